@@ -1,0 +1,1 @@
+//! Runs LLVM IR and SPIR-V over one model of values and memory.
