@@ -1,0 +1,175 @@
+//! What a comparison concludes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Launch;
+
+/// The outcome of holding compiled code to the reference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Comparison {
+    /// At least one run was compared, and none differed.
+    Agree {
+        /// Bytes of buffers that the reference wrote, over all compared runs.
+        written: u64,
+        /// Those of them whose value the specifications pin down.
+        compared: u64,
+    },
+    /// No run could be judged.
+    Skip(Skip),
+    /// The compiled code does what the reference rules out.
+    Mismatch(Box<Mismatch>),
+}
+
+/// Why a run could not be judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}: {detail}")]
+pub struct Skip {
+    /// The class to count it under.
+    pub reason: SkipReason,
+    /// The instruction, builtin or limit that was met.
+    pub detail: String,
+}
+
+/// The classes of [`Skip`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SkipReason {
+    /// The reference has undefined behaviour.
+    UndefinedBehaviour,
+    /// The reference has a data race.
+    DataRace,
+    /// The module has no entry point.
+    NoKernel,
+    /// The launch does not fit the entry point.
+    BadLaunch,
+    /// An image, sampler, pipe, event or queue is needed.
+    OpaqueType,
+    /// The IR uses something that the interpreter doesn't model.
+    UnsupportedIr,
+    /// The SPIR-V uses something that the interpreter doesn't model.
+    UnsupportedSpirv,
+    /// A branch or an address depends on a value that the specifications leave open.
+    OpenValue,
+    /// The run needs too many steps or too much memory.
+    Limit,
+}
+
+impl SkipReason {
+    /// Whether the program itself is at fault, which a generated one never should be.
+    pub fn is_faulty_program(self) -> bool {
+        matches!(
+            self,
+            Self::UndefinedBehaviour | Self::DataRace | Self::BadLaunch
+        )
+    }
+
+    /// A stable name for statistics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UndefinedBehaviour => "undefined-behaviour",
+            Self::DataRace => "data-race",
+            Self::NoKernel => "no-kernel",
+            Self::BadLaunch => "bad-launch",
+            Self::OpaqueType => "opaque-type",
+            Self::UnsupportedIr => "unsupported-ir",
+            Self::UnsupportedSpirv => "unsupported-spirv",
+            Self::OpenValue => "open-value",
+            Self::Limit => "limit",
+        }
+    }
+}
+
+/// Wrong code, with the input that shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mismatch {
+    /// In what way the code is wrong.
+    pub kind: MismatchKind,
+    /// A short hint without ids or values, such as the opcode that made an undefined value.
+    /// It is empty for a plain wrong value.
+    pub cause: String,
+    /// The launch, with its contents pinned.
+    pub launch: Launch,
+    /// The first output that differs, if the code ran to its end.
+    pub difference: Option<Difference>,
+}
+
+/// The classes of [`Mismatch`], the most convincing first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MismatchKind {
+    /// An output has a value that the reference rules out.
+    WrongValue,
+    /// The compiled code has undefined behaviour, or doesn't end.
+    UndefinedBehaviour,
+    /// An output is defined in the IR and undefined in the compiled code.
+    UndefinedValue,
+    /// The SPIR-V imports a builtin, or something that the IR defines or never mentions.
+    UnexpectedImport,
+}
+
+impl MismatchKind {
+    /// A stable name for signatures.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WrongValue => "wrong value",
+            Self::UndefinedBehaviour => "undefined behaviour",
+            Self::UndefinedValue => "undefined value",
+            Self::UnexpectedImport => "unexpected import",
+        }
+    }
+}
+
+/// One scalar of one buffer that differs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    /// Index into the launch's arguments.
+    pub argument: usize,
+    /// Byte offset in that buffer.
+    pub offset: usize,
+    /// What the reference allows, such as `0x3f800000` or `any NaN`.
+    pub expected: String,
+    /// What the compiled code gave.
+    pub actual: String,
+}
+
+impl fmt::Display for SkipReason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Display for MismatchKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self {
+            argument,
+            offset,
+            expected,
+            actual,
+        } = self;
+        write!(
+            f,
+            "argument {argument}, byte {offset}: expected {expected}, got {actual}"
+        )
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.kind)?;
+        if !self.cause.is_empty() {
+            write!(f, " ({})", self.cause)?;
+        }
+        self.difference
+            .iter()
+            .try_for_each(|difference| write!(f, ": {difference}"))
+    }
+}
