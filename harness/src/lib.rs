@@ -1,1 +1,35 @@
 //! Compiles a module with LLVM's SPIR-V backend and judges the result.
+//!
+//! A [`Runner`] takes a [`Request`] and gives an [`Outcome`]. LLVM runs in worker processes that
+//! are started from the calling executable, so `main` has to begin with [`serve_if_worker`].
+//! [`Afl`] does the same work for afl-fuzz, and [`StockCommand`] repeats a failure with `opt`,
+//! `llc` and `spirv-val`.
+
+mod afl;
+mod case;
+mod coverage;
+mod diagnosis;
+mod flags;
+mod llvm;
+mod outcome;
+mod pipeline;
+mod process;
+mod request;
+mod signature;
+mod stock;
+mod symbols;
+mod validator;
+
+pub use afl::Afl;
+pub use case::{Builder, Case, portable_text};
+pub use coverage::{BackendFunction, CoverageLayout};
+pub use flags::Flags;
+pub use kernelsmith_interpreter::{
+    Comparison, Difference, Launch, LaunchError, Mismatch, MismatchKind, Skip, SkipReason,
+};
+pub use llvm::llvm_version;
+pub use outcome::{Failure, Outcome, Output, Phase, Stage, Times, Verdict, WrongCode};
+pub use process::{Abilities, Runner, serve_if_worker};
+pub use request::{Engine, Level, Levels, Oracles, Request, Source};
+pub use stock::{StockCommand, StockRun, Tools};
+pub use validator::{disassemble, validator_version};

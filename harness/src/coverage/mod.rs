@@ -1,0 +1,89 @@
+//! Block coverage of the backend in a stock LLVM, by patching its machine code at start-up.
+
+mod blocks;
+mod patch;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::symbols::{Function, Symbols};
+pub(crate) use patch::Patches;
+
+/// Generic containers, whose paths depend on addresses and say nothing about the backend, and code
+/// that runs at start-up.
+const NOT_BACKEND: [&str; 12] = [
+    "_ZSt",
+    "_ZNSt",
+    "_ZNKSt",
+    "_ZN9__gnu_cxx",
+    "_ZN4llvm8DenseMap",
+    "_ZN4llvm12DenseMapBase",
+    "_ZNK4llvm12DenseMapBase",
+    "_ZN4llvm15SmallVectorImpl",
+    "_ZN4llvm23SmallVectorTemplateBase",
+    "_ZN4llvm2cl",
+    "_ZNK4llvm2cl",
+    "_GLOBAL__",
+];
+
+/// What the block numbers in [`Outcome::coverage`](crate::Outcome::coverage) stand for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CoverageLayout {
+    /// In the order of their blocks. Overloads and lambdas share a name.
+    pub functions: Vec<BackendFunction>,
+}
+
+/// One function of the backend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BackendFunction {
+    /// Its qualified name.
+    pub name: String,
+    /// The numbers of its blocks.
+    pub blocks: Range<u32>,
+}
+
+impl CoverageLayout {
+    /// How many blocks there are.
+    pub fn blocks(&self) -> usize {
+        self.functions.last().map_or(0, |it| it.blocks.end as usize)
+    }
+}
+
+fn is_backend(function: &Function) -> bool {
+    let name = function.mangled;
+    (name.contains("SPIRV") || function.file.starts_with("SPIRV"))
+        && !function.is_rust()
+        && !NOT_BACKEND.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Patches this process's copy of the backend, which must not have run yet. An error says why it
+/// can't be done, and leaves the code as it was.
+pub(crate) fn instrument(symbols: &Symbols) -> Result<(Patches, CoverageLayout), String> {
+    let backend: Vec<Function> = symbols
+        .functions()
+        .iter()
+        .copied()
+        .filter(is_backend)
+        .collect();
+    let (mut layout, mut sites) = (CoverageLayout::default(), Vec::new());
+    for (function, found) in backend.iter().zip(blocks::sites(symbols, &backend)) {
+        let first = sites.len() as u32;
+        sites.extend(found);
+        if first < sites.len() as u32 {
+            layout.functions.push(BackendFunction {
+                name: function.name(),
+                blocks: first..sites.len() as u32,
+            });
+        }
+    }
+    if !backend
+        .iter()
+        .any(|it| it.mangled.contains("SPIRVTargetMachine"))
+    {
+        return Err("the executable is stripped, or LLVM is not linked statically".into());
+    }
+    let patches = Patches::apply(symbols, &sites)
+        .map_err(|error| format!("LLVM's code can't be patched: {error}"))?;
+    Ok((patches, layout))
+}

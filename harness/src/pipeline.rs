@@ -1,0 +1,258 @@
+//! One pipeline of one program, from building the module to the last oracle. It runs in a worker,
+//! which may die at any point.
+
+use std::time::Duration;
+
+use inkwell::context::Context;
+use kernelsmith_interpreter::{Comparison, Mismatch, Reference, Settings, Skip};
+use serde::{Deserialize, Serialize};
+
+use crate::llvm::{self, Machine};
+use crate::process::{Log, Progress, system};
+use crate::signature::generalize;
+use crate::validator::{self, Validation};
+use crate::{Builder, Case, Failure, Level, Oracles, Phase, Request, Source, Stage, Verdict};
+use crate::{StockCommand, Tools, WrongCode, diagnosis, portable_text};
+
+/// For reading a module and for the oracles, which take well under a second.
+const OWN_TIME_LIMIT: Duration = Duration::from_secs(60);
+/// With the next, some thirty times what LLVM needs.
+const BASE_TIME_LIMIT: Duration = Duration::from_secs(2);
+const TIME_LIMIT_PER_INSTRUCTION: Duration = Duration::from_millis(2);
+
+/// What a worker tells as soon as it knows, since it may not live to the end.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Event {
+    Instructions(usize),
+    Original(String),
+    ReferenceFault(Skip),
+    Optimized(String),
+    Compiled(Option<Vec<u8>>),
+    NotValidated(String),
+    Compared(Comparison),
+    Done(Option<Box<Failure>>),
+}
+
+/// Boxed, as failures are large and rare.
+type Judged<T = ()> = Result<T, Box<Failure>>;
+
+pub(crate) struct Pipeline<'a> {
+    pub build: Builder,
+    /// The executables to use instead of the linked LLVM.
+    pub tools: Option<&'a Tools>,
+    pub progress: &'a Progress,
+    pub log: &'a Log,
+    pub request: &'a Request,
+    pub level: Level,
+    /// Left by the program's other pipeline, if that ran in this worker.
+    pub reference: &'a mut Option<Reference>,
+    pub tell: &'a dyn Fn(Event),
+}
+
+impl Pipeline<'_> {
+    pub(crate) fn run(&mut self) -> Judged {
+        system::limit_cpu_time(OWN_TIME_LIMIT);
+        self.progress.enter(Phase::Setup);
+        let context = llvm::new_context();
+        let judged = self.run_in(&context);
+        self.progress.enter(Phase::Setup);
+        judged
+    }
+
+    fn run_in(&mut self, context: &Context) -> Judged {
+        let (case, machine) = self.prepare(context)?;
+        let (instructions, triple) = (case.instruction_count(), case.triple());
+        (self.tell)(Event::Instructions(instructions));
+        if self.request.artefacts {
+            (self.tell)(Event::Original(portable_text(&case.module)));
+        }
+        if self.request.oracles == Oracles::All && self.reference.is_none() {
+            *self.reference = Some(self.run_reference(&case)?);
+        }
+
+        let by_size = BASE_TIME_LIMIT + TIME_LIMIT_PER_INSTRUCTION * instructions as u32;
+        let time_limit = self.request.time_limit.unwrap_or(by_size);
+        let (code, optimized) = match self.tools {
+            Some(tools) => self.compile_with(tools, &case, time_limit)?,
+            None => (self.compile(&case, &machine, time_limit)?, None),
+        };
+        (self.tell)(Event::Compiled(
+            self.request.artefacts.then(|| code.clone()),
+        ));
+        if self.request.oracles == Oracles::None {
+            return Ok(());
+        }
+        if case.flags.assembly {
+            (self.tell)(Event::NotValidated("assembly output".into()));
+            return Ok(());
+        }
+        self.judge(&code, &triple, optimized.as_deref())
+    }
+
+    /// A verified module with its target's layout, and the machine for it. Each pipeline builds its
+    /// own in its own context, since even a clone would share constants with the original.
+    fn prepare<'ctx>(&self, context: &'ctx Context) -> Judged<(Case<'ctx>, Machine)> {
+        self.progress.enter(Phase::Build);
+        let (case, name, blame) = match &self.request.source {
+            Source::Generated(bytes) => {
+                let case = (self.build)(bytes, context).map_err(|error| error.to_string());
+                (case, "generated module", Verdict::OurFault)
+            }
+            Source::Ir { name, bytes } => (
+                Case::read(name, bytes, context),
+                name.as_str(),
+                Verdict::BadInput,
+            ),
+        };
+        let reject = |verdict, reason: &str| {
+            let message = format!("{name}: {}", reason.trim());
+            Failure::new(verdict, &generalize(reason), message)
+        };
+        let case = case.map_err(|message| Failure::new(blame, "unreadable", message))?;
+
+        self.progress.enter(Phase::Setup);
+        if self.tools.is_none() {
+            llvm::set_options(&case.flags);
+            if let Some((_, complaint)) = self.log.take().split_once("--spirv-ext option: ") {
+                return Err(reject(Verdict::BadInput, complaint).into());
+            }
+        }
+        let machine = Machine::new(&case.triple(), self.level).map_err(|it| reject(blame, &it))?;
+        machine.set_layout(&case.module);
+        let verified = case.module.verify();
+        verified.map_err(|reason| reject(blame, &reason.to_string_lossy()))?;
+        Ok((case, machine))
+    }
+
+    fn run_reference(&self, case: &Case) -> Judged<Reference> {
+        self.progress.enter(Phase::Reference);
+        let settings = Settings {
+            inputs: self.request.inputs,
+            ..Settings::default()
+        };
+        let reference = Reference::run_with(&case.module, &case.launches, settings);
+        if let Some(fault) = reference.fault() {
+            (self.tell)(Event::ReferenceFault(fault.clone()));
+            if let Source::Generated(_) = self.request.source {
+                let message = fault.to_string();
+                return Err(Failure::new(Verdict::OurFault, &generalize(&message), message).into());
+            }
+        }
+        Ok(reference)
+    }
+
+    fn compile(&self, case: &Case, machine: &Machine, time_limit: Duration) -> Judged<Vec<u8>> {
+        system::limit_cpu_time(time_limit);
+        self.progress.enter(Phase::of(self.level, Stage::Passes));
+        machine.run_passes(&case.module);
+        // As `opt` does, so that the backend isn't blamed for what it was handed.
+        if self.level == Level::O2
+            && let Err(reason) = case.module.verify()
+        {
+            let reason = reason.to_string_lossy();
+            let cause = format!("broken IR: {}", generalize(&reason));
+            let failure = Failure::new(Verdict::Fatal, &cause, reason);
+            return Err(failure.at(self.level, Stage::Passes).into());
+        }
+        if self.request.artefacts {
+            (self.tell)(Event::Optimized(portable_text(&case.module)));
+        }
+        self.progress.enter(Phase::of(self.level, Stage::Backend));
+        let code = machine.emit(&case.module, &case.flags);
+        system::limit_cpu_time(OWN_TIME_LIMIT);
+        Ok(code)
+    }
+
+    /// What `llc` wrote, and what `opt` did.
+    fn compile_with(
+        &self,
+        tools: &Tools,
+        case: &Case,
+        time_limit: Duration,
+    ) -> Judged<(Vec<u8>, Option<Vec<u8>>)> {
+        self.progress.enter(Phase::Setup);
+        let text = portable_text(&case.module);
+        let command = StockCommand::with_flags("input.ll", &text, &case.flags, self.level);
+        let run = command.without_validator().run(tools, time_limit);
+        let run =
+            run.map_err(|it| Failure::new(Verdict::OurFault, "can't run LLVM", it.to_string()))?;
+        if let Some(bitcode) = run.optimized.as_ref().filter(|_| self.request.artefacts)
+            && let Ok(optimized) = Case::read("optimized", bitcode, &llvm::new_context())
+        {
+            (self.tell)(Event::Optimized(portable_text(&optimized.module)));
+        }
+        match run.failure {
+            Some(failure) => Err(failure.into()),
+            None => Ok((run.code.unwrap_or_default(), run.optimized)),
+        }
+    }
+
+    fn judge(&self, code: &[u8], triple: &str, optimized: Option<&[u8]>) -> Judged {
+        self.progress.enter(Phase::Validate);
+        let words = validator::words(code);
+        match validator::validate(&words, triple) {
+            Validation::Valid => {}
+            Validation::Invalid(message) => {
+                return Err(diagnosis::invalid(&message)
+                    .at(self.level, Stage::Backend)
+                    .into());
+            }
+            Validation::Unknown(reason) => {
+                (self.tell)(Event::NotValidated(reason));
+                return Ok(());
+            }
+        }
+        let Some(reference) = self.reference.as_ref() else {
+            return Ok(());
+        };
+        self.progress.enter(Phase::Compare);
+        let comparison = reference.compare_spirv(&words);
+        (self.tell)(Event::Compared(comparison.clone()));
+        match comparison {
+            Comparison::Mismatch(mismatch) => {
+                let stage = self.blame(reference, optimized)?;
+                Err(wrong_code(*mismatch, code, stage)
+                    .at(self.level, stage)
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The passes are at fault if their output is already wrong. Code generation has changed the
+    /// module since, so they are run again.
+    fn blame(&self, reference: &Reference, from_opt: Option<&[u8]>) -> Judged<Stage> {
+        let context = llvm::new_context();
+        let optimized = match (self.level, from_opt) {
+            (Level::O0, _) => None,
+            (Level::O2, Some(bitcode)) => Case::read("optimized", bitcode, &context).ok(),
+            (Level::O2, None) => {
+                let (case, machine) = self.prepare(&context)?;
+                self.progress.enter(Phase::Compare);
+                machine.run_passes(&case.module);
+                Some(case)
+            }
+        };
+        Ok(
+            match optimized.map(|case| reference.compare_ir(&case.module)) {
+                Some(Comparison::Mismatch(_)) => Stage::Passes,
+                _ => Stage::Backend,
+            },
+        )
+    }
+}
+
+fn wrong_code(mismatch: Mismatch, code: &[u8], stage: Stage) -> Failure {
+    let mut cause = mismatch.kind.name().to_owned();
+    match stage {
+        Stage::Passes => cause += " after the O2 passes",
+        Stage::Backend if mismatch.cause.is_empty() => {}
+        Stage::Backend => cause += &format!(" ({})", mismatch.cause),
+    }
+    let mut failure = Failure::new(Verdict::WrongCode, &cause, mismatch.to_string());
+    failure.wrong_code = Some(WrongCode {
+        mismatch,
+        disassembly: validator::disassemble(code).unwrap_or_default(),
+    });
+    failure
+}

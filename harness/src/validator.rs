@@ -1,0 +1,176 @@
+//! SPIRV-Tools, which `build.rs` embeds in the executable.
+#![allow(unsafe_code)]
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::sync::{LazyLock, Mutex};
+use std::{ptr, slice};
+
+use libloading::{Library, Symbol};
+
+use crate::flags::vulkan_environment;
+use crate::process::system::memory_file;
+
+static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.so"));
+
+/// The environment that `spirv-val` defaults to.
+const UNIVERSAL: &str = "spv1.6";
+/// Indent, no header, friendly names.
+const DISASSEMBLY_OPTIONS: u32 = 1 << 3 | 1 << 5 | 1 << 6;
+const HEADER_WORDS: usize = 5;
+const OP_EXTENSION: u32 = 10;
+
+#[repr(C)]
+struct Diagnostic {
+    position: [usize; 3],
+    message: *const c_char,
+}
+
+#[repr(C)]
+struct Text {
+    start: *const u8,
+    length: usize,
+}
+
+type Context = *mut c_void;
+
+/// What the validator makes of a module.
+pub(crate) enum Validation {
+    Valid,
+    Invalid(String),
+    /// The module uses something newer than the validator.
+    Unknown(String),
+}
+
+/// The version of the embedded SPIRV-Tools, such as `2026.4`.
+pub fn validator_version() -> String {
+    // SAFETY: the signature is that of libspirv.h, and the result is a static C string.
+    let version = unsafe {
+        CStr::from_ptr(function::<extern "C" fn() -> *const c_char>(
+            "spvSoftwareVersionString",
+        )())
+    };
+    version.to_string_lossy().trim_start_matches('v').into()
+}
+
+pub(crate) fn words(code: &[u8]) -> Vec<u32> {
+    let (words, _) = code.as_chunks();
+    words.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+pub(crate) fn validate(words: &[u32], triple: &str) -> Validation {
+    type Validate = extern "C" fn(Context, *const u32, usize, *mut *mut Diagnostic) -> c_int;
+    let environment = vulkan_environment(triple).unwrap_or(UNIVERSAL);
+    let Some(context) = context(environment) else {
+        return Validation::Unknown(format!("unknown environment {environment}"));
+    };
+    let mut diagnostic = ptr::null_mut();
+    // SAFETY: the signatures are those of libspirv.h, and a diagnostic is ours to destroy.
+    let message = unsafe {
+        let validate = function::<Validate>("spvValidateBinary");
+        let status = validate(context, words.as_ptr(), words.len(), &mut diagnostic);
+        let said = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message));
+        let message = said.map(|said| said.to_string_lossy().trim().to_owned());
+        function::<extern "C" fn(*mut Diagnostic)>("spvDiagnosticDestroy")(diagnostic);
+        (status != 0).then(|| message.unwrap_or_default())
+    };
+    match message {
+        None => Validation::Valid,
+        Some(message) => judge_rejection(words, message),
+    }
+}
+
+/// A rejection only counts if the validator knows all that the module declares.
+pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
+    if message.contains("Invalid capability operand") {
+        return Validation::Unknown(message);
+    }
+    match extensions(words).find(|name| !knows_extension(name)) {
+        Some(name) => Validation::Unknown(format!("unknown extension {name}")),
+        None => Validation::Invalid(message),
+    }
+}
+
+/// The library has no call for this, but it holds the name of each extension that it knows.
+fn knows_extension(name: &str) -> bool {
+    static KNOWN: LazyLock<Vec<&[u8]>> = LazyLock::new(|| {
+        let names = regex::bytes::Regex::new(r"(?-u)SPV_\w+").unwrap();
+        names.find_iter(EMBEDDED).map(|it| it.as_bytes()).collect()
+    });
+    KNOWN.contains(&name.as_bytes())
+}
+
+fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    let instructions = std::iter::from_fn(move || {
+        let length = (rest.first()? >> 16).max(1);
+        rest.split_off(..length as usize)
+    });
+    let declarations = instructions.filter(|words| words[0] & 0xffff == OP_EXTENSION);
+    declarations.map(|words| {
+        let bytes = words[1..].iter().flat_map(|word| word.to_le_bytes());
+        bytes
+            .take_while(|&byte| byte != 0)
+            .map(char::from)
+            .collect()
+    })
+}
+
+/// A SPIR-V module as text, unless it is too damaged for that.
+pub fn disassemble(code: &[u8]) -> Option<String> {
+    type ToText = extern "C" fn(Context, *const u32, usize, u32, *mut *mut Text, usize) -> c_int;
+    let (words, context, mut text) = (words(code), context(UNIVERSAL)?, ptr::null_mut());
+    // SAFETY: the signatures are those of libspirv.h, and the text is ours to destroy.
+    unsafe {
+        let to_text = function::<ToText>("spvBinaryToText");
+        to_text(
+            context,
+            words.as_ptr(),
+            words.len(),
+            DISASSEMBLY_OPTIONS,
+            &mut text,
+            0,
+        );
+        let &Text { start, length } = text.as_ref()?;
+        let listing = String::from_utf8_lossy(slice::from_raw_parts(start, length)).into_owned();
+        function::<extern "C" fn(*mut Text)>("spvTextDestroy")(text);
+        Some(listing)
+    }
+}
+
+/// Does the work that the first validation in each worker would otherwise repeat.
+pub(crate) fn warm_up() {
+    context(UNIVERSAL);
+    knows_extension("");
+}
+
+/// The context of an environment. It is never destroyed, and validation doesn't change it.
+fn context(environment: &str) -> Option<Context> {
+    static CONTEXTS: LazyLock<Mutex<HashMap<c_int, usize>>> = LazyLock::new(Mutex::default);
+    let (name, mut id) = (CString::new(environment).ok()?, 0);
+    // SAFETY: the signatures are those of libspirv.h.
+    unsafe {
+        let parse =
+            function::<extern "C" fn(*const c_char, *mut c_int) -> bool>("spvParseTargetEnv");
+        parse(name.as_ptr(), &mut id).then_some(())?;
+        let create =
+            || function::<extern "C" fn(c_int) -> Context>("spvContextCreate")(id) as usize;
+        Some(*CONTEXTS.lock().unwrap().entry(id).or_insert_with(create) as Context)
+    }
+}
+
+/// # Safety
+/// `F` must be the type of the function.
+unsafe fn function<F>(name: &str) -> Symbol<'static, F> {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+        let mut file = memory_file(c"spirv-tools").expect("can't create a file in memory");
+        file.write_all(EMBEDDED).expect("out of memory");
+        // SAFETY: the library's initializers only set up its own tables.
+        let library = unsafe { Library::new(format!("/proc/self/fd/{}", file.as_raw_fd())) };
+        library.expect("can't load the embedded SPIRV-Tools")
+    });
+    // SAFETY: by the caller.
+    unsafe { LIBRARY.get(name) }.expect("SPIRV-Tools exports its C API")
+}
