@@ -1,6 +1,4 @@
-//! Puts SPIRV-Tools, as one shared library, where `validator.rs` embeds it.
-//!
-//! Embedding lets an installed or copied command outlive the folder that it was built in.
+//! Compiles the one C++ function, and puts SPIRV-Tools where `validator.rs` embeds it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +7,29 @@ use std::{env, fs};
 const PREFIX_VARIABLE: &str = "KERNELSMITH_SPIRV_TOOLS";
 
 fn main() {
+    println!("cargo::rustc-env=LLVM_BIN_DIR={}", llvm_config("--bindir"));
+    println!("cargo::rerun-if-changed=src/llvm/emit.cpp");
+    cc::Build::new()
+        .cpp(true)
+        .warnings(false)
+        .flags(llvm_config("--cxxflags").split_whitespace())
+        .file("src/llvm/emit.cpp")
+        .compile("emit");
+    provide_spirv_tools();
+}
+
+/// Asks the `llvm-config` that llvm-sys chose.
+fn llvm_config(question: &str) -> String {
+    let is_path = |name: &str| name.starts_with("DEP_LLVM_") && name.ends_with("_CONFIG_PATH");
+    let (_, program) = env::vars()
+        .find(|(name, _)| is_path(name))
+        .expect("enable one of the features llvm21, llvm22 and llvm23");
+    let answer = Command::new(program).arg(question).output().unwrap();
+    String::from_utf8(answer.stdout).unwrap().trim().into()
+}
+
+/// As one shared library. Embedding it lets an installed or copied command outlive the checkout.
+fn provide_spirv_tools() {
     println!("cargo::rerun-if-env-changed={PREFIX_VARIABLE}");
     let embedded = Path::new(&env::var_os("OUT_DIR").unwrap()).join("spirv-tools.so");
     let from_setup = env::current_dir().unwrap().join("../.tools/spirv-tools");

@@ -6,8 +6,10 @@
 //! `llc` and `spirv-val`.
 
 mod afl;
+mod binary;
 mod case;
 mod coverage;
+mod device;
 mod diagnosis;
 mod flags;
 mod llvm;
@@ -23,6 +25,7 @@ mod validator;
 pub use afl::Afl;
 pub use case::{Builder, Case, portable_text};
 pub use coverage::{BackendFunction, CoverageLayout};
+pub use device::{Confirmation, Device, DeviceRun};
 pub use flags::Flags;
 pub use kernelsmith_interpreter::{
     Comparison, Difference, Launch, LaunchError, Mismatch, MismatchKind, Skip, SkipReason,

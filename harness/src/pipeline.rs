@@ -7,6 +7,7 @@ use inkwell::context::Context;
 use kernelsmith_interpreter::{Comparison, Mismatch, Reference, Settings, Skip};
 use serde::{Deserialize, Serialize};
 
+use crate::binary;
 use crate::llvm::{self, Machine};
 use crate::process::{Log, Progress, system};
 use crate::signature::generalize;
@@ -189,7 +190,7 @@ impl Pipeline<'_> {
 
     fn judge(&self, code: &[u8], triple: &str, optimized: Option<&[u8]>) -> Judged {
         self.progress.enter(Phase::Validate);
-        let words = validator::words(code);
+        let words = binary::words(code);
         match validator::validate(&words, triple) {
             Validation::Valid => {}
             Validation::Invalid(message) => {

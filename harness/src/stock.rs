@@ -8,6 +8,7 @@ use std::{fmt, fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::binary;
 use crate::diagnosis::{self, Remains};
 use crate::flags::{stated_triple, triple_in, vulkan_environment};
 use crate::process::system;
@@ -51,16 +52,7 @@ impl Tools {
 
     /// The executables of the LLVM that is linked in.
     pub fn linked() -> io::Result<Self> {
-        let (major, ..) = inkwell::support::get_llvm_version();
-        let prefix = match major {
-            21 => option_env!("LLVM_SYS_211_PREFIX"),
-            22 => option_env!("LLVM_SYS_221_PREFIX"),
-            _ => option_env!("LLVM_SYS_231_PREFIX"),
-        };
-        match prefix {
-            Some(prefix) => Self::new(Path::new(prefix).join("bin/llc")),
-            None => Self::new(format!("llc-{major}")),
-        }
+        Self::new(concat!(env!("LLVM_BIN_DIR"), "/llc"))
     }
 
     /// The build's version, such as `22.1.8` or `23.0.0git`.
@@ -233,7 +225,7 @@ impl StockCommand {
 }
 
 fn rejection(run: &StockRun) -> Option<Failure> {
-    let words = validator::words(run.code.as_deref().unwrap_or_default());
+    let words = binary::words(run.code.as_deref().unwrap_or_default());
     let error = &run.log[run.log.find("error: ").unwrap_or(0)..];
     match validator::judge_rejection(&words, error.into()) {
         Validation::Invalid(message) => Some(diagnosis::invalid(&message)),

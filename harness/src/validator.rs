@@ -10,6 +10,7 @@ use std::{ptr, slice};
 
 use libloading::{Library, Symbol};
 
+use crate::binary::{extensions, words};
 use crate::flags::vulkan_environment;
 use crate::process::system::memory_file;
 
@@ -19,8 +20,6 @@ static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.s
 const UNIVERSAL: &str = "spv1.6";
 /// Indent, no header, friendly names.
 const DISASSEMBLY_OPTIONS: u32 = 1 << 3 | 1 << 5 | 1 << 6;
-const HEADER_WORDS: usize = 5;
-const OP_EXTENSION: u32 = 10;
 
 #[repr(C)]
 struct Diagnostic {
@@ -53,11 +52,6 @@ pub fn validator_version() -> String {
         )())
     };
     version.to_string_lossy().trim_start_matches('v').into()
-}
-
-pub(crate) fn words(code: &[u8]) -> Vec<u32> {
-    let (words, _) = code.as_chunks();
-    words.iter().copied().map(u32::from_le_bytes).collect()
 }
 
 pub(crate) fn validate(words: &[u32], triple: &str) -> Validation {
@@ -100,22 +94,6 @@ fn knows_extension(name: &str) -> bool {
         names.find_iter(EMBEDDED).map(|it| it.as_bytes()).collect()
     });
     KNOWN.contains(&name.as_bytes())
-}
-
-fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    let instructions = std::iter::from_fn(move || {
-        let length = (rest.first()? >> 16).max(1);
-        rest.split_off(..length as usize)
-    });
-    let declarations = instructions.filter(|words| words[0] & 0xffff == OP_EXTENSION);
-    declarations.map(|words| {
-        let bytes = words[1..].iter().flat_map(|word| word.to_le_bytes());
-        bytes
-            .take_while(|&byte| byte != 0)
-            .map(char::from)
-            .collect()
-    })
 }
 
 /// A SPIR-V module as text, unless it is too damaged for that.

@@ -9,11 +9,13 @@ use std::sync::Once;
 
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
-use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use inkwell::llvm_sys::prelude::{LLVMDiagnosticInfoRef, LLVMMemoryBufferRef, LLVMModuleRef};
+use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
 use inkwell::llvm_sys::{LLVMDiagnosticSeverity, core, error_handling, support};
+use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, FileType, RelocMode, Target, TargetMachine, TargetTriple};
+use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
 
 use crate::process::crash;
 use crate::{Flags, Level};
@@ -24,6 +26,11 @@ unsafe extern "C" {
     safe fn LLVMInitializeSPIRVTarget();
     safe fn LLVMInitializeSPIRVTargetMC();
     safe fn LLVMInitializeSPIRVAsmPrinter();
+    fn kernelsmith_emit(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+        assembly: bool,
+    ) -> LLVMMemoryBufferRef;
 }
 
 /// The version of the linked LLVM, such as `22.1.8`.
@@ -127,13 +134,11 @@ impl Machine {
     }
 
     pub(crate) fn emit(&self, module: &Module, flags: &Flags) -> Vec<u8> {
-        let file_type = match flags.assembly {
-            true => FileType::Assembly,
-            false => FileType::Object,
+        // SAFETY: the machine and the module are live, and the buffer is ours.
+        let code = unsafe {
+            let (machine, module) = (self.0.as_mut_ptr(), module.as_mut_ptr());
+            MemoryBuffer::new(kernelsmith_emit(machine, module, flags.assembly))
         };
-        let code = self.0.write_to_memory_buffer(module, file_type);
-        code.expect("the target emits both file types")
-            .as_slice()
-            .into()
+        code.as_slice().into()
     }
 }

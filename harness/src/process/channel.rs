@@ -3,6 +3,7 @@
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,11 @@ pub(crate) struct Channel(BufReader<UnixStream>);
 impl Channel {
     pub(crate) fn new(socket: UnixStream) -> Self {
         Self(BufReader::new(socket))
+    }
+
+    /// Makes [`Channel::receive`] fail when it has waited so long.
+    pub(crate) fn set_patience(&self, patience: Duration) -> io::Result<()> {
+        self.0.get_ref().set_read_timeout(Some(patience))
     }
 
     pub(crate) fn send(&self, message: &impl Serialize) -> io::Result<()> {

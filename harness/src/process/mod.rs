@@ -4,15 +4,18 @@
 //! pipeline after another until one kills it. The supervisor then works out what happened and forks
 //! the next. Each process ends when the one above it does, however that ends.
 
-mod channel;
+pub(crate) mod channel;
 pub(crate) mod crash;
+mod helper;
 mod runner;
 mod supervisor;
 pub(crate) mod system;
 mod traces;
 mod worker;
 
-pub use runner::{Runner, serve_if_worker};
+pub use helper::serve_if_worker;
+pub(crate) use helper::{Helper, Role};
+pub use runner::Runner;
 pub use supervisor::Abilities;
 pub(crate) use supervisor::Supervisor;
 pub(crate) use traces::{Log, Progress};

@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::{Command, ExitStatus};
@@ -81,6 +81,14 @@ pub(crate) fn exit(status: i32) -> ! {
 fn die_with_parent() {
     // SAFETY: no preconditions.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+}
+
+/// Ends this process, whatever it is doing, once the other end of `lifeline` is closed.
+pub(crate) fn exit_on_hangup(lifeline: OwnedFd) {
+    std::thread::spawn(move || {
+        drop(wait_for_hangup(lifeline.as_fd()));
+        exit(0)
+    });
 }
 
 /// Sets the name that `ps` and `top` show.

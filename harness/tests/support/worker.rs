@@ -1,14 +1,26 @@
 //! The executable that the tests start workers from, and that they give to AFL++.
 
+use std::{env, io, thread};
+
 use inkwell::context::Context;
-use kernelsmith_harness::{Afl, Case, LaunchError, Request, serve_if_worker};
+use kernelsmith_harness::{Afl, Case, Engine, LaunchError, Request, Runner, serve_if_worker};
+
+const STALL: &str = "stall";
 
 /// Takes its input as IR text, and panics on anything else.
 fn build<'ctx>(text: &[u8], context: &'ctx Context) -> Result<Case<'ctx>, LaunchError> {
+    while text == STALL.as_bytes() {
+        thread::park();
+    }
     Ok(Case::read("generated", text, context).expect("the input is IR"))
 }
 
-fn main() -> std::io::Result<()> {
+fn main() -> io::Result<()> {
     serve_if_worker(build);
+    if env::args().any(|argument| argument == STALL) {
+        return Runner::new(Engine::Fresh)?
+            .run(&Request::generated(STALL))
+            .map(drop);
+    }
     Afl::new(build, None)?.serve(|input| Request::ir("input.ll", input), Afl::is_crash)
 }

@@ -1,0 +1,280 @@
+//! A second opinion from a real runtime: OpenCL for kernels and Vulkan for shaders.
+//!
+//! Drivers are loaded at run time, in a process of their own, since wrong code can crash them.
+
+mod opencl;
+mod vulkan;
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fmt, fs, io};
+
+use inkwell::context::Context;
+use kernelsmith_interpreter::{Accuracy, Comparison, Contents, Data, Launch, Reference, Settings};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::llvm::Machine;
+use crate::process::channel::Channel;
+use crate::process::{Helper, Role};
+use crate::{Case, Failure, Level, Outcome, binary};
+
+/// For building and running one kernel, on a machine that may be busy.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Where `make test` installs PoCL.
+const POCL_FROM_SETUP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.tools/pocl");
+const PREFIX_VARIABLE: &str = "KERNELSMITH_OPENCL";
+
+/// The runtimes of this machine. Each is started when it is first needed.
+pub struct Device {
+    executable: PathBuf,
+    wanted: String,
+    sessions: [Option<Session>; 2],
+}
+
+/// What a device computed.
+#[derive(Clone, Debug)]
+pub struct DeviceRun {
+    /// The device's name.
+    pub device: String,
+    /// The final bytes of each argument of the launch; empty for those that aren't buffers.
+    pub buffers: Vec<Vec<u8>>,
+}
+
+/// What a device says about wrong code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Confirmation {
+    /// It too computes something that the IR rules out.
+    Confirmed {
+        /// The device's name.
+        device: String,
+        /// The expected and the actual value.
+        difference: String,
+    },
+    /// It computes what the IR says, as it may by luck where the SPIR-V is undefined.
+    NotShown {
+        /// The device's name.
+        device: String,
+    },
+    /// There is no device for this module, or it can't build or run it.
+    Unable {
+        /// What went wrong.
+        reason: String,
+    },
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Api {
+    OpenCl,
+    Vulkan,
+}
+
+/// A helper process with a device open.
+struct Session {
+    helper: Helper,
+    name: String,
+    /// The driver's stderr and its cache of built kernels.
+    scratch: TempDir,
+}
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// One open device, in the helper process.
+trait Runtime {
+    fn name(&self) -> String;
+    fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>>;
+}
+
+impl Device {
+    /// Uses the first device of each API whose name holds `wanted`, which may be empty. `main`
+    /// has to call [`serve_if_worker`](crate::serve_if_worker).
+    pub fn new(wanted: &str) -> Self {
+        Self::with_executable(Helper::THIS_EXECUTABLE, wanted)
+    }
+
+    /// The same, with helper processes from another executable.
+    pub fn with_executable(executable: impl AsRef<Path>, wanted: &str) -> Self {
+        Self {
+            executable: executable.as_ref().into(),
+            wanted: wanted.to_lowercase(),
+            sessions: [None, None],
+        }
+    }
+
+    /// The name of the OpenCL device, or why there is none.
+    pub fn opencl(&mut self) -> Result<String, String> {
+        self.session(Api::OpenCl).map(|it| it.name.clone())
+    }
+
+    /// The name of the Vulkan device, or why there is none.
+    pub fn vulkan(&mut self) -> Result<String, String> {
+        self.session(Api::Vulkan).map(|it| it.name.clone())
+    }
+
+    /// Runs the launch that showed a wrong-code failure. The outcome must have its artefacts.
+    pub fn confirm(&mut self, outcome: &Outcome, failure: &Failure) -> Confirmation {
+        let confirmed = self.try_to_confirm(outcome, failure);
+        confirmed.unwrap_or_else(|reason| Confirmation::Unable { reason })
+    }
+
+    fn try_to_confirm(
+        &mut self,
+        outcome: &Outcome,
+        failure: &Failure,
+    ) -> Result<Confirmation, String> {
+        let wrong_code = failure
+            .wrong_code
+            .as_ref()
+            .ok_or("this is not wrong code")?;
+        let output = failure.level.and_then(|level| outcome.output(level));
+        let code = output.and_then(|output| output.code.as_ref());
+        let (text, code) = outcome
+            .original
+            .as_ref()
+            .zip(code)
+            .ok_or("no artefacts were kept")?;
+        let launch = &wrong_code.mismatch.launch;
+        let DeviceRun { device, buffers } = self.run(code, launch)?;
+
+        let context = Context::create();
+        let case = Case::read("original", text.as_bytes(), &context)?;
+        Machine::new(&case.triple(), Level::O0)?.set_layout(&case.module);
+        let settings = Settings {
+            accuracy: Accuracy::Device,
+            ..Settings::default()
+        };
+        let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
+        let run = reference
+            .runs()
+            .first()
+            .ok_or("the result depends on the device's accuracy")?;
+        match run.compare_bytes(&buffers) {
+            Comparison::Agree { .. } => Ok(Confirmation::NotShown { device }),
+            Comparison::Skip(skip) => Err(skip.to_string()),
+            Comparison::Mismatch(mismatch) => Ok(Confirmation::Confirmed {
+                device,
+                difference: mismatch.to_string(),
+            }),
+        }
+    }
+
+    /// Runs a pinned launch of a valid SPIR-V module.
+    pub fn run(&mut self, code: &[u8], launch: &Launch) -> Result<DeviceRun, String> {
+        let words = binary::words(code);
+        let api = match binary::addressing_model(&words) {
+            Some(binary::ADDRESSING_LOGICAL) => Api::Vulkan,
+            _ => Api::OpenCl,
+        };
+        let session = self.session(api)?;
+        let device = session.name.clone();
+        match session.ask(&(words, launch)) {
+            Ok(buffers) => Ok(DeviceRun { device, buffers }),
+            Err(reason) => {
+                // A driver that has failed once may have damaged its own state.
+                self.sessions[api as usize] = None;
+                Err(format!("{device}: {reason}"))
+            }
+        }
+    }
+
+    fn session(&mut self, api: Api) -> Result<&mut Session, String> {
+        let session = match (self.sessions[api as usize].take(), api) {
+            (Some(session), _) => session,
+            (None, Api::Vulkan) => self.start(api, None)?,
+            (None, Api::OpenCl) => match env::var_os(PREFIX_VARIABLE) {
+                Some(prefix) => self.start(api, Some(prefix.as_ref()))?,
+                None => self.start(api, None).or_else(|reason| {
+                    self.start(api, Some(POCL_FROM_SETUP.as_ref()))
+                        .or(Err(reason))
+                })?,
+            },
+        };
+        Ok(self.sessions[api as usize].insert(session))
+    }
+
+    /// With the system's drivers, or with those of a conda prefix.
+    fn start(&self, api: Api, prefix: Option<&Path>) -> Result<Session, String> {
+        let start = || -> io::Result<Session> {
+            let (scratch, mut command) = (tempfile::tempdir()?, Command::new(&self.executable));
+            command.stderr(fs::File::create(scratch.path().join("stderr"))?);
+            command.env("POCL_CACHE_DIR", scratch.path());
+            command.env("MESA_SHADER_CACHE_DISABLE", "true");
+            if let Some(prefix) = prefix {
+                // Its drivers need its own, newer C++ library.
+                command.env("LD_LIBRARY_PATH", prefix.join("lib"));
+                command.env("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors"));
+            }
+            let helper = Helper::start(command, Role::Device)?;
+            helper.channel.set_patience(PATIENCE)?;
+            Ok(Session {
+                helper,
+                name: String::new(),
+                scratch,
+            })
+        };
+        let mut session = start().map_err(|error| error.to_string())?;
+        session.name = session.ask(&(api, &self.wanted))?;
+        Ok(session)
+    }
+}
+
+impl Session {
+    fn ask<T: DeserializeOwned>(&mut self, question: &impl Serialize) -> Result<T, String> {
+        let channel = &mut self.helper.channel;
+        let answer = channel.send(question).and_then(|()| channel.receive());
+        answer.unwrap_or_else(|error| {
+            if error.kind() == io::ErrorKind::WouldBlock {
+                return Err("the driver did not answer in time".into());
+            }
+            let said = fs::read(self.scratch.path().join("stderr")).unwrap_or_default();
+            let said = String::from_utf8_lossy(&said);
+            let last_words = said.lines().next_back().unwrap_or("no message");
+            Err(format!("the driver crashed: {last_words}"))
+        })
+    }
+}
+
+/// The helper process: opens one device, then runs launches.
+pub(crate) fn serve(mut channel: Channel) -> io::Result<Infallible> {
+    let (api, wanted): (Api, String) = channel.receive()?;
+    let is_wanted = |name: &str| name.to_lowercase().contains(&wanted);
+    let runtime: Fallible<Box<dyn Runtime>> = match api {
+        Api::OpenCl => opencl::OpenCl::open(is_wanted).map(|it| Box::new(it) as _),
+        Api::Vulkan => vulkan::Vulkan::open(is_wanted).map(|it| Box::new(it) as _),
+    };
+    let runtime = runtime.map_err(|error| error.to_string());
+    channel.send(&runtime.as_ref().map(|runtime| runtime.name()))?;
+    loop {
+        let (words, launch): (Vec<u32>, Launch) = channel.receive()?;
+        let runtime = runtime.as_ref().map_err(String::clone);
+        let ran = runtime.and_then(|it| it.run(&words, &launch).map_err(|error| error.to_string()));
+        channel.send(&ran)?;
+    }
+}
+
+/// The bytes that a buffer or a value starts with.
+fn pinned(data: &Data) -> Fallible<&[u8]> {
+    match data {
+        Data::Buffer(Contents::Pinned(bytes)) | Data::Value(Some(bytes)) => Ok(bytes),
+        _ => Err("the launch has an argument without contents".into()),
+    }
+}
+
+impl fmt::Display for Confirmation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Confirmed { device, difference } => {
+                write!(f, "confirmed on {device}: {difference}")
+            }
+            Self::NotShown { device } => {
+                write!(f, "not shown by {device}, which gives the expected result")
+            }
+            Self::Unable { reason } => write!(f, "not run on a device: {reason}"),
+        }
+    }
+}
