@@ -3,8 +3,15 @@
 //! [`Reference::run`] executes a module before any pass has touched it, and
 //! [`Reference::compare_spirv`] holds the compiler's output to those results.
 
+mod functions;
 mod launch;
+mod library;
+mod llvm;
+mod machine;
 mod oracle;
+mod program;
+mod spirv;
+mod value;
 
 pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
 pub use oracle::{

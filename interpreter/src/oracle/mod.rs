@@ -1,12 +1,27 @@
 //! Runs the reference, and holds compiled code to it.
-#![allow(unused)]
 
+mod buffer;
 mod verdict;
 
 use inkwell::module::Module;
 
-use crate::Launch;
+pub use buffer::Buffer;
 pub use verdict::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
+
+use crate::llvm::Symbols;
+use crate::machine::{self, Cell, Conditions, Fault, Inputs, Role};
+use crate::program::{Language, Program};
+use crate::value::Cause;
+use crate::{Launch, llvm, spirv};
+
+/// The most steps of one run of the reference. A step is about one scalar instruction.
+const MAX_STEPS: u64 = 1_000_000;
+
+/// Compiled code that takes this many times the reference's steps, and then some, doesn't end.
+const MAX_SLOWDOWN: u64 = 200;
+
+/// Someone's own kernel is checked once and not in a loop, so it gets this many times the inputs.
+const MADE_UP_EFFORT: u32 = 16;
 
 /// How much floating-point latitude the code under test has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,36 +57,17 @@ impl Default for Settings {
 /// What a module computes before any pass has touched it.
 pub struct Reference {
     runs: Vec<Run>,
+    skips: Vec<Skip>,
+    symbols: Symbols,
+    /// The first launch, to name in a mismatch that no run shows.
+    launch: Option<Launch>,
 }
 
 /// One launch on one input, and the buffers that it leaves.
 pub struct Run {
     launch: Launch,
     buffers: Vec<Buffer>,
-}
-
-/// A buffer after a run, with what the specifications leave open about each byte.
-pub struct Buffer;
-
-impl Buffer {
-    /// One allowed value of each byte.
-    pub fn bytes(&self) -> Vec<u8> {
-        Vec::new()
-    }
-}
-
-fn pending() -> Skip {
-    Skip {
-        reason: SkipReason::UnsupportedIr,
-        detail: String::new(),
-    }
-}
-
-impl Launch {
-    /// A launch for each entry point of a module that has none of its own.
-    pub fn made_up(module: &Module) -> Vec<Self> {
-        Vec::new()
-    }
+    steps: u64,
 }
 
 impl Reference {
@@ -82,7 +78,47 @@ impl Reference {
 
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
-        Self { runs: Vec::new() }
+        let is_made_up = launches.is_empty();
+        let made_up = if is_made_up {
+            Launch::made_up(module)
+        } else {
+            Vec::new()
+        };
+        let launches = if is_made_up { &made_up } else { launches };
+        let ((program, symbols), launch) = (llvm::translate(module), launches.first().cloned());
+        let mut reference = Self {
+            runs: Vec::new(),
+            skips: Vec::new(),
+            symbols,
+            launch,
+        };
+        for launch in launches {
+            let effort = if is_made_up { MADE_UP_EFFORT } else { 1 };
+            let count = if launch.is_pinned() {
+                1
+            } else {
+                settings.inputs.saturating_mul(effort)
+            };
+            // A kernel that doesn't end must not spend the budget of one run on every input.
+            let mut steps_left = MAX_STEPS * 4;
+            for index in 0..count {
+                let seed = settings.seed.rotate_left(32) ^ u64::from(index);
+                let inputs = Inputs {
+                    seed,
+                    is_tame: is_made_up && index % 2 == 1,
+                };
+                let (run, steps) = Run::new(&program, launch, settings.accuracy, inputs);
+                match run {
+                    Ok(run) => reference.runs.push(run),
+                    Err(skip) => reference.skips.push(skip),
+                }
+                steps_left = steps_left.saturating_sub(steps);
+                if steps_left < MAX_STEPS {
+                    break;
+                }
+            }
+        }
+        reference
     }
 
     /// The runs that ended, and so can be compared.
@@ -92,28 +128,97 @@ impl Reference {
 
     /// Why each of the other runs can't.
     pub fn skips(&self) -> &[Skip] {
-        &[]
+        &self.skips
     }
 
     /// Undefined behaviour, a race or an unfit launch in any run.
     pub fn fault(&self) -> Option<&Skip> {
-        self.skips()
+        self.skips
             .iter()
             .find(|skip| skip.reason.is_faulty_program())
     }
 
     /// Holds a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
-        Comparison::Skip(pending())
+        let (program, imports) = match spirv::translate(words) {
+            Ok(translation) => translation,
+            Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
+        };
+        let unexpected = imports
+            .iter()
+            .find_map(|name| self.symbols.unexpected(name));
+        match (
+            unexpected,
+            self.runs.first().map(Run::launch).or(self.launch.as_ref()),
+        ) {
+            (Some(cause), Some(launch)) => {
+                mismatch(MismatchKind::UnexpectedImport, cause, launch, None)
+            }
+            _ => self.compare(&program),
+        }
     }
 
     /// Holds optimized IR to the reference, which tells the optimizer's faults from the backend's.
     pub fn compare_ir(&self, optimized: &Module) -> Comparison {
-        Comparison::Skip(pending())
+        self.compare(&llvm::translate(optimized).0)
+    }
+
+    fn compare(&self, program: &Program) -> Comparison {
+        let (mut agreed, mut skipped, mut worst) = (None, None, None::<Box<Mismatch>>);
+        for run in &self.runs {
+            match run.compare(program) {
+                Comparison::Agree { written, compared } => {
+                    let sums = agreed.get_or_insert((0, 0));
+                    *sums = (sums.0 + written, sums.1 + compared);
+                }
+                Comparison::Skip(skip) => skipped = skipped.or(Some(skip)),
+                Comparison::Mismatch(found)
+                    if worst.as_ref().is_some_and(|worst| worst.kind <= found.kind) => {}
+                Comparison::Mismatch(found) if found.kind == MismatchKind::UndefinedValue => {
+                    worst = Some(found)
+                }
+                decisive => return decisive,
+            }
+        }
+        match (worst, agreed) {
+            (Some(worst), _) => Comparison::Mismatch(worst),
+            (None, Some((written, compared))) => Comparison::Agree { written, compared },
+            (None, None) => {
+                let skip = skipped.or_else(|| self.fault().or(self.skips.first()).cloned());
+                Comparison::Skip(
+                    skip.unwrap_or_else(|| Skip::new(SkipReason::NoKernel, "nothing to launch")),
+                )
+            }
+        }
     }
 }
 
 impl Run {
+    /// Runs a program as a reference, and also returns the steps that it took.
+    fn new(
+        program: &Program,
+        launch: &Launch,
+        accuracy: Accuracy,
+        inputs: Inputs,
+    ) -> (Result<Self, Skip>, u64) {
+        let on_device = accuracy == Accuracy::Device;
+        let conditions = Conditions {
+            role: Role::Reference,
+            on_device,
+            inputs,
+            max_steps: MAX_STEPS,
+        };
+        let machine::Outcome { result, steps, .. } = machine::run(program, launch, conditions);
+        let run = result
+            .map(|(launch, buffers)| Self {
+                launch,
+                buffers: buffers.into_iter().map(Buffer).collect(),
+                steps,
+            })
+            .map_err(|(fault, origin)| skip_for(fault, origin, program.language));
+        (run, steps)
+    }
+
     /// The launch, with its contents pinned.
     pub fn launch(&self) -> &Launch {
         &self.launch
@@ -127,11 +232,149 @@ impl Run {
     /// Holds what a device computed to this run: the final bytes of each argument of the launch,
     /// of which only the buffers' are read.
     pub fn compare_bytes(&self, actual: &[Vec<u8>]) -> Comparison {
-        Comparison::Skip(pending())
+        let cells = |(index, buffer): (usize, &Buffer)| {
+            let bytes = actual
+                .get(index)
+                .map_or(&[][..], Vec::as_slice)
+                .get(..buffer.0.len())?;
+            Some(bytes.iter().copied().map(Cell::input).collect())
+        };
+        match self
+            .buffers
+            .iter()
+            .enumerate()
+            .map(cells)
+            .collect::<Option<Vec<_>>>()
+        {
+            Some(buffers) => self.judge(&buffers, None, |_| ""),
+            None => Comparison::Skip(Skip::new(
+                SkipReason::BadLaunch,
+                "a result is shorter than its buffer",
+            )),
+        }
+    }
+
+    fn compare(&self, program: &Program) -> Comparison {
+        let max_steps = MAX_STEPS + self.steps * MAX_SLOWDOWN;
+        let conditions = Conditions {
+            role: Role::Subject,
+            on_device: false,
+            inputs: Inputs::default(),
+            max_steps,
+        };
+        let outcome = machine::run(program, &self.launch, conditions);
+        let cause = match outcome.result {
+            Ok((_, buffers)) => {
+                return self.judge(&buffers, outcome.gamble, |cause| program.describe(cause));
+            }
+            Err((Fault::Undefined(problem), origin)) => format!("{problem} in {origin}"),
+            Err((Fault::Race, _)) => "data race".into(),
+            Err((Fault::TooManySteps, _)) => "no end".into(),
+            Err((fault, origin)) => {
+                // A launch that fitted the reference is not at fault.
+                let skip = skip_for(fault, origin, program.language);
+                let unfit = skip.reason == SkipReason::BadLaunch;
+                return Comparison::Skip(if unfit {
+                    in_language(Skip::unsupported(skip.detail), program.language)
+                } else {
+                    skip
+                });
+            }
+        };
+        match outcome.gamble {
+            Some(gamble) => mismatch(
+                MismatchKind::UndefinedValue,
+                program.describe(gamble),
+                &self.launch,
+                None,
+            ),
+            None => mismatch(MismatchKind::UndefinedBehaviour, cause, &self.launch, None),
+        }
+    }
+
+    fn judge(
+        &self,
+        actual: &[Vec<Cell>],
+        gamble: Option<Cause>,
+        describe: impl Fn(Cause) -> &'static str,
+    ) -> Comparison {
+        let pairs = self.buffers.iter().zip(actual).enumerate();
+        let deviations = pairs.filter_map(|(argument, (expected, actual))| {
+            Some((argument, expected.deviation(actual)?))
+        });
+        let Some((argument, deviation)) =
+            deviations.min_by_key(|(_, deviation)| deviation.undefined.is_some())
+        else {
+            let counts = self.buffers.iter().map(Buffer::written_and_compared);
+            let (written, compared) = counts.fold((0, 0), |sums, counts| {
+                (sums.0 + counts.0, sums.1 + counts.1)
+            });
+            return Comparison::Agree { written, compared };
+        };
+        let buffer::Deviation {
+            offset,
+            expected,
+            actual,
+            undefined,
+        } = deviation;
+        let difference = Some(Difference {
+            argument,
+            offset,
+            expected,
+            actual,
+        });
+        match undefined.or(gamble) {
+            Some(cause) => mismatch(
+                MismatchKind::UndefinedValue,
+                describe(cause),
+                &self.launch,
+                difference,
+            ),
+            None => mismatch(MismatchKind::WrongValue, "", &self.launch, difference),
+        }
     }
 }
 
 /// Runs only the SPIR-V, so that a device can be held to it with [`Run::compare_bytes`].
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
-    Err(pending())
+    let (program, _) =
+        spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
+    Run::new(&program, launch, accuracy, Inputs::default()).0
+}
+
+fn mismatch(
+    kind: MismatchKind,
+    cause: impl Into<String>,
+    launch: &Launch,
+    difference: Option<Difference>,
+) -> Comparison {
+    Comparison::Mismatch(Box::new(Mismatch {
+        kind,
+        cause: cause.into(),
+        launch: launch.clone(),
+        difference,
+    }))
+}
+
+fn skip_for(fault: Fault, origin: &str, language: Language) -> Skip {
+    match fault {
+        Fault::Undefined(problem) => Skip::new(
+            SkipReason::UndefinedBehaviour,
+            format!("{problem} in {origin}"),
+        ),
+        Fault::Race => Skip::new(SkipReason::DataRace, format!("in {origin}")),
+        Fault::Open(what) => Skip::new(SkipReason::OpenValue, format!("{what} in {origin}")),
+        Fault::TooManySteps => Skip::new(SkipReason::Limit, "too many steps"),
+        Fault::TooMuchMemory => Skip::new(SkipReason::Limit, "too much memory"),
+        Fault::Skip(skip) => in_language(*skip, language),
+    }
+}
+
+fn in_language(skip: Skip, language: Language) -> Skip {
+    match (skip.reason, language) {
+        (SkipReason::UnsupportedIr, Language::Spirv) => {
+            Skip::new(SkipReason::UnsupportedSpirv, skip.detail)
+        }
+        _ => skip,
+    }
 }

@@ -33,6 +33,20 @@ pub struct Skip {
     pub detail: String,
 }
 
+impl Skip {
+    pub(crate) fn new(reason: SkipReason, detail: impl Into<String>) -> Self {
+        Self {
+            reason,
+            detail: detail.into(),
+        }
+    }
+
+    /// Code that both front ends share doesn't know the language, so the oracle corrects that.
+    pub(crate) fn unsupported(detail: impl Into<String>) -> Self {
+        Self::new(SkipReason::UnsupportedIr, detail)
+    }
+}
+
 /// The classes of [`Skip`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

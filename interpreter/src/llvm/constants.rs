@@ -1,0 +1,122 @@
+//! Constants, and global variables.
+
+use super::raw::{Value, ValueKind};
+use super::{PUSH_CONSTANT_SPACE, Translator, malformed, mangling, space_of};
+use crate::functions::Modifiers;
+use crate::program::{Access, Global, Op, Reg, Section, Shape, Type};
+use crate::value::{Cause, Kind, Lane, Scalar};
+use crate::{Binding, Skip};
+
+impl<'m> Translator<'m> {
+    pub(super) fn constant(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
+        match (constant.kind(), &ty.shape) {
+            (ValueKind::LLVMPoisonValueKind, _) => {
+                self.out.uniform(ty, Kind::Poison(Cause::CONSTANT))
+            }
+            (ValueKind::LLVMUndefValueValueKind, _) => {
+                self.out.uniform(ty, Kind::Undefined(Cause::CONSTANT))
+            }
+            (ValueKind::LLVMGlobalVariableValueKind, _) => self.variable(constant),
+            (ValueKind::LLVMGlobalAliasValueKind, _) => self.operand(constant, 0),
+            (ValueKind::LLVMFunctionValueKind, _) => match self.routines.get(&constant) {
+                Some(&routine) => Ok(self.out.global(Global::Routine(routine))),
+                None => Err(Skip::unsupported("the address of an external function")),
+            },
+            (ValueKind::LLVMConstantExprValueKind, _) => self.expression(constant, ty),
+            (_, &Shape::Scalar(scalar)) => {
+                let bits = constant
+                    .integer_bits()
+                    .or_else(|| constant.float_bits(scalar.width()));
+                let bits = bits.or(constant.is_zero().then_some(0));
+                Ok(self.out.literal(
+                    scalar,
+                    bits.ok_or_else(|| Skip::unsupported(format!("{:?}", constant.kind())))?,
+                ))
+            }
+            _ if constant.is_zero() => self.out.uniform(ty, Kind::Exact),
+            _ => {
+                let element =
+                    |index| self.value(constant.element(index as u32).ok_or_else(malformed)?);
+                let parts = (0..ty.count())
+                    .map(element)
+                    .collect::<Result<Vec<_>, _>>()?;
+                self.out.composite(ty, &parts)
+            }
+        }
+    }
+
+    /// A constant expression is an instruction that runs once, at launch.
+    fn expression(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
+        let dest = self.out.register_for(ty)?;
+        let outer = (self.out.section, self.out.origin, self.out.modifiers);
+        (self.out.section, self.out.modifiers) = (Section::Launch, Modifiers::default());
+        let translation = self.operation(constant, dest);
+        (self.out.section, self.out.origin, self.out.modifiers) = outer;
+        translation.map(|()| dest)
+    }
+
+    fn variable(&mut self, variable: Value<'m>) -> Result<Reg, Skip> {
+        let ty = self.ty(variable.value_type().ok_or_else(malformed)?)?;
+        let name = mangling::Signature::parse(variable.name()).name;
+        if let Some(built_in) = name.strip_prefix("__spirv_BuiltIn") {
+            let address = self.out.built_in_variable(built_in, &ty)?;
+            self.symbols.mark_builtin(variable.name());
+            return Ok(address);
+        } else if variable.ty().address_space() == Some(PUSH_CONSTANT_SPACE) {
+            return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
+        }
+        self.pending.push(variable);
+        Ok(self.out.global(Global::Variable {
+            size: ty.size,
+            align: variable.alignment().max(if variable.alignment() == 0 {
+                ty.align
+            } else {
+                1
+            }),
+            space: space_of(variable.ty()).ok_or_else(malformed)?,
+            read_only: variable.is_read_only(),
+        }))
+    }
+
+    /// Comes last, as an initialiser may hold the address of any variable, even its own.
+    pub(super) fn initialise_variables(&mut self) {
+        self.out.origin = "an initialiser";
+        while let Some(variable) = self.pending.pop() {
+            let translation = self.initialise(variable);
+            self.out.stop_unless(translation);
+        }
+    }
+
+    fn initialise(&mut self, variable: Value<'m>) -> Result<(), Skip> {
+        self.out.section = Section::initialising(space_of(variable.ty()).ok_or_else(malformed)?);
+        let (address, ty) = (
+            self.value(variable)?,
+            self.ty(variable.value_type().ok_or_else(malformed)?)?,
+        );
+        let initializer = variable.initializer();
+        let is_undefined = |constant: Value| {
+            matches!(
+                constant.kind(),
+                ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind
+            )
+        };
+        match initializer {
+            None => self
+                .out
+                .fill(address, Lane::void(Scalar::I8, Kind::Unknown), ty.size),
+            Some(constant) if is_undefined(constant) => {
+                self.out.fill(
+                    address,
+                    Lane::void(Scalar::I8, Kind::Undefined(Cause::UNINITIALISED)),
+                    ty.size,
+                );
+            }
+            Some(constant) => {
+                let value = self.value(constant)?;
+                self.out
+                    .emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
+            }
+        }
+        Ok(())
+    }
+}

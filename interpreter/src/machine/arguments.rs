@@ -1,0 +1,228 @@
+//! Binds a launch's arguments to a kernel, and the program's globals to memory.
+
+use super::cells::{self, Cell};
+use super::memory::{BUFFER_ALIGN, Lazy};
+use super::{Fault, Inputs, Machine};
+use crate::program::{Global, Parameter, Space, Type};
+use crate::value::Lane;
+use crate::{Contents, Data, Launch, Skip, SkipReason};
+
+/// The largest argument that may be passed by value.
+const MAX_VALUE_BYTES: u64 = 1 << 16;
+
+/// What an argument has become.
+pub enum Bound {
+    Buffer(usize),
+    Local(usize),
+    Value(Vec<u8>),
+}
+
+pub fn bad_launch(detail: impl Into<String>) -> Fault {
+    Fault::Skip(Box::new(Skip::new(SkipReason::BadLaunch, detail)))
+}
+
+impl Machine<'_> {
+    /// Fills in the registers of parameters and of globals' addresses.
+    pub(super) fn bind(
+        &mut self,
+        registers: &mut [Lane],
+        inputs: Inputs,
+    ) -> Result<Vec<Bound>, Fault> {
+        let (program, launch) = (self.program, self.launch);
+        let parameters = &program.routines[self.kernel as usize].parameters;
+        let positional = launch
+            .args
+            .iter()
+            .filter(|argument| argument.binding.is_none())
+            .count();
+        if positional != parameters.len() {
+            return Err(bad_launch(format!(
+                "{positional} arguments for {} parameters",
+                parameters.len()
+            )));
+        }
+        let mut parameters = parameters.iter();
+        let mut bound = Vec::new();
+        for (index, argument) in launch.args.iter().enumerate() {
+            let parameter = argument.binding.map_or_else(|| parameters.next(), |_| None);
+            bound.push(self.bind_argument(
+                registers,
+                (index, &argument.data),
+                parameter,
+                inputs,
+            )?);
+        }
+        for (reg, global) in &program.globals {
+            let object = match *global {
+                Global::Variable {
+                    size,
+                    align,
+                    space,
+                    read_only,
+                } => {
+                    let copies = if space == Space::Private {
+                        launch.local.iter().product()
+                    } else {
+                        1
+                    };
+                    let object = self.memory.allocate(size, align, space, copies)?;
+                    self.memory.objects[object].read_only = read_only;
+                    Some(object)
+                }
+                Global::Routine(routine) => {
+                    let object = self.memory.allocate(1, 1, Space::Constant, 1)?;
+                    (
+                        self.memory.objects[object].routine,
+                        self.memory.objects[object].read_only,
+                    ) = (Some(routine), true);
+                    Some(object)
+                }
+                Global::Resource(binding) => {
+                    launch
+                        .args
+                        .iter()
+                        .zip(&bound)
+                        .find_map(|(argument, bound)| match bound {
+                            Bound::Buffer(object) if argument.binding == Some(binding) => {
+                                Some(*object)
+                            }
+                            _ => None,
+                        })
+                }
+            };
+            registers[reg.at as usize] = object.map_or(Lane::ZERO, |object| {
+                self.memory.address(object, program.pointer)
+            });
+        }
+        Ok(bound)
+    }
+
+    fn bind_argument(
+        &mut self,
+        registers: &mut [Lane],
+        (index, data): (usize, &Data),
+        parameter: Option<&Parameter>,
+        inputs: Inputs,
+    ) -> Result<Bound, Fault> {
+        let space = parameter.map_or(Some(Space::Global), |parameter| parameter.space);
+        let (object, bound) = match (data, space, parameter) {
+            (Data::Opaque, ..) => {
+                return Err(Fault::Skip(Box::new(Skip::new(
+                    SkipReason::OpaqueType,
+                    "an opaque argument",
+                ))));
+            }
+            (Data::Local(size), Some(Space::Local), _) => {
+                let object = self
+                    .memory
+                    .allocate(*size as u64, BUFFER_ALIGN, Space::Local, 1)?;
+                (object, Bound::Local(object))
+            }
+            (Data::Buffer(contents), Some(space), _) if space != Space::Local => {
+                let object = self.buffer(contents, index, space, inputs)?;
+                (object, Bound::Buffer(object))
+            }
+            (Data::Value(pinned), _, Some(parameter)) => {
+                let ty = parameter.by_value.as_ref().unwrap_or(&parameter.ty);
+                if ty.size > MAX_VALUE_BYTES {
+                    return Err(Fault::TooMuchMemory);
+                }
+                let bytes = pinned
+                    .clone()
+                    .unwrap_or_else(|| self.make_up_value(ty, index, inputs));
+                let mut cells: Vec<Cell> = bytes.iter().copied().map(Cell::input).collect();
+                cells.resize(ty.size as usize, Cell::input(0));
+                if parameter.by_value.is_none() {
+                    for (lane, field) in registers[parameter.reg.range()]
+                        .iter_mut()
+                        .zip(&*ty.fields())
+                    {
+                        *lane = cells::read(&cells, field.offset, field.ty);
+                    }
+                    return Ok(Bound::Value(bytes));
+                }
+                let object = self
+                    .memory
+                    .allocate(ty.size, BUFFER_ALIGN, Space::Constant, 1)?;
+                self.memory.objects[object].cells = cells;
+                (object, Bound::Value(bytes))
+            }
+            _ => {
+                return Err(bad_launch(format!(
+                    "argument {index} doesn't fit its parameter"
+                )));
+            }
+        };
+        if let Some(parameter) = parameter {
+            registers[parameter.reg.at as usize] =
+                self.memory.address(object, self.program.pointer);
+        }
+        Ok(bound)
+    }
+
+    fn buffer(
+        &mut self,
+        contents: &Contents,
+        argument: usize,
+        space: Space,
+        inputs: Inputs,
+    ) -> Result<usize, Fault> {
+        let size = match contents {
+            Contents::MadeUp(size) => *size,
+            Contents::Pinned(bytes) => bytes.len(),
+        };
+        let space = if space == Space::Constant {
+            space
+        } else {
+            Space::Global
+        };
+        let index = self.memory.allocate(size as u64, BUFFER_ALIGN, space, 1)?;
+        let object = &mut self.memory.objects[index];
+        let bytes = match contents {
+            Contents::Pinned(bytes) => bytes,
+            Contents::MadeUp(_) => {
+                let lazy = Lazy {
+                    inputs,
+                    argument,
+                    initial: inputs.filler(argument, size),
+                    untouched: vec![true; size],
+                };
+                &object.lazy.insert(Box::new(lazy)).initial
+            }
+        };
+        for (cell, &byte) in object.cells.iter_mut().zip(bytes) {
+            *cell = Cell::input(byte);
+        }
+        object.read_only = space == Space::Constant;
+        Ok(index)
+    }
+
+    fn make_up_value(&self, ty: &Type, argument: usize, inputs: Inputs) -> Vec<u8> {
+        let mut cells = vec![Cell::input(0); ty.size as usize];
+        for field in &*ty.fields() {
+            let value = inputs.value(argument, field.offset, field.ty, &self.program.landmarks);
+            cells::write(&mut cells, field.offset, field.ty, Lane::exact(value));
+        }
+        cells.iter().map(|cell| cell.bits).collect()
+    }
+
+    /// The launch with what was made up for it pinned, and the final cells of each buffer.
+    pub(super) fn unbind(&mut self, bound: Vec<Bound>) -> (Launch, Vec<Vec<Cell>>) {
+        let mut launch = self.launch.clone();
+        let mut buffers = vec![Vec::new(); bound.len()];
+        for ((argument, bound), buffer) in launch.args.iter_mut().zip(bound).zip(&mut buffers) {
+            match bound {
+                Bound::Value(bytes) => argument.data = Data::Value(Some(bytes)),
+                Bound::Local(_) => {}
+                Bound::Buffer(object) => {
+                    let object = &mut self.memory.objects[object];
+                    *buffer = std::mem::take(&mut object.cells);
+                    if let Some(lazy) = object.lazy.take() {
+                        argument.data = Data::Buffer(Contents::Pinned(lazy.initial));
+                    }
+                }
+            }
+        }
+        (launch, buffers)
+    }
+}

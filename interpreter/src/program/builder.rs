@@ -1,0 +1,413 @@
+//! Assembles a [`Program`] for either front end.
+
+use std::rc::Rc;
+
+use super::{
+    Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Type,
+};
+use crate::functions::{Function, Modifiers};
+use crate::value::{Cause, Kind, Lane, Scalar};
+use crate::{Skip, SkipReason};
+
+/// The most lanes that a program's values may have together.
+const MAX_LANES: u64 = 1 << 18;
+
+/// When code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    /// When it is called.
+    Body,
+    /// Once a launch. What it computes is in every work-item's registers.
+    Launch,
+    /// Before each work-group.
+    Group,
+    /// Before each work-item.
+    Item,
+}
+
+impl Section {
+    /// When a variable in `space` is initialised.
+    pub fn initialising(space: Space) -> Self {
+        match space {
+            Space::Private => Self::Item,
+            Space::Local => Self::Group,
+            _ => Self::Launch,
+        }
+    }
+}
+
+pub struct Builder {
+    pub program: Program,
+    /// Where code goes.
+    pub section: Section,
+    /// The name of the instruction being translated.
+    pub origin: &'static str,
+    /// The flags and decorations of that instruction.
+    pub modifiers: Modifiers,
+    sections: [Vec<Instruction>; 4],
+}
+
+impl Builder {
+    pub fn new(language: Language, is_shader: bool, pointer: Scalar) -> Self {
+        let program = Program {
+            language,
+            is_shader,
+            pointer,
+            code: Vec::new(),
+            labels: Vec::new(),
+            prologues: [0; 3],
+            routines: Vec::new(),
+            entry_points: Vec::new(),
+            globals: Vec::new(),
+            // A spare lane, for `Reg::NONE` to read.
+            registers: vec![Lane::void(Scalar::I8, Kind::Unknown)],
+            landmarks: Vec::new(),
+        };
+        let sections = [Vec::with_capacity(512), Vec::new(), Vec::new(), Vec::new()];
+        Self {
+            program,
+            section: Section::Body,
+            origin: "",
+            modifiers: Modifiers::default(),
+            sections,
+        }
+    }
+
+    pub fn finish(mut self) -> Program {
+        for section in [Section::Launch, Section::Group, Section::Item] {
+            self.section = section;
+            self.emit(Op::Return, Reg::NONE, &[]);
+        }
+        let [mut code, prologues @ ..] = self.sections;
+        for (start, prologue) in self.program.prologues.iter_mut().zip(prologues) {
+            *start = code.len() as u32;
+            code.extend(prologue);
+        }
+        Program {
+            code,
+            ..self.program
+        }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.program.labels.push(0);
+        self.program.labels.len() as Label - 1
+    }
+
+    /// Makes `label` stand for the next instruction.
+    pub fn place(&mut self, label: Label) {
+        self.program.labels[label as usize] = self.sections[Section::Body as usize].len() as u32;
+    }
+
+    pub fn emit(&mut self, op: Op, dest: Reg, args: &[Reg]) {
+        let instruction = Instruction {
+            op,
+            dest,
+            args: args.into(),
+            origin: self.origin,
+        };
+        self.sections[self.section as usize].push(instruction);
+    }
+
+    /// Ends any run that gets here, if `translation` has failed.
+    pub fn stop_unless(&mut self, translation: Result<(), Skip>) {
+        if let Err(skip) = translation {
+            self.emit(Op::Stop(Box::new(skip)), Reg::NONE, &[]);
+        }
+    }
+
+    pub fn register(&mut self, ty: Scalar, len: impl Into<u64>) -> Result<Reg, Skip> {
+        let (registers, len) = (&mut self.program.registers, len.into());
+        let at = registers.len();
+        if len.saturating_add(at as u64) > MAX_LANES {
+            return Err(Skip::new(SkipReason::Limit, "too many values"));
+        }
+        registers.resize(at + len as usize, Lane::void(ty, Kind::Unknown));
+        Ok(Reg {
+            at: at as u32,
+            len: len as u32,
+            ty,
+        })
+    }
+
+    pub fn register_for(&mut self, ty: &Type) -> Result<Reg, Skip> {
+        self.register(ty.scalar(), ty.lanes)
+    }
+
+    pub fn constant(&mut self, ty: Scalar, lane: Lane) -> Reg {
+        self.program.registers.push(lane);
+        Reg {
+            at: self.program.registers.len() as u32 - 1,
+            len: 1,
+            ty,
+        }
+    }
+
+    pub fn literal(&mut self, ty: Scalar, bits: impl Into<u128>) -> Reg {
+        self.constant(ty, Lane::exact(bits.into() & ty.mask()))
+    }
+
+    /// `value` in a floating-point type.
+    pub fn real(&mut self, ty: Scalar, value: f64) -> Reg {
+        self.literal(ty, ty.format().map_or(0, |format| format.encode(value)))
+    }
+
+    pub fn undefined(&mut self, ty: Scalar) -> Reg {
+        self.constant(ty, Lane::void(ty, Kind::Undefined(Cause::CONSTANT)))
+    }
+
+    /// A constant whose lanes are zero if `kind` is exact, and otherwise void.
+    pub fn uniform(&mut self, ty: &Type, kind: Kind) -> Result<Reg, Skip> {
+        let reg = self.register_for(ty)?;
+        for (lane, field) in self.program.registers[reg.range()]
+            .iter_mut()
+            .zip(&*ty.fields())
+        {
+            *lane = if kind == Kind::Exact {
+                Lane::ZERO
+            } else {
+                Lane::void(field.ty, kind)
+            };
+        }
+        Ok(reg)
+    }
+
+    /// A constant made of other constants, some of which may be computed at launch.
+    pub fn composite(&mut self, ty: &Type, parts: &[Reg]) -> Result<Reg, Skip> {
+        let dest = self.register_for(ty)?;
+        check_lengths(dest, parts)?;
+        let mut at = dest.at as usize;
+        for part in parts {
+            self.program.registers.copy_within(part.range(), at);
+            at += part.len as usize;
+        }
+        if self.program.registers[dest.range()]
+            .iter()
+            .any(|lane| lane.kind == Kind::Unknown)
+        {
+            let section = std::mem::replace(&mut self.section, Section::Launch);
+            self.emit(Op::Copy, dest, parts);
+            self.section = section;
+        }
+        Ok(dest)
+    }
+
+    /// The value of the first lane, if it is a constant.
+    pub fn known(&self, reg: Reg) -> Option<u128> {
+        let lane = self.program.registers[reg.index(0)];
+        lane.is_exact().then_some(lane.bits)
+    }
+
+    /// The value of an operand that has to be a constant.
+    pub fn immediate(&self, reg: Reg) -> Result<u32, Skip> {
+        let bits = self
+            .known(reg)
+            .ok_or_else(|| Skip::unsupported("an operand that is not constant"))?;
+        Ok(bits as u32)
+    }
+
+    /// The register that will hold a global's address.
+    pub fn global(&mut self, global: Global) -> Reg {
+        let pointer = self.program.pointer;
+        let reg = self.constant(pointer, Lane::void(pointer, Kind::Unknown));
+        self.program.globals.push((reg, global));
+        reg
+    }
+
+    pub fn copy(&mut self, dest: Reg, parts: &[Reg]) -> Result<(), Skip> {
+        check_lengths(dest, parts)?;
+        self.emit(Op::Copy, dest, parts);
+        Ok(())
+    }
+
+    pub fn concatenate(&mut self, ty: Scalar, parts: &[Reg]) -> Result<Reg, Skip> {
+        let dest = self.register(ty, parts.iter().map(|part| part.len).sum::<u32>())?;
+        self.emit(Op::Copy, dest, parts);
+        Ok(dest)
+    }
+
+    /// Copies `whole` with `part` in place of its lanes `hole`.
+    pub fn replace(&mut self, dest: Reg, whole: Reg, hole: Reg, part: Reg) -> Result<(), Skip> {
+        let (before, rest) = whole.split(hole.at - whole.at);
+        self.copy(dest, &[before, part, rest.split(hole.len).1])
+    }
+
+    /// Picks lanes of two vectors by their numbers, and `blank` where there is none.
+    pub fn shuffle(
+        &mut self,
+        dest: Reg,
+        [left, right]: [Reg; 2],
+        mask: impl IntoIterator<Item = Option<u32>>,
+        blank: Reg,
+    ) -> Result<(), Skip> {
+        let pick = |lane: u32| {
+            if lane < left.len {
+                left.lane(lane)
+            } else {
+                right.lane(lane - left.len)
+            }
+        };
+        self.copy(
+            dest,
+            &mask
+                .into_iter()
+                .map(|lane| lane.map_or(blank, pick))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Applies a function of [`Function::named`] to each lane.
+    pub fn map(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        let function = Function::named(name)?;
+        if args.len() > Function::MAX_OPERANDS
+            || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len)
+        {
+            return Err(Skip::unsupported(format!("{name} on these operands")));
+        }
+        self.emit(Op::Map(function, self.modifiers), dest, args);
+        Ok(())
+    }
+
+    /// As [`Builder::map`], into a new register.
+    pub fn compute(&mut self, name: &str, ty: Scalar, args: &[Reg]) -> Result<Reg, Skip> {
+        let dest = self.register(ty, args.iter().map(|arg| arg.len).max().unwrap_or(1))?;
+        self.map(name, dest, args)?;
+        Ok(dest)
+    }
+
+    pub fn select(&mut self, condition: Reg, yes: Reg, no: Reg) -> Result<Reg, Skip> {
+        let dest = self.register(yes.ty, condition.len.max(yes.len).max(no.len))?;
+        self.emit(Op::Select, dest, &[condition, yes, no]);
+        Ok(dest)
+    }
+
+    /// Invalidates the lanes of `dest` for which the predicate `name` fails.
+    pub fn guard(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        self.emit(Op::Guard(Function::named(name)?), dest, args);
+        Ok(())
+    }
+
+    /// `pointer + index * scale`, wherever that is.
+    pub fn offset(&mut self, pointer: Reg, index: Reg, scale: u64) -> Result<Reg, Skip> {
+        let dest = self.register(pointer.ty, pointer.len.max(index.len))?;
+        self.emit(
+            Op::Offset {
+                scale,
+                in_bounds: false,
+                no_unsigned_wrap: false,
+            },
+            dest,
+            &[pointer, index],
+        );
+        Ok(dest)
+    }
+
+    /// Loads lanes that lie side by side, aligned as one of them.
+    pub fn load(&mut self, dest: Reg, pointer: Reg) {
+        self.emit(Op::Load(Access::dense(dest)), dest, &[pointer]);
+    }
+
+    /// Stores as [`Builder::load`] loads.
+    pub fn store(&mut self, pointer: Reg, value: Reg) {
+        self.emit(
+            Op::Store(Access::dense(value)),
+            Reg::NONE,
+            &[pointer, value],
+        );
+    }
+
+    /// Sets `size` bytes to `byte`.
+    pub fn fill(&mut self, pointer: Reg, byte: Lane, size: u64) {
+        let args = [
+            pointer,
+            self.constant(Scalar::I8, byte),
+            self.literal(Scalar::I64, size),
+        ];
+        self.emit(Op::Fill { align: 1 }, Reg::NONE, &args);
+    }
+
+    pub fn allocate(&mut self, dest: Reg, size: u64, align: u64) {
+        let one = self.literal(Scalar::I32, 1u8);
+        self.emit(Op::Allocate { size, align }, dest, &[one]);
+    }
+
+    /// Declares a parameter at the start of its routine, which sees it in `inner`.
+    pub fn parameter(
+        &mut self,
+        inner: Reg,
+        ty: Rc<Type>,
+        space: Option<Space>,
+        by_value: Option<(Rc<Type>, u64)>,
+    ) -> Result<Parameter, Skip> {
+        let Some((pointee, align)) = by_value else {
+            return Ok(Parameter {
+                reg: inner,
+                ty,
+                space,
+                by_value: None,
+            });
+        };
+        let reg = self.register_for(&ty)?;
+        self.allocate(inner, pointee.size, align);
+        let size = self.literal(Scalar::I64, pointee.size);
+        self.emit(
+            Op::CopyMemory {
+                may_overlap: false,
+                aligns: [1, 1],
+            },
+            Reg::NONE,
+            &[inner, reg, size],
+        );
+        Ok(Parameter {
+            reg,
+            ty,
+            space,
+            by_value: Some(pointee),
+        })
+    }
+
+    pub fn unreachable(&mut self) {
+        let never = self.literal(Scalar::BOOL, false);
+        self.emit(Op::Demand("unreachable code"), Reg::NONE, &[never]);
+    }
+}
+
+fn check_lengths(dest: Reg, parts: &[Reg]) -> Result<(), Skip> {
+    if parts.iter().map(|part| u64::from(part.len)).sum::<u64>() != dest.len.into() {
+        return Err(Skip::unsupported("parts that don't add up to their whole"));
+    }
+    Ok(())
+}
+
+impl Access {
+    /// Of a type's lanes, without the padding after the last.
+    pub fn of(ty: &Type, align: u64) -> Self {
+        let fields = ty.fields();
+        let end = |field: &Field| {
+            field
+                .offset
+                .saturating_add(field.ty.width().into())
+                .div_ceil(8)
+        };
+        Self {
+            size: fields.iter().map(end).max().unwrap_or(0),
+            fields,
+            align,
+            atomic: false,
+        }
+    }
+
+    /// Of lanes that lie side by side, aligned as one of them.
+    pub fn dense(Reg { len, ty, .. }: Reg) -> Self {
+        let field = |index| Field {
+            offset: u64::from(index) * ty.bytes() * 8,
+            ty,
+        };
+        Self {
+            fields: (0..len).map(field).collect(),
+            size: ty.bytes() * u64::from(len),
+            align: ty.bytes().next_power_of_two(),
+            atomic: false,
+        }
+    }
+}

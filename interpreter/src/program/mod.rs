@@ -1,0 +1,312 @@
+//! The form that LLVM IR and SPIR-V are both translated into.
+//!
+//! Every value is a run of scalar lanes. Neither language allows a kernel to recurse, so each
+//! value has one fixed place in a work-item's register file, and constants are simply there first.
+
+mod builder;
+mod types;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+pub use builder::{Builder, Section};
+pub use types::{Field, Shape, Type};
+
+use crate::functions::{Function, Geometric, Modifiers};
+use crate::value::{Cause, Lane, Scalar};
+use crate::{Binding, Skip};
+
+/// The lanes of one value.
+#[derive(Clone, Copy, Debug)]
+pub struct Reg {
+    pub at: u32,
+    pub len: u32,
+    /// The type of the first lane, and of all lanes of a vector.
+    pub ty: Scalar,
+}
+
+impl Reg {
+    pub const NONE: Self = Self {
+        at: 0,
+        len: 0,
+        ty: Scalar::I8,
+    };
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.at as usize..(self.at + self.len) as usize
+    }
+
+    /// Where lane `index` is. A scalar stands for a vector of copies.
+    #[inline]
+    pub fn index(self, index: u32) -> usize {
+        (self.at + if index < self.len { index } else { 0 }) as usize
+    }
+
+    pub fn lane(self, index: u32) -> Self {
+        Self {
+            at: self.index(index) as u32,
+            len: 1,
+            ..self
+        }
+    }
+
+    pub fn lanes(self) -> impl Iterator<Item = Self> {
+        (0..self.len).map(move |index| self.lane(index))
+    }
+
+    /// The lanes before `index`, and the rest.
+    pub fn split(self, index: u32) -> (Self, Self) {
+        let len = index.min(self.len);
+        (
+            Self { len, ..self },
+            Self {
+                at: self.at + len,
+                len: self.len - len,
+                ..self
+            },
+        )
+    }
+
+    /// The member of a value of type `ty` that `path` leads to.
+    pub fn member(self, ty: &Type, path: &[u32]) -> Result<Self, Skip> {
+        let Some((&index, rest)) = path.split_first() else {
+            return Ok(self);
+        };
+        let member = ty
+            .member(index.into())
+            .ok_or_else(|| Skip::unsupported("a member out of range"))?;
+        let lanes = self
+            .split(member.first_lane as u32)
+            .1
+            .split(member.ty.lanes as u32)
+            .0;
+        lanes.typed(member.ty.scalar()).member(&member.ty, rest)
+    }
+
+    /// The same bits as another type of their width.
+    pub fn typed(self, ty: Scalar) -> Self {
+        Self { ty, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Private,
+    Global,
+    Constant,
+    Local,
+    Generic,
+}
+
+/// A load or store.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub fields: Rc<[Field]>,
+    /// Bytes that must be in bounds.
+    pub size: u64,
+    pub align: u64,
+    pub atomic: bool,
+}
+
+/// What a work-item can ask about its launch.
+#[derive(Clone, Copy, Debug)]
+pub enum Query {
+    GlobalId,
+    LocalId,
+    GroupId,
+    GlobalSize,
+    LocalSize,
+    GroupCount,
+    GlobalIndex,
+    LocalIndex,
+    /// The sub-group's size, which is the whole work-group's here.
+    SubgroupSize,
+}
+
+/// An operation that the whole work-group takes part in.
+#[derive(Clone, Copy, Debug)]
+pub enum Collective {
+    /// `[semantics]`: orders the memory that SPIR-V's semantics bits name.
+    Barrier,
+    /// `[value, identity, cluster size]`
+    Combine(Function, Scan),
+    /// `[value, source]`: the value of another work-item.
+    Shuffle,
+    /// `[value, source]`: as `Shuffle`, but all must name one source.
+    Broadcast,
+    /// `[to, from, count, to stride, from stride]`, in elements of this size.
+    Copy(u64),
+}
+
+/// Which work-items' values are combined.
+#[derive(Clone, Copy, Debug)]
+pub enum Scan {
+    All,
+    Inclusive,
+    Exclusive,
+}
+
+/// An index into [`Program::labels`].
+pub type Label = u32;
+
+/// Each comment gives the operands.
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// `[parts...]`, concatenated.
+    Copy,
+    /// A function of each lane of the operands.
+    Map(Function, Modifiers),
+    /// A function of whole vectors.
+    Geometric(Geometric),
+    /// Invalidates each lane of the destination where this predicate fails.
+    Guard(Function),
+    /// `[condition, if true, if false]`
+    Select,
+    /// `[value]`
+    Freeze,
+    /// `[value]`, cut into lanes of another width.
+    Bitcast,
+    /// `[vector, indices]`
+    Pick,
+    /// `[pointer, index]`: adds `index * scale` bytes.
+    Offset {
+        scale: u64,
+        in_bounds: bool,
+        no_unsigned_wrap: bool,
+    },
+    /// `[pointer]`, from the generic space. If it points elsewhere it becomes null, or invalid.
+    Narrow {
+        space: Space,
+        or_null: bool,
+    },
+    /// `[count]`
+    Allocate {
+        size: u64,
+        align: u64,
+    },
+    SaveStack,
+    /// `[saved]`
+    RestoreStack,
+    /// `[pointer]`: starts or ends an object's life, and forgets its contents.
+    Lifetime {
+        start: bool,
+    },
+    /// `[pointer]`, or `[pointer, condition]` to leave the destination alone if that is false.
+    Load(Access),
+    /// `[pointer, value]`, or `[pointer, value, condition]`
+    Store(Access),
+    /// `[to, from, bytes]`
+    CopyMemory {
+        may_overlap: bool,
+        aligns: [u64; 2],
+    },
+    /// `[to, byte, count]`
+    Fill {
+        align: u64,
+    },
+    Query(Query),
+    Collective(Collective),
+    /// `[condition]`: behaviour is undefined, in this way, unless each lane is true.
+    Demand(&'static str),
+    /// `[value]`: behaviour is undefined unless it is defined.
+    DemandDefined,
+    Jump(Label),
+    /// `[selector]`, with the default and the cases.
+    Switch(Label, Box<[(u128, Label)]>),
+    /// `[arguments...]`, to an index into [`Program::routines`].
+    Call(u32),
+    /// `[pointer, arguments...]`
+    CallIndirect,
+    /// `[]` or `[value]`
+    Return,
+    /// Something that can't be run, which matters only if it is reached.
+    Stop(Box<Skip>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    pub op: Op,
+    pub dest: Reg,
+    pub args: SmallVec<[Reg; 3]>,
+    /// The name of the instruction that it was translated from.
+    pub origin: &'static str,
+}
+
+pub struct Parameter {
+    pub reg: Reg,
+    pub ty: Rc<Type>,
+    /// Where it points, if it is a pointer.
+    pub space: Option<Space>,
+    /// What it points to, if that is passed by value.
+    pub by_value: Option<Rc<Type>>,
+}
+
+impl Parameter {
+    /// Holds the place of one whose type can't be translated.
+    pub fn unusable(space: Option<Space>) -> Self {
+        Self {
+            reg: Reg::NONE,
+            ty: Type::empty(),
+            space,
+            by_value: None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Routine {
+    pub entry: Label,
+    pub parameters: Vec<Parameter>,
+}
+
+/// Something that has an address before a kernel starts.
+pub enum Global {
+    Variable {
+        size: u64,
+        align: u64,
+        space: Space,
+        read_only: bool,
+    },
+    Resource(Binding),
+    Routine(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Llvm,
+    Spirv,
+}
+
+pub struct Program {
+    pub language: Language,
+    pub is_shader: bool,
+    pub pointer: Scalar,
+    pub code: Vec<Instruction>,
+    /// Indices into `code`.
+    pub labels: Vec<u32>,
+    /// Where the set-up of a launch, of a work-group and of a work-item start in `code`.
+    pub prologues: [u32; 3],
+    pub routines: Vec<Routine>,
+    pub entry_points: Vec<(String, u32)>,
+    /// Each with the register that gets its address.
+    pub globals: Vec<(Reg, Global)>,
+    /// A fresh register file.
+    pub registers: Vec<Lane>,
+    /// Constants that the code compares with, which make good inputs.
+    pub landmarks: Vec<u128>,
+}
+
+impl Program {
+    pub fn describe(&self, cause: Cause) -> &'static str {
+        match (cause, self.language) {
+            (Cause::RACE, _) => "data race",
+            (Cause::UNINITIALISED, _) => "uninitialised memory",
+            (Cause::CONSTANT, Language::Llvm) => "undef or poison",
+            (Cause::CONSTANT, Language::Spirv) => "Undef",
+            (Cause(index), _) => self.code[index as usize].origin,
+        }
+    }
+}
