@@ -1,1 +1,72 @@
-//! Turns a seed or any bytes into a valid LLVM module for the SPIR-V backend.
+//! Turns a seed, or any bytes, into a valid LLVM module for the SPIR-V backend.
+//!
+//! Every program terminates and has no undefined behaviour or data race, whatever its buffers hold.
+//!
+//! ```
+//! use kernelsmith_generator::{Input, Program, Shape};
+//!
+//! let input = Input::from_seed(7, &Shape::default());
+//! let context = inkwell::context::Context::create();
+//! let module = Program::new(&input).lower(&context);
+//! assert!(module.verify().is_ok());
+//! ```
+//!
+//! Randomness lives only in [`Input::from_seed`]. From an [`Input`] on, everything is a pure function.
+
+#![warn(missing_docs)]
+
+mod build;
+mod feature;
+mod input;
+mod ir;
+mod lower;
+mod ops;
+mod options;
+mod program;
+mod types;
+
+pub use feature::Feature;
+pub use input::{Input, Kind, Shape, Step, afl_dictionary};
+pub use ops::OpId;
+pub use options::{Options, Triple};
+pub use program::Program;
+pub use types::{Element, Form, TypeClass};
+
+/// A seed gives the same program for as long as this number stays the same.
+pub const VERSION: u32 = 1;
+
+/// The average number of steps in a program, unless [`Shape::size`] says otherwise.
+pub const DEFAULT_SIZE: usize = 24;
+
+/// The largest [`Shape::size`].
+pub const MAX_SIZE: usize = 2000;
+
+/// The longest input that callers should accept. Every seed's input is shorter.
+pub const MAX_INPUT_BYTES: usize = 256 * 1024;
+
+/// A name that matches nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("unknown {kind} {name:?}; expected {expected}")]
+pub struct UnknownName {
+    kind: &'static str,
+    name: String,
+    expected: &'static str,
+}
+
+/// Makes a type with `Display` and `FromStr` serialize as its name, which outlives its position in a table.
+macro_rules! serde_by_name {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_by_name;

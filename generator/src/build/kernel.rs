@@ -1,0 +1,234 @@
+//! An entry point: its buffers and arguments, which appear as steps need them, and its launch.
+
+use super::Builder;
+use super::control::Region;
+use super::shader::Resources;
+use crate::ir::{Attribute, Convention, Definition, Function, FunctionId, Operation, Value};
+use crate::types::{I8, I32, Space, Type};
+
+/// The bytes of the input buffer that one work-item reads from.
+const INPUT_WINDOW: u32 = 256;
+
+/// The largest alignment of any type.
+const MAX_ALIGN: u32 = 128;
+
+/// Output slots start at multiples of this, so that changing one type rarely moves the later slots.
+const SLOT_ALIGN: u32 = 16;
+
+/// Keeps the arguments within the 1,024 bytes that every OpenCL device takes.
+const MAX_ARGUMENTS: usize = 8;
+const MAX_ARGUMENT_BYTES: u32 = 64;
+
+const MAX_KERNELS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Each work-item has a part to itself.
+    Output,
+    /// Only ever read.
+    Input,
+    /// For atomics on which all work-items meet.
+    Shared,
+}
+
+#[derive(Clone, Copy)]
+struct Buffer {
+    parameter: Value,
+    /// Where this work-item's part starts.
+    base: Value,
+    /// The constant distance between two work-items' parts, set when the kernel is complete.
+    stride: Value,
+    size: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Kernel {
+    buffers: [Option<Buffer>; 3],
+    /// The parameters other than the buffers, each with its part of the launch line.
+    arguments: Vec<(Value, String)>,
+    work_item: Option<Value>,
+    pub resources: Resources,
+}
+
+impl Builder<'_> {
+    pub(super) fn entry_point(&self) -> FunctionId {
+        self.module[self.regions[0].head].function
+    }
+
+    pub(super) fn begin_kernel(&mut self) {
+        let function = match self.is_shader() {
+            true => self.shader_function(),
+            false => Function {
+                name: format!("k{}", self.launches.len()),
+                convention: Convention::Kernel,
+                ..Function::default()
+            },
+        };
+        self.begin_function(function);
+        self.kernel = Kernel::default();
+        self.helpers.clear();
+        self.regions = vec![Region::kernel(self.block)];
+    }
+
+    pub(super) fn next_kernel(&mut self) {
+        if self.launches.len() + 1 < MAX_KERNELS {
+            self.end_kernel();
+            self.begin_kernel();
+        }
+    }
+
+    pub(super) fn end_kernel(&mut self) {
+        while self.regions.len() > 1 {
+            self.close_region();
+        }
+        self.leave_scope(0);
+        self.terminate(Operation::Return, &[]);
+
+        let mut arguments = Vec::new();
+        for role in [Role::Output, Role::Input, Role::Shared] {
+            let Some(buffer) = self.kernel.buffers[role as usize] else { continue };
+            let stride = match role {
+                Role::Output => buffer.size.next_multiple_of(MAX_ALIGN),
+                Role::Input => MAX_ALIGN,
+                Role::Shared => 0,
+            };
+            self.module[buffer.stride].definition = Definition::Bits(stride.into());
+            let size = stride * (self.options.work_items() - 1) + buffer.size;
+            arguments.push((buffer.parameter, format!("buffer:{size}")));
+        }
+        arguments.append(&mut self.kernel.arguments);
+        let (parameters, mut launch): (Vec<Value>, Vec<String>) = arguments.into_iter().unzip();
+        launch.extend(self.kernel.resources.launch_arguments(self.options.work_items()));
+
+        let (function, grid) = (self.entry_point(), self.options.grid());
+        self.module[function].parameters = parameters;
+        let [global, local] = [grid.global, grid.local].map(|[x, y]| format!("{x},{y},1"));
+        let name = &self.module[function].name;
+        self.launches.push(format!("kernel={name} global={global} local={local} args={}", launch.join(",")));
+    }
+
+    /// Builds a value once for the whole kernel.
+    pub(super) fn fixed(&mut self, build: impl FnOnce(&mut Self) -> Value) -> Value {
+        let value = self.in_prologue(self.entry_point(), build);
+        self.module[value].fixed = true;
+        value
+    }
+
+    /// The work-item's number among all of the launch.
+    pub(super) fn work_item(&mut self) -> Value {
+        if let Some(known) = self.kernel.work_item {
+            return known;
+        }
+        let [width, height] = self.options.grid().global;
+        let id = self.fixed(|this| {
+            let x = this.global_id(0);
+            if height == 1 {
+                return x;
+            }
+            let y = this.global_id(1);
+            let row = this.binary_with("mul", y, width.into());
+            this.binary("add", row, x)
+        });
+        *self.kernel.work_item.insert(id)
+    }
+
+    fn global_id(&mut self, dimension: u128) -> Value {
+        let arguments = [self.integer(&I32, dimension)];
+        if self.is_shader() {
+            return self.intrinsic("llvm.spv.thread.id", &[I32], I32, &arguments);
+        }
+        let function = self.declare("_Z13get_global_idj".into(), self.size_type(), &arguments, &super::rows::PURE);
+        self.call(function, &arguments)
+    }
+
+    /// Adds a kernel parameter, unless there are enough.
+    pub(super) fn argument(&mut self, ty: &Type, launch: String) -> Option<Value> {
+        let count = self.kernel.arguments.len();
+        if count >= MAX_ARGUMENTS && !matches!(ty, Type::Opaque(_)) {
+            return None;
+        }
+        let parameter = self.add_parameter(self.entry_point(), ty.clone(), format!("a{count}"));
+        self.module[parameter].fixed = ty.bits() == 0;
+        self.kernel.arguments.push((parameter, launch));
+        Some(parameter)
+    }
+
+    /// The kernel's one parameter of an opaque type.
+    pub(super) fn opaque_argument(&mut self, ty: &Type) -> Value {
+        let known = self.kernel.arguments.iter().map(|argument| argument.0).find(|&value| self.module[value].ty == *ty);
+        known.or_else(|| self.argument(ty, "opaque".into())).expect("there is always room for an opaque argument")
+    }
+
+    /// A struct that the kernel takes by value, as a pointer to the work-item's own copy.
+    pub(super) fn byval_argument(&mut self, ty: &Type) -> Option<Value> {
+        let fits = self.size_of(ty) <= MAX_ARGUMENT_BYTES && ty.is_plain();
+        let parameter = fits.then(|| self.argument(&ty.pointer(Space::Private), "value".into()))??;
+        self.add_attribute(parameter, Attribute::Typed("byval", ty.clone()));
+        self.add_attribute(parameter, Attribute::Integer("align", self.align_of(ty).into()));
+        Some(parameter)
+    }
+
+    /// A value of a plain type from outside the kernel.
+    pub(super) fn input(&mut self, ty: &Type, from_buffer: bool) -> Value {
+        let (size, align) = (self.size_of(ty), self.align_of(ty));
+        if !from_buffer
+            && !self.is_shader()
+            && size <= MAX_ARGUMENT_BYTES
+            && let Some(argument) = self.argument(ty, "value".into())
+        {
+            return argument;
+        }
+        let position = self.dice.key() % u64::from(INPUT_WINDOW);
+        let pointer = match self.is_shader() {
+            true => self.shader_input(ty, position as u32),
+            false => self.buffer_address(Role::Input, ty, position as u32 / align * align),
+        };
+        self.load(pointer)
+    }
+
+    /// The address of new room in the output buffer, for this work-item alone.
+    pub(super) fn output_slot(&mut self, ty: &Type) -> Value {
+        if self.is_shader() { self.shader_output(ty) } else { self.next_slot(Role::Output, ty) }
+    }
+
+    /// The address of new room that all work-items share.
+    pub(super) fn shared_slot(&mut self, ty: &Type) -> Value {
+        self.next_slot(Role::Shared, ty)
+    }
+
+    fn next_slot(&mut self, role: Role, ty: &Type) -> Value {
+        let offset = self.buffer(role).size.next_multiple_of(self.align_of(ty).max(SLOT_ALIGN));
+        self.buffer_address(role, ty, offset)
+    }
+
+    fn buffer_address(&mut self, role: Role, ty: &Type, offset: u32) -> Value {
+        let size = self.size_of(ty);
+        let buffer = self.buffer(role);
+        buffer.size = buffer.size.max(offset + size);
+        let base = buffer.base;
+        if offset == 0 {
+            return self.retype(base, ty);
+        }
+        let (source, index) = if offset.is_multiple_of(size) { (ty.clone(), offset / size) } else { (I8, offset) };
+        let index = self.size(index);
+        self.gep(source, base, &[index], ty)
+    }
+
+    fn buffer(&mut self, role: Role) -> &mut Buffer {
+        if self.kernel.buffers[role as usize].is_none() {
+            let name = ["out", "in", "shared"][role as usize];
+            let parameter = self.add_parameter(self.entry_point(), I8.pointer(Space::Global), name.into());
+            self.module[parameter].visible = true;
+            let stride = self.size(0);
+            let id = (role != Role::Shared && self.options.work_items() > 1).then(|| self.work_item());
+            let base = self.fixed(|this| {
+                id.map_or(parameter, |id| {
+                    let offset = this.binary("mul", id, stride);
+                    this.gep(I8, parameter, &[offset], &I8)
+                })
+            });
+            self.kernel.buffers[role as usize] = Some(Buffer { parameter, base, stride, size: 0 });
+        }
+        self.kernel.buffers[role as usize].as_mut().expect("just made")
+    }
+}

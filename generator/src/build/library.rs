@@ -1,0 +1,136 @@
+//! The parts of the OpenCL library that no signature can describe.
+
+use super::Builder;
+use super::operand_codes::RECENT;
+use super::rows::{CONVERGENT, PURE};
+use crate::Step;
+use crate::ir::{Attribute, Convention, Function, Global, Linkage, Operation, Value};
+use crate::ops::Op;
+use crate::ops::mangle::{CType, mangle};
+use crate::ops::signature::Typed;
+use crate::types::{Float, I8, I32, Sign, Space, Type};
+
+fn c_type(ty: &Type, sign: Sign) -> CType {
+    CType::of(&Typed { ty: ty.clone(), sign, c_name: None })
+}
+
+impl Builder<'_> {
+    /// Loads a builtin variable and, from a vector, takes one lane at once.
+    pub(super) fn builtin_variable(&mut self, step: &Step) {
+        let ty = step.result(self.options.triple.pointer_bits()).expect("repair checked it");
+        let name = format!("__spirv_BuiltIn{}", step.op.op().variant());
+        let variable = self.declared.get(&name).copied().unwrap_or_else(|| {
+            let global = Global { name: name.clone(), constant: true, ..Global::default() };
+            self.add_global(&ty, Space::Input, global)
+        });
+        self.declared.insert(name, variable);
+        let (value, lane) = (self.load(variable), self.dice.below(3));
+        let value = if ty.lanes().is_some() { self.extract(value, lane as u32) } else { value };
+        self.define(value);
+    }
+
+    pub(super) fn printf(&mut self, ty: &Type) {
+        // C promotes a small scalar before a variadic call.
+        let ty = &match ty {
+            Type::Int(..32) => I32,
+            Type::Float(Float::Half) => Type::Float(Float::Double),
+            _ => ty.clone(),
+        };
+        let lanes = ty.lanes().map_or(String::new(), |lanes| format!("v{lanes}"));
+        let length = match (ty.bits(), ty.lanes()) {
+            (8, _) => "hh",
+            (16, _) => "h",
+            (32, Some(_)) => "hl",
+            (64, lanes) if lanes.is_some() || !ty.is_float() => "l",
+            _ => "",
+        };
+        let format =
+            self.string(Space::Constant, &format!("%{lanes}{length}{}\n", if ty.is_float() { 'f' } else { 'd' }));
+        let value = self.operand(ty);
+        let function = self.declare("printf".into(), I32, &[format], &CONVERGENT);
+        self.module[function].variadic = true;
+        self.call(function, &[format, value]);
+    }
+
+    pub(super) fn specialization_composite(&mut self, ty: &Type) {
+        let element = c_type(ty.element(), Sign::Signed);
+        let lanes: Vec<Value> = (0..ty.lanes().expect("a vector"))
+            .map(|_| {
+                let arguments = [(&I32, "unique"), (ty.element(), "constant")]
+                    .map(|(ty, guard)| self.fixed_operand(ty, guard).expect("a fixed operand"));
+                let name = mangle("__spirv_SpecConstant", &[c_type(&I32, Sign::Signed), element.clone()]);
+                let function = self.declare(name, ty.element().clone(), &arguments, &PURE);
+                self.call(function, &arguments)
+            })
+            .collect();
+        let name = mangle("__spirv_SpecConstantComposite", &vec![element; lanes.len()]);
+        let function = self.declare(name, ty.clone(), &lanes, &PURE);
+        let vector = self.call(function, &lanes);
+        self.define(vector);
+    }
+
+    /// Enqueues an empty block, in the form that clang gives `enqueue_kernel`.
+    pub(super) fn enqueue(&mut self, op: &Op) {
+        let queue = self.named_row("cl.get_default_queue", RECENT);
+        let mut arguments = vec![queue, self.integer(&I32, 0), self.ndrange()];
+        if op.has("events") {
+            let event = self.named_row("cl.create_user_event", RECENT);
+            let slots = [(); 2].map(|()| self.alloca(&self.ty(event)));
+            self.store(slots[0], event);
+            arguments.push(self.integer(&I32, 1));
+            arguments.extend(slots.map(|slot| self.cast_to(slot, Space::Generic)));
+        }
+        let (invoke, literal) = self.block_literal(op.has("local"));
+        arguments.extend([invoke, literal]);
+        if op.has("local") {
+            let (sizes, size) = (self.alloca(&self.size_type().array(1)), self.size(16));
+            let first = self.leaf_address(sizes, &[0]).0;
+            self.store(first, size);
+            arguments.extend([self.integer(&I32, 1), first]);
+        }
+        let name = match op.variant() {
+            "events" => "__enqueue_kernel_basic_events",
+            "local" => "__enqueue_kernel_varargs",
+            _ => "__enqueue_kernel_basic",
+        };
+        let function = self.declare(name.into(), I32, &arguments, &CONVERGENT);
+        let status = self.call(function, &arguments);
+        self.observe(status);
+    }
+
+    fn ndrange(&mut self) -> Value {
+        let sizes = self.size_type().array(3);
+        let ty = Type::structure([I32, sizes.clone(), sizes.clone(), sizes]);
+        let count = 1 + self.dice.below(3);
+        let mut arguments = vec![self.alloca(&ty)];
+        arguments.extend((0..count).map(|_| self.size(2)));
+        let name = mangle("ndrange_1D", &vec![c_type(&self.size_type(), Sign::Unsigned); count]);
+        let function = self.declare(name, Type::Void, &arguments, &CONVERGENT);
+        self.add_attribute(self.module[function].parameters[0], Attribute::Typed("sret", ty));
+        self.call(function, &arguments);
+        arguments[0]
+    }
+
+    /// Generic pointers to a block's kernel and to its literal.
+    fn block_literal(&mut self, takes_local: bool) -> (Value, Value) {
+        let (caller, generic) = (self.block, I8.pointer(Space::Generic));
+        let name = format!("__block_invoke_{}_kernel", self.module.functions.len());
+        let invoke = self.begin_function(Function { name, convention: Convention::Kernel, ..Function::default() });
+        for ty in [generic.clone()].into_iter().chain(takes_local.then(|| I8.pointer(Space::Local))) {
+            self.add_parameter(invoke, ty, String::new());
+        }
+        self.terminate(Operation::Return, &[]);
+        self.block = caller;
+
+        let ty = Type::structure([I32, I32, generic.clone()]);
+        let fields = vec![
+            self.integer(&I32, self.size_of(&ty).into()),
+            self.integer(&I32, self.align_of(&ty).into()),
+            self.zero(&generic),
+        ];
+        let literal = self.composite(&ty, fields);
+        let literal = self.global(Space::Global, literal, Linkage::Internal);
+        let invoke = self.address_of(invoke);
+        (self.cast_to(invoke, Space::Generic), self.cast_to(literal, Space::Generic))
+    }
+}

@@ -1,0 +1,187 @@
+//! The pool of values: where operands come from, and how results that nothing uses become outputs.
+
+use super::Builder;
+use super::dice::mix;
+use super::operand_codes::{ANY, CONSTANT, LOAD, RECENT, REPEAT};
+use crate::ir::{BlockId, Value};
+use crate::types::{I32, I64, Type};
+
+/// How far back a step looks for an operand. It keeps large programs linear, and helpers' parameters few.
+const REACH: usize = 48;
+
+/// How many leaves of an aggregate become outputs.
+const OBSERVED_LEAVES: usize = 4;
+
+pub(super) struct Entry {
+    value: Value,
+    key: u64,
+    block: BlockId,
+    /// Whether an output depends on the value or, for a pointer, on what it now points to.
+    used: bool,
+}
+
+impl Builder<'_> {
+    /// Offers a step's result to later steps. If none takes it, it becomes an output.
+    pub(super) fn define(&mut self, value: Value) {
+        let value = self.rewrite(value);
+        self.add_entry(value, false);
+    }
+
+    pub(super) fn add_entry(&mut self, value: Value, used: bool) {
+        if self.module[value].ty != Type::Void {
+            self.pool.push(Entry { value, key: self.dice.key(), block: self.block, used });
+        }
+    }
+
+    /// Makes what was just written through a pointer an output, unless a later step reads it.
+    pub(super) fn mark_written(&mut self, pointer: Value) {
+        if let Some(entry) = self.pool.iter_mut().rev().take(2 * REACH).find(|entry| entry.value == pointer) {
+            entry.used = false;
+        }
+    }
+
+    /// The step's next operand.
+    pub(super) fn operand(&mut self, ty: &Type) -> Value {
+        let code = self.dice.operand();
+        self.operand_by_code(ty, code)
+    }
+
+    pub(super) fn operand_by_code(&mut self, ty: &Type, code: u8) -> Value {
+        let salt = mix(self.dice.key(), code.into());
+        // A new pointer would come with a new object, which no other step has written.
+        let code = if code > LOAD && code < CONSTANT + 96 && matches!(ty, Type::Pointer(..) | Type::Opaque(_)) {
+            ANY
+        } else {
+            code
+        };
+        if (CONSTANT..RECENT).contains(&code) && self.has_constants(ty) {
+            return self.constant(ty, (code - CONSTANT).into());
+        }
+        let candidates = self.pool.iter().enumerate().rev().take(REACH).filter(|(_, entry)| {
+            let node = &self.module[entry.value];
+            // Logical addressing cannot pass most pointers to a function.
+            let out_of_reach =
+                || self.is_shader() && node.ty.bits() == 0 && self.module[entry.block].function != self.function();
+            node.ty == *ty && (code >= REPEAT || !self.dice.picked.contains(&entry.value)) && !out_of_reach()
+        });
+        let found = match code {
+            ..RECENT => None,
+            RECENT..ANY => candidates.into_iter().next(),
+            ANY.. => candidates.max_by_key(|(_, entry)| mix(salt, entry.key)),
+        };
+        let value = match found.map(|(index, _)| index) {
+            Some(index) => {
+                self.pool[index].used = true;
+                self.pool[index].value
+            }
+            None => {
+                let value = self.fresh(ty, code == LOAD);
+                self.add_entry(value, true);
+                value
+            }
+        };
+        self.dice.picked.push(value);
+        value
+    }
+
+    /// A value that depends on the kernel's inputs and on no other step.
+    fn fresh(&mut self, ty: &Type, from_buffer: bool) -> Value {
+        match (ty.element(), ty.lanes()) {
+            (Type::Pointer(space, pointee), _) => self.object(*space, pointee),
+            (Type::Opaque(opaque), _) => self.opaque(ty, opaque.source),
+            (_, Some(lanes)) if self.goes_by_lanes(lanes) => (0..lanes).fold(self.poison(ty), |vector, lane| {
+                let scalar = self.fresh(ty.element(), from_buffer);
+                self.insert(vector, lane.into(), scalar)
+            }),
+            _ if ty.is_plain() && (!ty.is_aggregate() || (from_buffer && !self.is_shader())) => {
+                self.input(ty, from_buffer)
+            }
+            (Type::Int(1), lanes) => {
+                let number = self.fresh(&I32.with_lanes(lanes), from_buffer);
+                self.binary_with("icmp.slt", number, 0)
+            }
+            (&Type::Int(bits), lanes) => {
+                let number = self.fresh(&if bits < 32 { I32 } else { I64 }.with_lanes(lanes), from_buffer);
+                self.plain(if bits < 64 { "trunc" } else { "sext" }, ty.clone(), &[number])
+            }
+            _ => self.fresh_aggregate(ty, from_buffer),
+        }
+    }
+
+    /// A constant with fresh values in its first member, and in those that cannot be constants.
+    fn fresh_aggregate(&mut self, ty: &Type, from_buffer: bool) -> Value {
+        let (variable, members): (Vec<bool>, Vec<Value>) = (0..ty.member_count())
+            .map(|index| match ty.member(index) {
+                member if index == 0 || !self.has_constants(member) => (true, self.poison(member)),
+                member => (false, self.constant(member, index.into())),
+            })
+            .unzip();
+        let start = self.composite(ty, members);
+        (0..ty.member_count()).filter(|&index| variable[index as usize]).fold(start, |aggregate, index| {
+            let member = self.fresh(ty.member(index), from_buffer);
+            self.insert(aggregate, index, member)
+        })
+    }
+
+    /// Whether buffers hold such a vector as scalars. Vulkan's layout rules leave no room for three lanes.
+    fn goes_by_lanes(&self, lanes: u8) -> bool {
+        lanes == 1 || (lanes == 3 && self.is_shader())
+    }
+
+    /// Writes a value to output slots of its own, in the plainest way there is.
+    pub(super) fn observe(&mut self, value: Value) {
+        let ty = self.ty(value);
+        match (ty.element(), ty.lanes()) {
+            (Type::Void | Type::Opaque(_) | Type::Token, _) => {}
+            (Type::Pointer(..), _) if self.module[value].visible => {}
+            (Type::Pointer(_, pointee), _) => {
+                for path in observed_leaves(pointee) {
+                    let (pointer, align) = self.leaf_address(value, &path);
+                    let leaf = self.load_aligned(pointer, align);
+                    self.observe(leaf);
+                }
+            }
+            _ if ty.is_aggregate() => {
+                for path in observed_leaves(&ty) {
+                    let leaf = path.into_iter().fold(value, |aggregate, index| self.extract(aggregate, index));
+                    self.observe(leaf);
+                }
+            }
+            (_, Some(lanes)) if self.goes_by_lanes(lanes) => {
+                for lane in 0..lanes {
+                    let scalar = self.extract(value, lane.into());
+                    self.observe(scalar);
+                }
+            }
+            _ if ty.is_plain() => {
+                let slot = self.output_slot(&ty);
+                self.store(slot, value);
+            }
+            _ => {
+                let high = (ty.bits() > 64).then(|| self.binary_with("lshr", value, 64));
+                for part in [value].into_iter().chain(high) {
+                    let number = self.resize(part, if ty.bits() < 32 { 32 } else { 64 });
+                    self.observe(number);
+                }
+            }
+        }
+    }
+
+    /// Takes the entries after the first `keep` out of the pool, and makes outputs of the unused ones.
+    pub(super) fn leave_scope(&mut self, keep: usize) {
+        for entry in self.pool.split_off(keep).into_iter().filter(|entry| !entry.used) {
+            // A value is written where it is made, before any jump. Memory is read as late as can be.
+            let is_pointer = matches!(self.module[entry.value].ty, Type::Pointer(..));
+            self.in_block(if is_pointer { self.block } else { entry.block }, |this| this.observe(entry.value));
+        }
+    }
+}
+
+/// The first and last few leaves.
+fn observed_leaves(ty: &Type) -> Vec<Vec<u32>> {
+    let mut leaves = ty.leaves();
+    if leaves.len() > OBSERVED_LEAVES {
+        leaves.drain(OBSERVED_LEAVES / 2..leaves.len() - OBSERVED_LEAVES / 2);
+    }
+    leaves
+}

@@ -1,0 +1,212 @@
+//! What a Vulkan compute shader has in place of arguments and pointers: resources and convergence tokens.
+//!
+//! The forms are those that clang gives HLSL.
+
+use std::sync::Arc;
+
+use super::Builder;
+use super::control::Shape;
+use crate::ir::{Attribute, Definition, Function, FunctionId, Global, Linkage, Operation, Value};
+use crate::types::{I32, Opaque, Space, Type};
+
+/// How many elements of an input buffer one invocation reads from.
+const INPUT_WINDOW: u32 = 8;
+
+// SPIR-V's numbers for the storage classes.
+const STORAGE_BUFFER: u32 = 12;
+const UNIFORM: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Input,
+    Output,
+    Uniform,
+    Image,
+}
+
+struct Binding {
+    role: Role,
+    /// An element of a buffer, or an image.
+    ty: Type,
+    name: Value,
+    /// The bytes that an element takes, and how many elements each invocation has.
+    stride: u32,
+    slots: u32,
+    /// A handle cannot be passed to a helper, so each function makes its own.
+    handles: Vec<(FunctionId, Value)>,
+}
+
+#[derive(Default)]
+pub(super) struct Resources {
+    bindings: Vec<Binding>,
+    push_constants: Option<(Value, u32)>,
+    entry_tokens: Vec<(FunctionId, Value)>,
+}
+
+impl Resources {
+    pub fn launch_arguments(&self, invocations: u32) -> impl Iterator<Item = String> {
+        let bindings = self.bindings.iter().enumerate().map(move |(number, binding)| match binding.role {
+            Role::Input => format!("0.{number}=buffer:{}", binding.stride * (INPUT_WINDOW + invocations)),
+            Role::Output => format!("0.{number}=buffer:{}", binding.stride * binding.slots * invocations),
+            Role::Uniform => format!("0.{number}=buffer:{}", binding.stride.next_multiple_of(16)),
+            Role::Image => format!("0.{number}=opaque"),
+        });
+        bindings.chain(self.push_constants.map(|(_, size)| format!("push=buffer:{size}")))
+    }
+}
+
+fn buffer_type(contents: Type, class: u32, writable: bool) -> Type {
+    let integers = vec![class, writable.into()];
+    Type::Opaque(Arc::new(Opaque { name: "spirv.VulkanBuffer", types: vec![contents], integers, source: "binding" }))
+}
+
+impl Builder<'_> {
+    pub(super) fn shader_function(&self) -> Function {
+        let [x, y] = self.options.grid().local;
+        let attributes = vec![
+            Attribute::Flag("convergent"),
+            Attribute::Text("hlsl.numthreads", format!("{x},{y},1")),
+            Attribute::Text("hlsl.shader", "compute".into()),
+        ];
+        Function { name: "main".into(), attributes, ..Function::default() }
+    }
+
+    /// The one binding of this role and type, and the current function's handle for it.
+    fn bind(&mut self, role: Role, ty: &Type) -> (usize, Value) {
+        let known = self.kernel.resources.bindings.iter().position(|binding| binding.role == role && binding.ty == *ty);
+        let number = known.unwrap_or_else(|| {
+            let number = self.kernel.resources.bindings.len();
+            let name = self.string(Space::Private, &format!("r{number}"));
+            let binding =
+                Binding { role, ty: ty.clone(), name, stride: self.size_of(ty), slots: 0, handles: Vec::new() };
+            self.kernel.resources.bindings.push(binding);
+            number
+        });
+        let (function, binding) = (self.function(), &self.kernel.resources.bindings[number]);
+        if let Some(&(_, handle)) = binding.handles.iter().find(|handle| handle.0 == function) {
+            return (number, handle);
+        }
+        let name = binding.name;
+        let handle_type = match role {
+            Role::Image => ty.clone(),
+            Role::Uniform => buffer_type(ty.clone(), UNIFORM, false),
+            _ => buffer_type(ty.array(0), STORAGE_BUFFER, role == Role::Output),
+        };
+        let handle = self.in_prologue(function, |this| {
+            let mut arguments = [0, number as u128, 1, 0].map(|integer| this.integer(&I32, integer)).to_vec();
+            arguments.push(name);
+            this.intrinsic("llvm.spv.resource.handlefrombinding", &[handle_type.clone()], handle_type, &arguments)
+        });
+        self.kernel.resources.bindings[number].handles.push((function, handle));
+        (number, handle)
+    }
+
+    pub(super) fn image_handle(&mut self, ty: &Type) -> Value {
+        self.bind(Role::Image, ty).1
+    }
+
+    fn resource_pointer(&mut self, handle: Value, index: Value, pointer: Type) -> Value {
+        self.intrinsic("llvm.spv.resource.getpointer", &[pointer.clone(), self.ty(handle)], pointer, &[handle, index])
+    }
+
+    /// The address of the element at `first` plus the invocation's number.
+    fn buffer_element(&mut self, handle: Value, ty: &Type, first: u32) -> Value {
+        let index = if self.options.work_items() == 1 {
+            self.integer(&I32, first.into())
+        } else {
+            let id = self.work_item();
+            self.binary_with("add", id, first.into())
+        };
+        let pointer = self.resource_pointer(handle, index, ty.pointer(Space::Storage));
+        self.module[pointer].visible = true;
+        pointer
+    }
+
+    pub(super) fn shader_input(&mut self, ty: &Type, position: u32) -> Value {
+        let handle = self.bind(Role::Input, ty).1;
+        self.buffer_element(handle, ty, position % INPUT_WINDOW)
+    }
+
+    pub(super) fn shader_output(&mut self, ty: &Type) -> Value {
+        let (number, handle) = self.bind(Role::Output, ty);
+        let slots = &mut self.kernel.resources.bindings[number].slots;
+        *slots += 1;
+        let first = (*slots - 1) * self.options.work_items();
+        self.buffer_element(handle, ty, first)
+    }
+
+    /// An object that the launch fills: an element of a structured buffer, or a member of a block of constants.
+    pub(super) fn shader_object(&mut self, space: Space, ty: &Type) -> Value {
+        let (block, zero) = (Type::structure([ty.clone()]), self.integer(&I32, 0));
+        match space {
+            Space::Uniform => {
+                let handle = self.bind(Role::Uniform, &block).1;
+                self.resource_pointer(handle, zero, ty.pointer(space))
+            }
+            Space::Push => {
+                let (variable, size) = self.kernel.resources.push_constants.unwrap_or_else(|| {
+                    let global = Global {
+                        name: "push".into(),
+                        linkage: Linkage::Hidden,
+                        externally_initialized: true,
+                        ..Global::default()
+                    };
+                    (self.add_global(&block, space, global), self.size_of(&block))
+                });
+                self.kernel.resources.push_constants = Some((variable, size));
+                self.leaf_address(variable, &[0]).0
+            }
+            _ => self.shader_output(ty),
+        }
+    }
+
+    /// Whether a shader can have an object of this type. It has one block of push constants, and Vulkan's layout
+    /// rules agree with LLVM's only for what is left here.
+    pub(super) fn can_hold(&self, space: Space, ty: &Type) -> bool {
+        let awkward = |part: &Type| part.lanes() == Some(3) || (space == Space::Uniform && part.is_aggregate());
+        let push_type = self.kernel.resources.push_constants.map(|(variable, _)| self.pointee(variable));
+        match space {
+            Space::Push if push_type.is_some_and(|block| block.member(0) != ty) || self.size_of(ty) > 128 => false,
+            Space::Storage | Space::Uniform | Space::Push => ty.is_plain() && !ty.contains(&awkward),
+            _ => true,
+        }
+    }
+
+    /// The token of the innermost loop, or else of the function.
+    fn token(&mut self) -> Value {
+        let innermost = self.regions.iter().rev().find_map(|region| match &region.shape {
+            Shape::Loop(inner) => Some(inner.token),
+            Shape::Function { .. } => Some(None),
+            Shape::Choice { .. } => None,
+        });
+        let function = self.function();
+        let entry = || self.kernel.resources.entry_tokens.iter().find(|entry| entry.0 == function).map(|entry| entry.1);
+        innermost.flatten().or_else(entry).unwrap_or_else(|| {
+            let token = self.in_prologue(function, |this| {
+                this.intrinsic("llvm.experimental.convergence.entry", &[], Type::Token, &[])
+            });
+            self.kernel.resources.entry_tokens.push((function, token));
+            token
+        })
+    }
+
+    pub(super) fn loop_token(&mut self) -> Value {
+        let token = self.intrinsic("llvm.experimental.convergence.loop", &[], Type::Token, &[]);
+        self.add_token(token);
+        token
+    }
+
+    /// In a shader, ties a convergent call to the invocations that run the region around it.
+    pub(super) fn add_token(&mut self, call: Value) {
+        if !self.is_shader() {
+            return;
+        }
+        let current = self.token();
+        if let Definition::Instruction(call) = &mut self.module[call].definition
+            && let Operation::Call { token, .. } = &mut call.operation
+        {
+            *token = true;
+            call.operands.insert(1, current);
+        }
+    }
+}

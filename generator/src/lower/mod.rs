@@ -1,0 +1,153 @@
+//! From a program to an LLVM module: the only part of the generator that touches LLVM.
+//!
+//! inkwell owns the context, the module and the builder. Its typed values cannot hold target extension types or
+//! tokens, and lack freeze, named scopes and several flags, so values stay raw, through its `llvm_sys`.
+#![allow(unsafe_code)]
+
+mod debug;
+mod instructions;
+mod values;
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+
+use inkwell::context::Context;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::*;
+use inkwell::module::Module;
+use inkwell::targets::{TargetData, TargetTriple};
+
+use crate::Program;
+use crate::ir::{self, Definition, FunctionId, Operation};
+use crate::types::Type;
+
+/// Every raw pointer here belongs to the one context, which outlives the lowering, and `build` makes only well-typed
+/// instructions. Those two facts are what the `unsafe` blocks of this module rely on.
+struct Lowering<'a> {
+    ir: &'a ir::Module,
+    context: LLVMContextRef,
+    module: LLVMModuleRef,
+    builder: LLVMBuilderRef,
+    /// By the ids of `ir`. Null until lowered.
+    values: Vec<LLVMValueRef>,
+    blocks: Vec<LLVMBasicBlockRef>,
+    functions: Vec<LLVMValueRef>,
+    /// The identified structs, if the options ask for those.
+    structs: Option<Vec<(Type, LLVMTypeRef)>>,
+    names_values: bool,
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("names have no zero byte")
+}
+
+pub(crate) fn module<'ctx>(program: &Program, context: &'ctx Context) -> Module<'ctx> {
+    let (ir, module, builder) = (&program.module, context.create_module("kernelsmith"), context.create_builder());
+    module.set_triple(&TargetTriple::create(&program.triple().to_string()));
+    if let Some(layout) = program.triple().data_layout() {
+        module.set_data_layout(&TargetData::create(&layout).get_data_layout());
+    }
+    let mut lowering = Lowering {
+        ir,
+        context: context.raw(),
+        module: module.as_mut_ptr(),
+        builder: builder.as_mut_ptr(),
+        values: vec![null_mut(); ir.values.len()],
+        blocks: vec![null_mut(); ir.blocks.len()],
+        functions: Vec::new(),
+        structs: program.options.has("named-structs").then(Vec::new),
+        names_values: program.options.has("value-names"),
+    };
+    lowering.functions = ir.functions.iter().map(|function| lowering.declare(function)).collect();
+    (0..ir.functions.len() as u32).for_each(|function| lowering.define(FunctionId(function)));
+    ir.roots.iter().for_each(|&root| _ = lowering.value(root));
+    for (name, metadata) in &ir.metadata {
+        let operand = lowering.metadata_value(metadata);
+        unsafe { LLVMAddNamedMetadataOperand(lowering.module, c_string(name).as_ptr(), operand) };
+    }
+    if program.options.has("debug-info") {
+        lowering.describe();
+    }
+    module
+}
+
+impl Lowering<'_> {
+    fn function_type(&mut self, function: &ir::Function) -> LLVMTypeRef {
+        let ir = self.ir;
+        let mut parameters: Vec<_> = function.parameters.iter().map(|&parameter| self.ty(&ir[parameter].ty)).collect();
+        unsafe {
+            LLVMFunctionType(
+                self.ty(&function.result),
+                parameters.as_mut_ptr(),
+                parameters.len() as u32,
+                function.variadic.into(),
+            )
+        }
+    }
+
+    /// The attributes of the function's parameters, with LLVM's index for each.
+    fn parameter_attributes(&mut self, function: &ir::Function) -> Vec<(u32, LLVMAttributeRef)> {
+        let mut all = Vec::new();
+        for (&parameter, index) in function.parameters.iter().zip(1..) {
+            if let Definition::Parameter { attributes, .. } = &self.ir[parameter].definition {
+                all.extend(attributes.iter().map(|attribute| (index, self.attribute(attribute))));
+            }
+        }
+        all
+    }
+
+    fn declare(&mut self, function: &ir::Function) -> LLVMValueRef {
+        unsafe {
+            let raw = LLVMAddFunction(self.module, c_string(&function.name).as_ptr(), self.function_type(function));
+            LLVMSetFunctionCallConv(raw, function.convention as u32);
+            values::set_linkage(raw, function.linkage);
+            for attribute in &function.attributes {
+                LLVMAddAttributeAtIndex(raw, u32::MAX, self.attribute(attribute));
+            }
+            for (index, attribute) in self.parameter_attributes(function) {
+                LLVMAddAttributeAtIndex(raw, index, attribute);
+            }
+            for (&parameter, index) in function.parameters.iter().zip(0..) {
+                let value = LLVMGetParam(raw, index);
+                self.values[parameter.0 as usize] = value;
+                if let Definition::Parameter { name, .. } = &self.ir[parameter].definition {
+                    LLVMSetValueName2(value, name.as_ptr().cast(), name.len());
+                }
+            }
+            raw
+        }
+    }
+
+    fn define(&mut self, id: FunctionId) {
+        let (ir, raw) = (self.ir, self.functions[id.0 as usize]);
+        self.attach(raw, &ir[id].metadata);
+        let [prologue, blocks @ ..] = &ir[id].blocks[..] else { return };
+        for &block in blocks {
+            self.blocks[block.0 as usize] =
+                unsafe { LLVMAppendBasicBlockInContext(self.context, raw, c_string(ir[block].name).as_ptr()) };
+        }
+        self.blocks[prologue.0 as usize] = self.blocks[blocks[0].0 as usize];
+        for &block in &ir[id].blocks {
+            unsafe { LLVMPositionBuilderAtEnd(self.builder, self.blocks[block.0 as usize]) };
+            for &value in ir[block].body.iter().chain(&ir[block].terminator) {
+                self.values[value.0 as usize] = self.instruction(value);
+            }
+        }
+        // A phi may name values that come after it.
+        for &value in blocks.iter().flat_map(|&block| &ir[block].body) {
+            if let Definition::Instruction(ir::Instruction { operation: Operation::Phi(from), operands, .. }) =
+                &ir[value].definition
+            {
+                let mut from: Vec<_> = from.iter().map(|block| self.blocks[block.0 as usize]).collect();
+                unsafe {
+                    LLVMAddIncoming(
+                        self.value(value),
+                        self.value_list(operands).as_mut_ptr(),
+                        from.as_mut_ptr(),
+                        from.len() as u32,
+                    )
+                };
+            }
+        }
+    }
+}

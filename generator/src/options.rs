@@ -1,0 +1,177 @@
+//! The target options, which are fuzzed with the program: an input's first record.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use arbitrary::Unstructured;
+
+use crate::input::byte;
+use crate::{Feature, UnknownName};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    #[default]
+    Spirv64,
+    Spirv32,
+    Vulkan,
+}
+
+const TARGETS: [Target; 3] = [Target::Spirv64, Target::Spirv32, Target::Vulkan];
+
+/// A target and a version of SPIR-V.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Triple {
+    pub(crate) target: Target,
+    /// The minor version of SPIR-V, or none for the target's default.
+    pub(crate) version: Option<u8>,
+}
+
+impl Triple {
+    pub(crate) fn new(target: Target, version: Option<u8>) -> Self {
+        // The backend takes two versions of Vulkan: 1.3, the default here, and 1.2 with SPIR-V 1.5.
+        let version = if target == Target::Vulkan { version.filter(|&minor| minor == 5) } else { version };
+        Self { target, version }
+    }
+
+    pub(crate) fn is_vulkan(self) -> bool {
+        self.target == Target::Vulkan
+    }
+
+    pub(crate) fn minor_version(self) -> u8 {
+        self.version.unwrap_or(if self.is_vulkan() { 6 } else { 4 })
+    }
+
+    /// The data layout that `Type::layout` follows. A shader counts no bytes, and leaves its layout to the target.
+    pub(crate) fn data_layout(self) -> Option<String> {
+        let pointers = if self.target == Target::Spirv32 { "-p:32:32" } else { "" };
+        let vectors = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
+        (!self.is_vulkan()).then(|| format!("e{pointers}-i64:64-{vectors}-n8:16:32:64-G1"))
+    }
+
+    pub(crate) fn pointer_bits(self) -> u8 {
+        if self.target == Target::Spirv64 { 64 } else { 32 }
+    }
+}
+
+impl fmt::Display for Triple {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bits = self.pointer_bits();
+        match (self.target, self.version) {
+            (Target::Vulkan, None) => write!(f, "spirv-unknown-vulkan1.3-compute"),
+            (Target::Vulkan, Some(_)) => write!(f, "spirv-unknown-vulkan1.2-compute"),
+            (_, None) => write!(f, "spirv{bits}-unknown-unknown"),
+            (_, Some(minor)) => write!(f, "spirv{bits}v1.{minor}-unknown-unknown"),
+        }
+    }
+}
+
+impl FromStr for Triple {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        let versions = || [None].into_iter().chain((0..=6).map(Some));
+        let mut all = TARGETS.into_iter().flat_map(|target| versions().map(move |version| Self::new(target, version)));
+        let spellings = [name.to_owned(), format!("{name}-unknown-unknown"), format!("spirv-unknown-{name}-compute")];
+        all.find(|triple| spellings.contains(&triple.to_string())).ok_or_else(|| UnknownName {
+            kind: "triple",
+            name: name.into(),
+            expected: "spirv32 or spirv64, optionally with v1.0 to v1.6 (spirv64v1.6), or vulkan1.2 or vulkan1.3",
+        })
+    }
+}
+
+/// Work sizes in x and y. A work-group's x is a power of two, so that `id ^ 1` stays in the group.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub global: [u32; 2],
+    pub local: [u32; 2],
+}
+
+pub(crate) const GRIDS: [Grid; 6] = [
+    Grid { global: [1, 1], local: [1, 1] },
+    Grid { global: [2, 1], local: [2, 1] },
+    Grid { global: [4, 1], local: [2, 1] },
+    Grid { global: [4, 1], local: [4, 1] },
+    Grid { global: [3, 1], local: [1, 1] },
+    Grid { global: [2, 2], local: [2, 2] },
+];
+
+/// What a program is compiled for and launched with. The default is the simplest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub(crate) triple: Triple,
+    pub(crate) grid: u8,
+    pub(crate) switches: BTreeSet<Feature>,
+}
+
+impl Options {
+    pub(crate) fn decode(bytes: &mut Unstructured) -> Self {
+        let target = TARGETS[usize::from(byte(bytes)) % TARGETS.len()];
+        let triple = Triple::new(target, (byte(bytes) % 8).checked_sub(1));
+        let grid = byte(bytes) % GRIDS.len() as u8;
+        let codes = bytes.bytes(bytes.len()).unwrap_or_default();
+        let switches = codes.iter().filter_map(|code| Feature::switches().nth(code.checked_sub(1)?.into()));
+        Self { triple, grid, switches: switches.collect() }.repaired()
+    }
+
+    pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
+        bytes.extend([self.triple.target as u8, self.triple.version.map_or(0, |minor| minor + 1), self.grid]);
+        let on = Feature::switches().zip(1..).filter(|(switch, _)| self.switches.contains(switch));
+        bytes.extend(on.map(|(_, code)| code));
+    }
+
+    /// Drops the extensions that the target does not have.
+    pub(crate) fn repaired(mut self) -> Self {
+        if self.triple.is_vulkan() {
+            self.switches.retain(|switch| !switch.name().starts_with("SPV_"));
+        }
+        self
+    }
+
+    pub(crate) fn has(&self, switch: &str) -> bool {
+        self.switches.contains(&Feature::named(switch))
+    }
+
+    pub(crate) fn grid(&self) -> Grid {
+        GRIDS[usize::from(self.grid)]
+    }
+
+    pub(crate) fn work_items(&self) -> u32 {
+        self.grid().global.iter().product()
+    }
+
+    /// The features that these options use.
+    pub fn features(&self) -> BTreeSet<Feature> {
+        let target = [
+            ("vulkan", self.triple.is_vulkan()),
+            ("spirv32", self.triple.target == Target::Spirv32),
+            ("spirv-version", self.triple.version.is_some()),
+            ("work-groups", self.grid != 0),
+        ];
+        let target = target.into_iter().filter(|&(_, used)| used).map(|(name, _)| Feature::named(name));
+        target.chain(self.switches.iter().copied()).collect()
+    }
+
+    /// These options without one feature.
+    pub fn without(&self, feature: Feature) -> Self {
+        let mut options = self.clone();
+        match (feature.name(), self.triple.target) {
+            ("vulkan", Target::Vulkan) => options.triple = Triple::default(),
+            ("spirv32", Target::Spirv32) => options.triple.target = Target::Spirv64,
+            ("spirv-version", _) => options.triple.version = None,
+            ("work-groups", _) => options.grid = 0,
+            _ => _ = options.switches.remove(&feature),
+        }
+        options
+    }
+
+    /// Options that are one edit simpler.
+    pub fn simpler(&self) -> Vec<Self> {
+        let mut simpler: Vec<Self> = self.features().into_iter().map(|feature| self.without(feature)).collect();
+        if self.grid > 1 {
+            simpler.push(Self { grid: 1, ..self.clone() });
+        }
+        simpler
+    }
+}

@@ -1,0 +1,90 @@
+//! The input format, and what seeds promise.
+
+mod support;
+
+use std::collections::{BTreeSet, HashMap};
+
+use kernelsmith_generator::{Feature, Input, OpId, Shape};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use support::{hostile_bytes, instructions, mutate, programs, seeded, verified_text};
+
+#[test]
+fn canonical_bytes_decode_to_the_same_input() {
+    for number in 0..programs(2000) {
+        for input in [seeded(number), seeded(number).variant(number), Input::from_bytes(&hostile_bytes(number))] {
+            assert_eq!(Input::from_bytes(&input.to_bytes()), input, "input {number}");
+        }
+    }
+}
+
+#[test]
+fn one_changed_byte_leaves_most_instructions_alone() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut kept: Vec<f64> = (0..programs(1000))
+        .map(|seed| {
+            let mut bytes = seeded(seed).to_bytes();
+            let before = instructions(&verified_text(&Input::from_bytes(&bytes), "original"));
+            mutate(&mut bytes, &mut rng);
+            let mut after = HashMap::<String, usize>::new();
+            for line in instructions(&verified_text(&Input::from_bytes(&bytes), "mutant")) {
+                *after.entry(line).or_default() += 1;
+            }
+            let same = before
+                .iter()
+                .filter(|&line| after.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_some());
+            same.count() as f64 / before.len() as f64
+        })
+        .collect();
+    kept.sort_by(f64::total_cmp);
+    let median = kept[kept.len() / 2];
+    println!("share of instructions kept: median {median:.3}, first decile {:.3}", kept[kept.len() / 10]);
+    assert!(median >= 0.8);
+}
+
+#[test]
+fn seeds_generate_every_operation() {
+    let mut missing: BTreeSet<OpId> = OpId::all().filter(|op| !op.is_follower()).collect();
+    for seed in 0..200_000 {
+        // Once the common rows are in, ask for what is left, as a user would.
+        let enable = missing.first().filter(|_| seed > 3000).map(|op| op.feature()).into_iter().collect();
+        for step in Input::from_seed(seed, &Shape { enable, ..Shape::default() }).steps {
+            missing.remove(&step.kind().op);
+        }
+        if missing.is_empty() {
+            return;
+        }
+    }
+    panic!("never generated: {:?}", missing.iter().map(|op| op.name()).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_disabled_feature_is_gone_from_seeds_and_from_bytes() {
+    for (feature, number) in Feature::all().flat_map(|feature| (0..10).map(move |number| (feature, number))) {
+        let shape = Shape { enable: Feature::all().collect(), disable: vec![feature], ..Shape::default() };
+        let mut bytes = Input::from_bytes(&hostile_bytes(number));
+        bytes.restrict(&shape);
+        for input in [Input::from_seed(number, &shape), bytes] {
+            assert!(!input.features().contains(&feature), "{feature} in input {number}");
+        }
+    }
+}
+
+#[test]
+fn disabling_a_type_removes_it_from_the_module() {
+    for (feature, word) in [("half", " half"), ("double", " double"), ("bfloat", " bfloat")] {
+        let shape = Shape { disable: vec![feature.parse().unwrap()], ..Shape::default() };
+        for seed in 0..300 {
+            assert!(
+                !verified_text(&Input::from_seed(seed, &shape), feature).contains(word),
+                "{feature} in seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn unknown_names_are_refused_by_name() {
+    assert!("flaot".parse::<Feature>().unwrap_err().to_string().contains("\"flaot\""));
+    assert!("x86_64".parse::<kernelsmith_generator::Triple>().unwrap_err().to_string().contains("spirv64"));
+}

@@ -1,0 +1,71 @@
+//! Any seed, any bytes and any edit of an input give a module that passes LLVM's verifier.
+
+mod support;
+
+use kernelsmith_generator::{Feature, Input, MAX_INPUT_BYTES, MAX_SIZE, OpId, Shape};
+use support::{hostile_bytes, programs, seeded, verified_text};
+
+#[test]
+fn seeds_are_valid() {
+    for seed in 0..programs(3000) {
+        verified_text(&seeded(seed), &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn any_bytes_are_valid() {
+    for number in 0..programs(3000) {
+        verified_text(&Input::from_bytes(&hostile_bytes(number)), &format!("bytes {number}"));
+    }
+}
+
+#[test]
+fn all_features_at_once_are_valid() {
+    for (seed, triple) in (0..300).zip(["spirv64", "spirv32v1.0", "vulkan1.3"].iter().cycle()) {
+        let shape =
+            Shape { size: 80, enable: Feature::all().collect(), triple: triple.parse().ok(), ..Shape::default() };
+        verified_text(&Input::from_seed(seed, &shape), &format!("seed {seed} on {triple}"));
+    }
+}
+
+#[test]
+fn every_operation_is_valid_on_every_class_of_type() {
+    for triple in ["spirv64v1.6", "vulkan1.3"] {
+        let shape =
+            Shape { triple: triple.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Shape::default() };
+        for (op, seed) in OpId::all().zip(0..) {
+            let Input { options, steps } = Input::from_seed(seed, &shape);
+            let Some(step) = steps.iter().find_map(|step| step.with_op(op, &options)) else { continue };
+            let steps = step.neighbours(&options).into_iter().chain([step]).collect();
+            verified_text(&Input { options, steps }, &format!("{op} on {triple}"));
+        }
+    }
+}
+
+#[test]
+fn the_largest_programs_are_valid_and_fit_the_input_limit() {
+    for seed in 0..4 {
+        let input = Input::from_seed(seed, &Shape { size: MAX_SIZE, ..Shape::default() }).variant(1);
+        assert!(input.to_bytes().len() < MAX_INPUT_BYTES);
+        verified_text(&input, &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn simplifying_stays_valid_and_comes_to_an_end() {
+    for seed in 0..100 {
+        let mut input = seeded(seed);
+        for simpler in input.simpler_types().iter().take(5) {
+            verified_text(simpler, &format!("seed {seed} with a simpler type"));
+        }
+        for index in 0..input.steps.len() {
+            let mut edits = 0;
+            while let Some(step) = input.steps[index].simpler().pop() {
+                input.steps[index] = step;
+                edits += 1;
+                assert!(edits < 1000, "seed {seed} step {index} keeps getting simpler");
+            }
+            verified_text(&input, &format!("seed {seed} with {index} simple steps"));
+        }
+    }
+}
