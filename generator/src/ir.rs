@@ -138,6 +138,8 @@ pub(crate) struct Function {
     pub result: Type,
     pub parameters: Vec<Value>,
     pub variadic: bool,
+    /// Whether it only describes a call, and is not in the module.
+    pub is_only_a_type: bool,
     pub attributes: Vec<Attribute>,
     pub metadata: Vec<(&'static str, Metadata)>,
     /// Empty for a declaration. The first is the prologue, which has no terminator and becomes the start of the

@@ -37,6 +37,7 @@ impl Program {
         let flags = [
             (!extensions.is_empty()).then(|| format!("--spirv-ext={}", extensions.join(","))),
             self.options.has("verify-machineinstrs").then(|| "-verify-machineinstrs".into()),
+            self.options.has("debug-info").then(|| "--spv-emit-nonsemantic-debug-info".into()),
             Some(if self.options.has("assembly") { "-filetype=asm" } else { "-filetype=obj" }.into()),
         ];
         flags.into_iter().flatten().collect()

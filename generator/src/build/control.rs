@@ -176,11 +176,17 @@ impl Builder<'_> {
         self.operand_by_code(&BOOL, code)
     }
 
-    pub(super) fn open_if(&mut self, ty: &Type) {
+    pub(super) fn open_if(&mut self, op: &Op, ty: &Type) {
         if self.can_nest() {
             let (condition, start) = (self.condition(), self.optional_operand(ty));
             let (head, then, exit) = (self.block, self.new_block("then"), self.junction("endif", start));
-            self.branch_if(condition, then, exit.block);
+            let branch = self.branch_if(condition, then, exit.block);
+            if op.has("hinted") {
+                const KIND: &str = "hlsl.controlflow.hint";
+                let flatten = self.dice.below(2) as u128;
+                let hint = vec![Metadata::Text(KIND.into()), Metadata::Constant(self.integer(&I32, 1 + flatten))];
+                self.edit(branch).metadata.push((KIND, Metadata::Node(hint)));
+            }
             self.push_region(Shape::Choice { exit, start, has_default: false, cases: Vec::new() }, head, ty, 1, true);
             self.enter(then);
         }

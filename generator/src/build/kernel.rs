@@ -102,6 +102,7 @@ impl Builder<'_> {
 
         let (function, grid) = (self.entry_point(), self.options.grid());
         self.module[function].parameters = parameters;
+        self.describe_arguments();
         let [global, local] = [grid.global, grid.local].map(|[x, y]| format!("{x},{y},1"));
         let name = &self.module[function].name;
         self.launches.push(format!("kernel={name} global={global} local={local} args={}", launch.join(",")));

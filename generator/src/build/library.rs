@@ -4,7 +4,7 @@ use super::Builder;
 use super::operand_codes::RECENT;
 use super::rows::{CONVERGENT, PURE};
 use crate::Step;
-use crate::ir::{Attribute, Convention, Function, Global, Linkage, Operation, Value};
+use crate::ir::{Attribute, Convention, Definition, Function, Global, Linkage, Operation, Value};
 use crate::ops::Op;
 use crate::ops::mangle::{CType, mangle};
 use crate::ops::signature::Typed;
@@ -67,6 +67,17 @@ impl Builder<'_> {
         let function = self.declare(name, ty.clone(), &lanes, &PURE);
         let vector = self.call(function, &lanes);
         self.define(vector);
+    }
+
+    pub(super) fn inline_assembly(&mut self, step: &Step) {
+        let (ty, operands) = (&step.types[0], self.row_operands(step));
+        let parameters = operands.clone();
+        let like =
+            self.add_function(Function { result: ty.clone(), parameters, is_only_a_type: true, ..Function::default() });
+        let (text, constraints) = if operands.is_empty() { ("", "~{memory}") } else { ("mov $0, $1", "=r,r") };
+        let assembly = self.add_value(Type::Void, Definition::Assembly(text, constraints, like));
+        let result = self.call_through(assembly, like, &operands);
+        self.observe(result);
     }
 
     /// Enqueues an empty block, in the form that clang gives `enqueue_kernel`.

@@ -176,6 +176,50 @@ impl Builder<'_> {
         if op.stem == "memmove" { self.mark_written(target) } else { self.define(target) }
     }
 
+    /// Reads or writes an aggregate's first leaf, or a vector's first lanes, with no GEP.
+    pub(super) fn first_member(&mut self, op: &Op, whole: &Type) {
+        let base = self.operand(&whole.pointer(space_of(op)));
+        let mut ty = whole.clone();
+        while ty.member_count() > 0 {
+            ty = ty.member(0).clone();
+        }
+        if ty.is_plain() && ty.lanes().is_some() {
+            ty = ty.with_lanes(self.dice.choose(&[None, Some(2), ty.lanes()]));
+        }
+        let (pointer, align) = (self.retype(base, &ty), self.align_of(whole));
+        if op.has("store") && !self.would_escape(&ty) {
+            let value = self.operand(&ty);
+            self.store_aligned(pointer, value, align);
+            self.mark_written(base);
+        } else {
+            let value = self.load_aligned(pointer, align);
+            self.define(value);
+        }
+    }
+
+    /// Loads from the output buffer by way of a narrower address space.
+    pub(super) fn load_through(&mut self, op: &Op, ty: &Type) {
+        let global = self.output_slot(ty);
+        let narrow = self.cast_to(global, space_of(op));
+        let pointer = if self.dice.flip() { self.cast_to(narrow, Space::Global) } else { narrow };
+        let value = self.load(pointer);
+        self.define(value);
+    }
+
+    /// An alloca of one to four elements, of which the last is written and read.
+    pub(super) fn variable_array(&mut self, op: &Op, ty: &Type) {
+        let stack = [I8.pointer(Space::Private)];
+        let saved = op.has("saved").then(|| self.intrinsic("llvm.stacksave", &stack, stack[0].clone(), &[]));
+        let last = self.index_below(4);
+        let count = self.binary_with("add", last, 1);
+        let array = self.emit(ty.pointer(Space::Private), Operation::Alloca(self.align_of(ty)), &[count]);
+        let element = self.gep(ty.clone(), array, &[last], ty);
+        self.initialise(element);
+        let value = self.load(element);
+        saved.into_iter().for_each(|saved| _ = self.intrinsic("llvm.stackrestore", &stack, Type::Void, &[saved]));
+        self.define(value);
+    }
+
     /// An alloca that lives for one step, between markers of its lifetime, of invariance or of an annotation.
     pub(super) fn marked_object(&mut self, op: &Op, ty: &Type) {
         let mut pointer = self.alloca(ty);

@@ -16,6 +16,7 @@ mod guards;
 mod kernel;
 mod library;
 mod memory;
+mod metadata;
 mod objects;
 mod pool;
 mod rewrites;
@@ -30,7 +31,7 @@ pub(crate) use self::dice::operand_codes;
 use self::functions::Helper;
 use self::kernel::Kernel;
 use self::pool::Entry;
-use crate::ir::{BlockId, Module, Value};
+use crate::ir::{BlockId, FunctionId, Module, Value};
 use crate::types::{Element, Space, Type};
 use crate::{Input, Options, Program, Step};
 
@@ -41,6 +42,8 @@ struct Builder<'a> {
     launches: Vec<String>,
     /// External functions and variables, by name.
     declared: HashMap<String, Value>,
+    /// The metadata rows already applied to each kernel, or to the module.
+    described: Vec<(Option<FunctionId>, &'static str)>,
     kernel: Kernel,
     /// Where instructions go.
     block: BlockId,
@@ -68,6 +71,7 @@ pub(crate) fn program(input: &Input) -> Program {
             .collect(),
         launches: Vec::new(),
         declared: HashMap::new(),
+        described: Vec::new(),
         kernel: Kernel::default(),
         block: BlockId(0),
         pool: Vec::new(),
@@ -121,7 +125,7 @@ impl Builder<'_> {
     fn apply(&mut self, step: &Step) {
         let (op, ty) = (step.op.op(), &step.types[0]);
         match op.stem {
-            "if" => self.open_if(ty),
+            "if" => self.open_if(op, ty),
             "switch" => self.open_switch(step),
             "loop" | "while" => self.open_loop(op, ty),
             "else" | "case" => self.next_arm(op),
@@ -153,6 +157,23 @@ impl Builder<'_> {
             "printf" => self.printf(ty),
             "enqueue" => self.enqueue(op),
             "specialization-composite" => self.specialization_composite(ty),
+            "assembly" => self.inline_assembly(step),
+            "variable-array" => self.variable_array(op, ty),
+            "load-through" => self.load_through(op, ty),
+            "first-member" => self.first_member(op, ty),
+
+            "texel-load" | "texel-store" => self.access_texel(step),
+            "binding" => self.read_special_binding(op, ty),
+
+            "kernel-metadata"
+            | "module-metadata"
+            | "module-list"
+            | "argument-metadata"
+            | "execution-mode"
+            | "decorate-variable"
+            | "decorate-address"
+            | "decorate-parameters"
+            | "maximal-reconvergence" => self.add_metadata(step),
             _ => self.apply_row(step),
         }
     }

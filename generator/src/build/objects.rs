@@ -23,7 +23,9 @@ impl Builder<'_> {
             }
             // The launch fills the buffer, so a slot in it needs no store.
             Space::Global if ty.is_plain() => return self.output_slot(ty),
-            Space::Global | Space::Static => return self.variable(space, ty, Linkage::Internal),
+            Space::Global | Space::Device | Space::Host | Space::Static => {
+                return self.variable(space, ty, Linkage::Internal);
+            }
             Space::Storage | Space::Uniform | Space::Push => return self.shader_object(space, ty),
             Space::Local => {
                 let undefined = self.add_value(self.one_each(ty), Definition::Undef);
@@ -50,7 +52,7 @@ impl Builder<'_> {
     }
 
     /// A global variable, with an initialiser where its type allows.
-    fn variable(&mut self, space: Space, ty: &Type, linkage: Linkage) -> Value {
+    pub(super) fn variable(&mut self, space: Space, ty: &Type, linkage: Linkage) -> Value {
         // Each invocation of a shader has its own static variables.
         let whole = if space == Space::Static { ty.clone() } else { self.one_each(ty) };
         let code = self.dice.below(128);

@@ -7,7 +7,7 @@ use crate::ir::{Access, Atomic, Attribute, Definition, Metadata, Operation, Valu
 use crate::ops::Op;
 use crate::ops::mangle::{CType, mangle};
 use crate::ops::signature::{Binding, Parameter, Source, Typed};
-use crate::types::{I32, Space, Type};
+use crate::types::{F32, I32, Space, Type};
 use crate::{OpId, Step};
 
 /// What clang says of a builtin that touches no memory.
@@ -75,15 +75,23 @@ impl Builder<'_> {
     /// The row's result, and the objects that it may have written.
     fn evaluate(&mut self, step: &Step) -> (Value, Vec<Value>) {
         let (op, binding) = (step.op.op(), step.binding(self.options.triple.pointer_bits()));
-        let mut arguments = Arguments::default();
-        for parameter in &op.signature.parameters {
-            self.add_argument(op, parameter, &binding, &mut arguments);
-        }
+        let arguments = self.arguments(op, &binding);
         let result = match self.lanes_of_rewrite(op, &binding) {
             Some((lanes, lane)) => self.in_lane(op, &binding, &arguments, lanes, lane),
             None => self.perform(op, &binding, &arguments),
         };
         (result, arguments.written)
+    }
+
+    fn arguments(&mut self, op: &Op, binding: &Binding) -> Arguments {
+        let mut arguments = Arguments::default();
+        op.signature.parameters.iter().for_each(|parameter| self.add_argument(op, parameter, binding, &mut arguments));
+        arguments
+    }
+
+    /// The values of a row's parameters, for a rule that does something else with them than call.
+    pub(super) fn row_operands(&mut self, step: &Step) -> Vec<Value> {
+        self.arguments(step.op.op(), &step.binding(self.options.triple.pointer_bits())).values
     }
 
     /// Performs a scalar operation on vectors, and takes one lane of the result.
@@ -112,6 +120,8 @@ impl Builder<'_> {
                 let main = &binding.types[0].ty;
                 let number: i64 = match self.dice.choose(literals) {
                     "%n" => main.lanes().unwrap_or(1).into(),
+                    "%x" => self.options.grid().local[0].into(),
+                    "%y" => self.options.grid().local[1].into(),
                     "%s" => self.size_of(main).into(),
                     literal => literal.parse().expect("a number"),
                 };
@@ -256,6 +266,10 @@ impl Builder<'_> {
         if op.has("nontemporal") {
             let one = Metadata::Constant(self.integer(&I32, 1));
             self.edit(value).metadata.push(("nontemporal", Metadata::Node(vec![one])));
+        }
+        if op.has("max-error") {
+            let ulps = Metadata::Constant(self.real(&F32, 4.0));
+            self.edit(value).metadata.push(("fpmath", Metadata::Node(vec![ulps])));
         }
         if op.has("scoped") {
             // No access is in the second scope, so every access may promise not to alias it.

@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use super::Builder;
 use super::control::Shape;
-use crate::ir::{Attribute, Definition, Function, FunctionId, Global, Linkage, Operation, Value};
-use crate::types::{I32, Opaque, Space, Type};
+use crate::Step;
+use crate::ir::{Attribute, Definition, Function, FunctionId, Global, Linkage, Metadata, Operation, Value};
+use crate::ops::Op;
+use crate::types::{I8, I32, Opaque, Space, Type};
 
 /// How many elements of an input buffer one invocation reads from.
 const INPUT_WINDOW: u32 = 8;
@@ -40,6 +42,7 @@ struct Binding {
 pub(super) struct Resources {
     bindings: Vec<Binding>,
     push_constants: Option<(Value, u32)>,
+    special_sets: u32,
     entry_tokens: Vec<(FunctionId, Value)>,
 }
 
@@ -51,13 +54,18 @@ impl Resources {
             Role::Uniform => format!("0.{number}=buffer:{}", binding.stride.next_multiple_of(16)),
             Role::Image => format!("0.{number}=opaque"),
         });
-        bindings.chain(self.push_constants.map(|(_, size)| format!("push=buffer:{size}")))
+        let special = (1..=self.special_sets).map(|set| format!("{set}.0=opaque"));
+        bindings.chain(special).chain(self.push_constants.map(|(_, size)| format!("push=buffer:{size}")))
     }
 }
 
 fn buffer_type(contents: Type, class: u32, writable: bool) -> Type {
     let integers = vec![class, writable.into()];
     Type::Opaque(Arc::new(Opaque { name: "spirv.VulkanBuffer", types: vec![contents], integers, source: "binding" }))
+}
+
+fn constant_block(member: &Type) -> Type {
+    Type::Struct { packed: true, fields: [member.clone()].into() }
 }
 
 impl Builder<'_> {
@@ -137,7 +145,7 @@ impl Builder<'_> {
 
     /// An object that the launch fills: an element of a structured buffer, or a member of a block of constants.
     pub(super) fn shader_object(&mut self, space: Space, ty: &Type) -> Value {
-        let (block, zero) = (Type::structure([ty.clone()]), self.integer(&I32, 0));
+        let (block, zero) = (constant_block(ty), self.integer(&I32, 0));
         match space {
             Space::Uniform => {
                 let handle = self.bind(Role::Uniform, &block).1;
@@ -170,6 +178,78 @@ impl Builder<'_> {
             Space::Storage | Space::Uniform | Space::Push => ty.is_plain() && !ty.contains(&awkward),
             _ => true,
         }
+    }
+
+    /// Reads or writes a typed buffer through a pointer, as HLSL's subscript does.
+    pub(super) fn access_texel(&mut self, step: &Step) {
+        let operands = self.row_operands(step);
+        let texel = operands.get(2).map_or_else(|| step.result(32).expect("a fixed type"), |&value| self.ty(value));
+        let pointer = self.resource_pointer(operands[0], operands[1], texel.pointer(Space::Storage));
+        match operands.get(2) {
+            Some(&value) => self.store(pointer, value),
+            None => {
+                let value = self.load(pointer);
+                self.observe(value);
+            }
+        }
+    }
+
+    /// Reads from a resource that the launch cannot describe, in a descriptor set of its own.
+    pub(super) fn read_special_binding(&mut self, op: &Op, ty: &Type) {
+        self.kernel.resources.special_sets += 1;
+        let set = self.kernel.resources.special_sets;
+        let is_array = op.has("array") || op.has("non-uniform");
+        let [order, set_number, zero, count] =
+            [2 * set, set, 0, if is_array { 2 } else { 1 }].map(|integer| self.integer(&I32, integer.into()));
+        let mut index = if is_array { self.operand(&I32) } else { zero };
+        index = self.below(index, 2);
+        if op.has("non-uniform") {
+            index = self.intrinsic("llvm.spv.resource.nonuniformindex", &[], I32, &[index]);
+        }
+        let handle_type = match op.has("cbuffer") {
+            true => buffer_type(constant_block(ty), UNIFORM, false),
+            false => buffer_type(ty.array(0), STORAGE_BUFFER, op.has("counter")),
+        };
+        let (intrinsic, place) = match op.has("implicit") {
+            true => ("llvm.spv.resource.handlefromimplicitbinding", [order, set_number]),
+            false => ("llvm.spv.resource.handlefrombinding", [set_number, zero]),
+        };
+        let arguments = [place[0], place[1], count, index, self.string(Space::Private, &format!("s{set}"))];
+        let handle = self.intrinsic(intrinsic, std::slice::from_ref(&handle_type), handle_type.clone(), &arguments);
+        let pointer = if op.has("cbuffer") {
+            self.named_constant(handle, ty)
+        } else {
+            let element = if op.has("counter") { self.count(handle, order, set_number) } else { zero };
+            self.resource_pointer(handle, element, ty.pointer(Space::Storage))
+        };
+        let value = self.load(pointer);
+        self.observe(value);
+    }
+
+    /// Steps a buffer's counter, as `Append` and `Consume` do.
+    fn count(&mut self, buffer: Value, order: Value, set: Value) -> Value {
+        let (ty, order) = (buffer_type(I32, STORAGE_BUFFER, true), self.binary_with("add", order, 1));
+        let overloads = [ty.clone(), self.ty(buffer)];
+        let counter =
+            self.intrinsic("llvm.spv.resource.counterhandlefromimplicitbinding", &overloads, ty, &[buffer, order, set]);
+        let step = self.dice.choose(&[1, u128::MAX]);
+        let step = self.integer(&I8, step);
+        self.intrinsic("llvm.spv.resource.updatecounter", &overloads[..1], I32, &[counter, step])
+    }
+
+    /// The only member of a `cbuffer`: a global that metadata ties to the variable that holds the handle.
+    fn named_constant(&mut self, handle: Value, ty: &Type) -> Value {
+        let initializer = Some(self.poison(&self.ty(handle)));
+        let holder = self.add_global(
+            &self.ty(handle),
+            Space::Private,
+            Global { name: "cb".into(), initializer, ..Global::default() },
+        );
+        self.store(holder, handle);
+        let member = Global { name: "member".into(), linkage: Linkage::Hidden, ..Global::default() };
+        let member = self.add_global(ty, Space::Uniform, member);
+        self.module.metadata.push(("hlsl.cbs", Metadata::Node([holder, member].map(Metadata::Constant).into())));
+        member
     }
 
     /// The token of the innermost loop, or else of the function.

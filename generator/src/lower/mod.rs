@@ -97,6 +97,9 @@ impl Lowering<'_> {
     }
 
     fn declare(&mut self, function: &ir::Function) -> LLVMValueRef {
+        if function.is_only_a_type {
+            return null_mut();
+        }
         unsafe {
             let raw = LLVMAddFunction(self.module, c_string(&function.name).as_ptr(), self.function_type(function));
             LLVMSetFunctionCallConv(raw, function.convention as u32);

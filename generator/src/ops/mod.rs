@@ -16,11 +16,13 @@ use crate::types::TypeSet;
 use crate::{Feature, UnknownName, serde_by_name};
 
 /// Stored inputs name a table by its position: only ever append.
-const TABLES: [&str; 4] = [
+const TABLES: [&str; 6] = [
     include_str!("../../tables/instructions.txt"),
     include_str!("../../tables/intrinsics.txt"),
     include_str!("../../tables/opencl.txt"),
     include_str!("../../tables/vulkan.txt"),
+    include_str!("../../tables/extensions.txt"),
+    include_str!("../../tables/metadata.txt"),
 ];
 
 /// The lines of a table that are neither blank nor comments.
