@@ -1,0 +1,140 @@
+//! Where a campaign's programs come from.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::Result;
+use kernelsmith_generator::{Input, Shape};
+
+use crate::program;
+use crate::store::Stats;
+use crate::triage::Origin;
+
+pub trait Source {
+    /// Called by every job under one lock, so it must be quick.
+    fn next(&mut self) -> Result<Next>;
+
+    /// Notes in `stats` how far it has come.
+    fn note(&mut self, _stats: &mut Stats) {}
+}
+
+pub enum Next {
+    /// A job makes the program, outside the lock.
+    Ready(Box<dyn FnOnce() -> (Input, Origin)>),
+    Later,
+    End,
+}
+
+impl Next {
+    /// An input that no seed gave, held to `shape`.
+    pub fn decoded(mut input: Input, shape: &Shape) -> Self {
+        input.restrict(shape);
+        Self::Ready(Box::new(|| (input, Origin::default())))
+    }
+}
+
+/// One of several machines, which takes the seeds that leave `index` when divided by `count`.
+#[derive(Clone, Copy, Debug)]
+pub struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl Shard {
+    pub const ONLY: Self = Self { index: 0, count: 1 };
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/');
+        match numbers.map(|(index, count)| (index.parse(), count.parse())) {
+            Some((Ok(index), Ok(count))) if index < count => Ok(Self { index, count }),
+            _ => Err("a shard is I/N, with I from 0 to N-1"),
+        }
+    }
+}
+
+/// Walks seeds upwards.
+pub struct Seeds {
+    /// None past the last seed there is.
+    next: Option<u64>,
+    stride: u64,
+    left: u64,
+    shape: Shape,
+    /// The arguments that give `shape`.
+    arguments: Vec<String>,
+}
+
+impl Seeds {
+    pub fn new(first: u64, count: u64, shard: Shard, shape: Shape, arguments: Vec<String>) -> Self {
+        let start = (first - first % shard.count).checked_add(shard.index);
+        let skip = |start| if start < first { shard.count } else { 0 };
+        Self {
+            next: start.and_then(|start| start.checked_add(skip(start))),
+            stride: shard.count,
+            left: count,
+            shape,
+            arguments,
+        }
+    }
+}
+
+impl Source for Seeds {
+    fn next(&mut self) -> Result<Next> {
+        let Some(seed) = self.next.filter(|_| self.left > 0) else {
+            return Ok(Next::End);
+        };
+        (self.next, self.left) = (seed.checked_add(self.stride), self.left - 1);
+        let command = format!("kernelsmith gen --seed {seed} {}", self.arguments.join(" "));
+        let origin = Origin { seed: Some(seed), command: Some(command.trim_end().into()) };
+        let shape = self.shape.clone();
+        Ok(Next::Ready(Box::new(move || (Input::from_seed(seed, &shape), origin))))
+    }
+
+    fn note(&mut self, stats: &mut Stats) {
+        stats.next_seed = self.next.unwrap_or(u64::MAX);
+    }
+}
+
+/// Inputs in files.
+pub struct Files {
+    pub paths: std::vec::IntoIter<PathBuf>,
+    pub shape: Shape,
+}
+
+impl Source for Files {
+    fn next(&mut self) -> Result<Next> {
+        Ok(match self.paths.next() {
+            Some(path) => Next::decoded(program::read_input(&path)?, &self.shape),
+            None => Next::End,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seeds(first: u64, count: u64, shard: &str) -> Vec<u64> {
+        let mut source = Seeds::new(first, count, shard.parse().unwrap(), Shape::default(), vec![]);
+        let next = || match source.next().unwrap() {
+            Next::Ready(make) => make().1.seed,
+            _ => None,
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    #[test]
+    fn shards_share_no_seed_wherever_they_start() {
+        assert_eq!(seeds(10, 3, "0/3"), [12, 15, 18]);
+        assert_eq!(seeds(10, 3, "1/3"), [10, 13, 16]);
+        assert_eq!(seeds(11, 3, "2/3"), [11, 14, 17]);
+    }
+
+    #[test]
+    fn seeds_end_at_the_last_one() {
+        assert_eq!(seeds(u64::MAX - 1, 5, "0/1"), [u64::MAX - 1, u64::MAX]);
+    }
+}

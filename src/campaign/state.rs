@@ -1,0 +1,213 @@
+//! What the jobs of a campaign share.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::time::{Instant, SystemTime};
+use std::{fmt, process};
+
+use anyhow::Result;
+use kernelsmith_generator::Input;
+use kernelsmith_harness::{Abilities, Outcome, Verdict};
+
+use super::{Progress, Source, Summary};
+use crate::store::{Coverage, Ledger, Stats, Writer};
+use crate::triage::{Confirmer, Lead, Profile, Restrictions, Rule, Teacher};
+
+/// An experiment costs about a third of a program, so triage gets up to two thirds of the time.
+const EXPERIMENTS_PER_PROGRAM: u64 = 6;
+/// At first nearly every program fails, and nothing pays like learning.
+const FREE_EXPERIMENTS: u64 = 20_000;
+
+/// The error that ends a job in the middle of its work.
+#[derive(Debug)]
+pub struct Stopped;
+
+pub struct Campaign<'a> {
+    pub folder: &'a Writer,
+    pub progress: Progress,
+    pub source: Mutex<&'a mut (dyn Source + Send)>,
+    pub ledger: Mutex<Ledger>,
+    pub confirmer: Mutex<Confirmer>,
+    pub restrictions: RwLock<Restrictions>,
+    pub teacher: Mutex<Teacher>,
+    pub stats: Mutex<Stats>,
+    /// Signatures that have been taken up.
+    seen: Mutex<HashSet<String>>,
+    leads: Mutex<VecDeque<Lead>>,
+    coverage: Mutex<Coverage>,
+    introduced: OnceLock<()>,
+    /// Kept apart from the ledger, which stays locked while it writes.
+    pub findings: AtomicUsize,
+    known_findings: usize,
+    /// How many rules the folder has.
+    saved_rules: AtomicUsize,
+    earlier_seconds: f64,
+    start: Instant,
+    stop: Arc<AtomicBool>,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn resume(
+        folder: &'a Writer,
+        source: &'a mut (dyn Source + Send),
+        confirmer: Confirmer,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Self> {
+        let (ledger, mut stats) = (Ledger::read(folder)?, folder.stats()?);
+        if stats.campaigns.is_empty() {
+            let id = crate::fingerprint(&(SystemTime::now(), process::id()));
+            // Small enough for every reader of JSON.
+            stats.campaigns.insert(id >> 12);
+        }
+        let open = ledger.findings().iter().filter(|it| !it.is_fixed());
+        let seen = open.flat_map(|it| it.causes()).map(|it| it.signature.clone());
+        Ok(Self {
+            folder,
+            progress: Progress::new(),
+            source: source.into(),
+            confirmer: confirmer.into(),
+            restrictions: Restrictions::from_iter(folder.rules()?).into(),
+            teacher: Mutex::default(),
+            seen: Mutex::new(seen.collect()),
+            leads: Mutex::default(),
+            coverage: folder.coverage()?.into(),
+            introduced: OnceLock::new(),
+            findings: ledger.findings().len().into(),
+            known_findings: ledger.findings().len(),
+            saved_rules: usize::MAX.into(),
+            ledger: ledger.into(),
+            earlier_seconds: stats.counts.seconds,
+            stats: stats.into(),
+            start: Instant::now(),
+            stop,
+        })
+    }
+
+    /// Takes note of what the compiler can do, from the first job to know.
+    pub fn introduce(&self, abilities: &Abilities) {
+        self.introduced.get_or_init(|| {
+            let (llvm, folder) = (&abilities.llvm_version, self.folder.root().display());
+            self.progress.say(&format!("fuzzing LLVM {llvm} into {folder}"));
+            for notice in &abilities.notices {
+                self.progress.say(&format!("note: {notice}"));
+            }
+            self.stats.lock().unwrap().llvm.clone_from(llvm);
+            let mut coverage = self.coverage.lock().unwrap();
+            let now = Coverage::new(abilities.coverage.clone());
+            let earlier = std::mem::replace(&mut *coverage, now);
+            coverage.absorb(earlier);
+        });
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    pub fn observe_program(&self, input: &Input, outcome: &Outcome) -> Result<()> {
+        let features = input.features();
+        self.stats.lock().unwrap().counts.record(outcome, &features);
+        if outcome.verdict() == Verdict::Ok {
+            let profile = Profile::of(input);
+            self.teacher.lock().unwrap().saw_clean(profile);
+        }
+        self.keep_if_new(input, outcome)
+    }
+
+    pub fn observe_experiment(&self, input: &Input, outcome: &Outcome) -> Result<()> {
+        {
+            let counts = &mut self.stats.lock().unwrap().counts.triage;
+            counts.experiments += 1;
+            counts.experiment_seconds += outcome.times.total().as_secs_f64();
+        }
+        self.keep_if_new(input, outcome)?;
+        match self.is_stopping() {
+            true => Err(Stopped.into()),
+            false => Ok(()),
+        }
+    }
+
+    fn keep_if_new(&self, input: &Input, outcome: &Outcome) -> Result<()> {
+        let is_sound = outcome.verdict() != Verdict::OurFault;
+        if is_sound && self.coverage.lock().unwrap().add(&outcome.coverage) {
+            self.folder.add_to_corpus(&input.to_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Whether `signature` is new. From now on it isn't.
+    pub fn take_up(&self, signature: &str) -> bool {
+        self.seen.lock().unwrap().insert(signature.into())
+    }
+
+    /// Whether failures with a known signature may be reduced. Counts, unlike times, hold under load.
+    pub fn has_budget(&self) -> bool {
+        let counts = &self.stats.lock().unwrap().counts;
+        let programs = counts.programs + counts.afl_executions;
+        counts.triage.experiments < FREE_EXPERIMENTS + EXPERIMENTS_PER_PROGRAM * programs
+    }
+
+    /// Queues those of `leads` that have a new signature.
+    pub fn add_leads(&self, mut leads: Vec<Lead>) {
+        leads.retain(|lead| self.take_up(&lead.failure.signature));
+        self.leads.lock().unwrap().extend(leads);
+    }
+
+    pub fn next_lead(&self) -> Option<Lead> {
+        self.leads.lock().unwrap().pop_front()
+    }
+
+    pub fn restrict(&self, rules: impl IntoIterator<Item = Rule>) {
+        let mut restrictions = self.restrictions.write().unwrap();
+        rules.into_iter().for_each(|rule| restrictions.add(rule));
+    }
+
+    /// The statistics as of now.
+    pub fn stats(&self) -> Stats {
+        let rules = self.restrictions.read().unwrap().rules().count();
+        let blocks = {
+            let coverage = self.coverage.lock().unwrap();
+            (coverage.reached(), coverage.blocks())
+        };
+        let mut stats = self.stats.lock().unwrap();
+        (stats.blocks_reached, stats.blocks) = blocks;
+        stats.restrictions = rules;
+        stats.findings = self.findings.load(Ordering::Relaxed);
+        stats.counts.seconds = self.earlier_seconds + self.start.elapsed().as_secs_f64();
+        stats.clone()
+    }
+
+    /// Saves all but findings and corpus, which are saved as they come.
+    pub fn save(&self) -> Result<()> {
+        let rules = self.stats().restrictions;
+        if self.saved_rules.swap(rules, Ordering::Relaxed) != rules {
+            let rules: Vec<Rule> = self.restrictions.read().unwrap().rules().cloned().collect();
+            self.folder.save_rules(rules.iter())?;
+        }
+        let coverage = self.coverage.lock().unwrap().clone();
+        self.folder.save_coverage(&coverage)?;
+        let stats = {
+            let (mut source, mut stats) = (self.source.lock().unwrap(), self.stats.lock().unwrap());
+            source.note(&mut stats);
+            stats.mark_time();
+            stats.clone()
+        };
+        self.folder.save_stats(&stats)
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            stats: self.stats(),
+            findings: self.ledger.lock().unwrap().findings().to_vec(),
+            known: self.known_findings,
+        }
+    }
+}
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the campaign is stopping")
+    }
+}
+
+impl std::error::Error for Stopped {}

@@ -1,0 +1,106 @@
+//! `kernelsmith report` and `kernelsmith merge`, and what other commands do to whole folders.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use crate::store::{Finding, Folder, Ledger, Writer};
+use crate::triage::Restrictions;
+use crate::{Status, program, render};
+
+pub const REPORT: &str = "report.html";
+
+#[derive(Args)]
+pub struct Report {
+    /// A campaign folder; its campaign may be running
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// Campaign folders, which are only read
+    #[arg(value_name = "DIR", required = true)]
+    folders: Vec<PathBuf>,
+    /// A new folder, or a campaign to add to
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+impl Report {
+    pub fn run(self) -> Result<Status> {
+        let folder = Folder::open(&self.folder)?;
+        write_report(&folder)?;
+        conclude(&folder)
+    }
+}
+
+impl Merge {
+    pub fn run(self) -> Result<Status> {
+        let others = self.folders.iter().map(|path| Folder::open(path));
+        let others = others.collect::<Result<Vec<_>>>()?;
+        let folder = Writer::create(&self.output)?;
+        let (mut stats, mut coverage) = (folder.stats()?, folder.coverage()?);
+        for other in &others {
+            carry_over(&folder, other)?;
+            // Synced folders and archives often lose empty ones.
+            if other.corpus().is_dir() {
+                for path in program::files_under(&other.corpus(), |_| true)? {
+                    folder.add_to_corpus(&program::read_input(&path)?.to_bytes())?;
+                }
+            }
+            coverage.absorb(other.coverage()?);
+            stats.absorb(other.stats()?)?;
+            (stats.blocks_reached, stats.blocks) = (coverage.reached(), coverage.blocks());
+            (stats.findings, stats.restrictions) = (folder.findings()?.len(), folder.rules()?.len());
+            stats.mark_time();
+        }
+        folder.save_coverage(&coverage)?;
+        folder.save_stats(&stats)?;
+        write_report(&folder)?;
+        conclude(&folder)
+    }
+}
+
+/// Copies the findings and restrictions of `other` into `folder`, one finding for each cause.
+pub fn carry_over(folder: &Writer, other: &Folder) -> Result<()> {
+    let mut rules = other.rules()?;
+    let ids = Ledger::read(folder)?.absorb(folder, other)?;
+    // The others come from `--baseline`, and say nothing about any other campaign.
+    rules.retain_mut(|rule| ids.get(&rule.finding).map(|id| rule.finding.clone_from(id)).is_some());
+    folder.save_rules(Restrictions::from_iter(folder.rules()?.into_iter().chain(rules)).rules())
+}
+
+/// Needs no lock: the page is made from the other files, and nothing reads it.
+pub fn write_report(folder: &Folder) -> Result<()> {
+    let path = folder.root().join(REPORT);
+    let page = render::campaign_report(folder)?;
+    fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A table of findings, wrong code first.
+pub fn list(findings: &[Finding]) -> Result<()> {
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    findings.sort_by_key(|finding| (Reverse(finding.verdict), &finding.id));
+    let Some(width) = findings.iter().map(|it| it.id.len().max("FINDING".len())).max() else {
+        return Ok(());
+    };
+    let mut out = io::stdout();
+    writeln!(out, "{:width$}  LEVEL  SIZE  SIGNATURE", "FINDING")?;
+    for it in findings {
+        let (id, level, size) = (&it.id, it.level, it.instructions);
+        writeln!(out, "{id:width$}  {level:5}  {size:4}  {}", it.signature)?;
+    }
+    Ok(writeln!(out)?)
+}
+
+fn conclude(folder: &Folder) -> Result<Status> {
+    let (findings, report) = (folder.findings()?, folder.root().join(REPORT));
+    list(&findings)?;
+    writeln!(io::stdout(), "{} findings: {}", findings.len(), report.display())?;
+    Ok(Status::NoBug)
+}

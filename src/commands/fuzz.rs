@@ -1,0 +1,136 @@
+//! `kernelsmith fuzz`
+
+use std::io::{self, Write};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum, value_parser};
+use kernelsmith_harness::{Tools, Verdict};
+
+use super::folders;
+use crate::campaign::{self, Afl, Files, Plan, Seeds, Shard, Source, Summary};
+use crate::options::{CompilerOptions, DeviceOptions, ShapeOptions};
+use crate::store::{Folder, Writer};
+use crate::{Status, program};
+
+/// Each job keeps a few processes and open files.
+const MAX_JOBS: i64 = 256;
+
+#[derive(Args)]
+pub struct Fuzz {
+    /// The campaign folder; an existing campaign resumes
+    #[arg(short, long, value_name = "DIR", default_value = "kernelsmith-out")]
+    output: PathBuf,
+    #[arg(long, value_enum, default_value_t = Engine::Seeds)]
+    engine: Engine,
+    /// Stop after this long, such as 90s, 10m or 2h [default: until Ctrl-C]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    time: Option<Duration>,
+    /// Stop after so many programs
+    #[arg(long, value_name = "N")]
+    count: Option<u64>,
+    /// The first seed [default: 0, or where the folder's campaign stopped]
+    #[arg(long, value_name = "FIRST")]
+    seed: Option<u64>,
+    /// Take only every Nth seed, for machine I of N (from 0)
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Run these inputs instead of seeds, such as the crashes of your own afl-fuzz
+    #[arg(long, value_name = "FILE_OR_DIR", num_args = 1.., conflicts_with_all = ["engine", "seed", "shard"])]
+    input: Vec<PathBuf>,
+    /// Programs to run at once [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_JOBS))]
+    jobs: Option<u16>,
+    /// Start from an earlier campaign's findings and restrictions
+    #[arg(long, value_name = "DIR")]
+    known: Vec<PathBuf>,
+    /// Exit with 1 if this run finds something new
+    #[arg(long)]
+    fail_on_new: bool,
+    #[command(flatten)]
+    shape: ShapeOptions,
+    #[command(flatten)]
+    compiler: CompilerOptions,
+    #[command(flatten)]
+    device: DeviceOptions,
+    /// Report only what this older llc gets right
+    #[arg(long, value_name = "OLD_LLC")]
+    baseline: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Engine {
+    /// Walk seeds
+    Seeds,
+    /// Let AFL++ mutate inputs, guided by coverage of the backend
+    Afl,
+}
+
+impl Fuzz {
+    pub fn run(self) -> Result<Status> {
+        let is_afl = self.engine == Engine::Afl;
+        ensure!(
+            !is_afl || self.compiler.llc.is_none(),
+            "--llc gives no coverage to guide AFL++; use it with the seeds engine"
+        );
+        ensure!(!is_afl || self.seed.is_none() && self.shard.is_none(), "--seed and --shard are for the seeds engine");
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let plan = Plan {
+            jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
+            time: self.time,
+            tools: self.compiler.tools()?,
+            baseline: self.baseline.as_ref().map(Tools::new).transpose()?,
+        };
+        let (shape, arguments) = (self.shape.shape()?, self.shape.arguments());
+        let count = self.count.unwrap_or(u64::MAX);
+        let inputs = self.input.iter().map(|path| program::input_files(path));
+        let mut inputs = inputs.collect::<Result<Vec<_>>>()?.concat();
+        inputs.truncate(count as usize);
+        let known = self.known.iter().map(|path| Folder::open(path));
+        let known = known.collect::<Result<Vec<_>>>()?;
+        let device = self.device.open()?;
+
+        let folder = Writer::create(&self.output)?;
+        for earlier in &known {
+            folders::carry_over(&folder, earlier)?;
+        }
+        let mut source: Box<dyn Source + Send> = if is_afl {
+            Box::new(Afl::start(&folder, plan.jobs, self.count, shape, &arguments)?)
+        } else if self.input.is_empty() {
+            let first = self.seed.unwrap_or(folder.stats()?.next_seed);
+            let shard = self.shard.unwrap_or(Shard::ONLY);
+            Box::new(Seeds::new(first, count, shard, shape, arguments))
+        } else {
+            let paths = inputs.into_iter();
+            Box::new(Files { paths, shape })
+        };
+        let summary = campaign::run(&folder, &plan, device, &mut *source)?;
+        drop(source);
+        folders::write_report(&folder)?;
+        conclude(&folder, &summary)?;
+        Ok(match self.fail_on_new && summary.findings.len() > summary.known {
+            true => Status::Bug,
+            false => Status::NoBug,
+        })
+    }
+}
+
+fn conclude(folder: &Folder, summary: &Summary) -> Result<()> {
+    let (mut out, counts) = (io::stdout(), &summary.stats.counts);
+    let new = &summary.findings[summary.known..];
+    folders::list(new)?;
+    let verdicts = counts.verdicts.iter().map(|(it, count)| format!("{count} {it}"));
+    let verdicts = verdicts.collect::<Vec<_>>().join(", ");
+    writeln!(out, "{} programs: {verdicts}", counts.programs)?;
+    if counts.verdicts.contains_key(&Verdict::OurFault) {
+        let faults = folder.root().join("faults");
+        writeln!(out, "kernelsmith itself failed on some; see {}", faults.display())?;
+    }
+    let report = folder.root().join(folders::REPORT);
+    let (new, all) = (new.len(), summary.findings.len());
+    writeln!(out, "{new} new findings, {all} in all: {}", report.display())?;
+    Ok(())
+}

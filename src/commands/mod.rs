@@ -1,0 +1,96 @@
+//! The command line: one module for each subcommand.
+
+mod check;
+mod folders;
+mod fuzz;
+mod generate;
+mod harness;
+mod reduce;
+mod reduce_ir;
+mod replay;
+mod retest;
+mod subject;
+mod verdicts;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use kernelsmith_generator::Feature;
+
+use crate::Status;
+
+/// A Csmith-style fuzzer for LLVM's SPIR-V backend
+#[derive(Parser)]
+#[command(name = "kernelsmith", version)]
+#[command(after_help = "Exit status: 0 no bug, 1 a bug, 2 wrong usage, unreadable input or a fault of ours.")]
+pub enum Command {
+    /// Run a campaign, and leave reduced findings in a folder
+    Fuzz(fuzz::Fuzz),
+    /// Write the IR of seeds or inputs
+    Gen(generate::Gen),
+    /// Compile and judge one seed, input or finding
+    Replay(replay::Replay),
+    /// Compile and judge anyone's .ll or .bc files
+    Check(check::Check),
+    /// Shrink a failing seed, input or IR file
+    Reduce(reduce::Reduce),
+    /// Write a campaign's report.html again, and list its findings
+    Report(folders::Report),
+    /// Say which of a campaign's findings still fail
+    Retest(retest::Retest),
+    /// Join campaign folders, one finding for each cause
+    Merge(folders::Merge),
+    /// List the names that --enable and --disable take
+    Features,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Be the target that afl-fuzz runs
+    Harness(harness::Harness),
+    /// Judge a candidate for llvm-reduce
+    #[command(hide = true)]
+    Interesting(reduce_ir::Interesting),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Status> {
+        match self {
+            Self::Fuzz(command) => command.run(),
+            Self::Gen(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Reduce(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Retest(command) => command.run(),
+            Self::Merge(command) => command.run(),
+            Self::Harness(command) => command.run(),
+            Self::Interesting(command) => command.run(),
+            Self::Features => features(),
+            Self::Completions { shell } => {
+                // The library panics if it can't write.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "kernelsmith", &mut script);
+                io::stdout().write_all(&script)?;
+                Ok(Status::NoBug)
+            }
+        }
+    }
+}
+
+fn features() -> Result<Status> {
+    let width = Feature::all().map(|it| it.name().len()).max().unwrap_or(0);
+    for feature in Feature::all() {
+        writeln!(io::stdout(), "{:width$}  {}", feature.name(), feature.about())?;
+    }
+    Ok(Status::NoBug)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_declarations_are_consistent() {
+        Command::command().debug_assert();
+    }
+}

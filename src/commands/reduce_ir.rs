@@ -1,0 +1,134 @@
+//! Reduces anyone's IR with `llvm-reduce`, which calls us back to judge each candidate.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use kernelsmith_harness::{Failure, Flags, Launch, Level, Levels, Oracles, Outcome, Request};
+use kernelsmith_harness::{Runner, Source, Tools};
+use serde::{Deserialize, Serialize};
+
+use super::reduce::bug_to_reduce;
+use crate::Status;
+use crate::child::Tethered;
+use crate::options::CompilerOptions;
+use crate::program::Listing;
+use crate::triage::WRONG_CODE_INPUTS;
+
+#[derive(Args)]
+pub struct Interesting {
+    goal: PathBuf,
+    candidate: PathBuf,
+}
+
+/// What every candidate has to do. `llvm-reduce` drops comments, so their content is here too.
+#[derive(Serialize, Deserialize)]
+struct Goal {
+    signature: String,
+    level: Level,
+    flags: Vec<String>,
+    /// For wrong code, the input that showed it.
+    launch: Option<Launch>,
+    llc: Option<PathBuf>,
+}
+
+impl Interesting {
+    /// Exits with 0 for a candidate to keep, as `llvm-reduce` wants it.
+    pub fn run(self) -> Result<Status> {
+        let goal: Goal = serde_json::from_slice(&fs::read(self.goal)?)?;
+        let llc = goal.llc.clone();
+        let mut runner = CompilerOptions { llc }.fresh_runner()?;
+        Ok(match goal.met_by(&self.candidate, &mut runner)? {
+            Some(_) => Status::NoBug,
+            None => Status::Bug,
+        })
+    }
+}
+
+impl Goal {
+    /// The outcome of a candidate that fails as wanted. Runs in which the IR has undefined
+    /// behaviour are never compared, so wrong code can't slip into it.
+    fn met_by(&self, candidate: &Path, runner: &mut Runner) -> Result<Option<Outcome>> {
+        let ir = String::from_utf8_lossy(&fs::read(candidate)?).into_owned();
+        // The launch no longer fits once an argument is gone, and then one is made up.
+        for launch in self.launch.iter().map(Some).chain([None]) {
+            let request = Request {
+                levels: Levels::Only(self.level),
+                oracles: self.launch.as_ref().map_or(Oracles::Validate, |_| Oracles::All),
+                inputs: WRONG_CODE_INPUTS,
+                artefacts: true,
+                ..Request::ir("candidate.ll", self.text(ir.clone(), launch))
+            };
+            let outcome = runner.run(&request)?;
+            if outcome.signature() == Some(&self.signature) {
+                return Ok(Some(outcome));
+            }
+        }
+        Ok(None)
+    }
+
+    fn text(&self, ir: String, launch: Option<&Launch>) -> String {
+        let listing =
+            Listing { flags: self.flags.clone(), launches: launch.iter().map(|it| it.to_string()).collect(), ir };
+        listing.text("Reduced", self.level)
+    }
+}
+
+/// The whole text of the reduced reproducer.
+pub fn reduce(mut request: Request, compiler: &CompilerOptions) -> Result<String> {
+    let mut runner = compiler.fresh_runner()?;
+    request.artefacts = true;
+    let before = runner.run(&request)?;
+    let failure = bug_to_reduce(&before)?;
+    let flags = match &request.source {
+        Source::Ir { bytes, .. } => Flags::in_text(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}')),
+        Source::Generated(_) => Flags::default(),
+    };
+    let file_type = if flags.assembly { "-filetype=asm" } else { "-filetype=obj" };
+    let goal = Goal {
+        level: failure.level.context("the failure has no level")?,
+        flags: [vec![file_type.into()], flags.options()].concat(),
+        launch: launch_of(&failure),
+        signature: failure.signature,
+        llc: compiler.llc.clone(),
+    };
+
+    let scratch = tempfile::tempdir()?;
+    let [goal_file, input, output, log] =
+        ["goal.json", "input.ll", "output.ll", "log"].map(|name| scratch.path().join(name));
+    fs::write(&goal_file, serde_json::to_vec(&goal)?)?;
+    fs::write(&input, before.original.unwrap_or_default())?;
+    // It writes no output where nothing can go.
+    fs::copy(&input, &output)?;
+    let mut goal_argument = OsString::from("--test-arg=");
+    goal_argument.push(&goal_file);
+    // The linked LLVM reads every candidate, so they must not come from a newer one.
+    let mut command = Command::new(Tools::linked()?.sibling("llvm-reduce"));
+    command.arg("--test").arg(env::current_exe()?);
+    command.arg("--test-arg=interesting").arg(goal_argument);
+    command.arg("-o").arg(&output).arg(&input).env("TMPDIR", scratch.path());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&log)?);
+    let status = Tethered::spawn(&mut command)?.wait()?;
+
+    let after = goal.met_by(&output, &mut runner)?;
+    let after = after.context("the failure does not repeat once LLVM has printed the IR")?;
+    if !status.success() {
+        let log = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        let reason = log.trim_end().lines().next_back().unwrap_or_default();
+        let progressed = after.instructions < before.instructions;
+        ensure!(progressed, "llvm-reduce failed ({status}): {reason}");
+        eprintln!("llvm-reduce failed ({status}), so this is as far as it came: {reason}");
+    }
+    eprintln!("reduced {} instructions to {}", before.instructions, after.instructions);
+    let launch = after.failure().and_then(launch_of);
+    let ir = after.original.unwrap_or_default();
+    let ir = ir.lines().filter(|line| !line.starts_with("source_filename"));
+    Ok(goal.text(ir.collect::<Vec<_>>().join("\n"), launch.as_ref()))
+}
+
+fn launch_of(failure: &Failure) -> Option<Launch> {
+    Some(failure.wrong_code.as_ref()?.mismatch.launch.clone())
+}

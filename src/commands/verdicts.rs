@@ -1,0 +1,136 @@
+//! How `check` and `replay` judge a program, and print what they found.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use kernelsmith_harness::{Comparison, Device, Failure, Outcome, Output, Request, Runner, Verdict};
+use serde_json::{Value, json};
+
+use super::subject::Name;
+use crate::Status;
+use crate::options::{CompilerOptions, DeviceOptions};
+use crate::triage::explanation;
+
+const STACK_FRAMES: usize = 8;
+
+#[derive(Args)]
+pub struct JudgeOptions {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    compiler: CompilerOptions,
+    #[command(flatten)]
+    device: DeviceOptions,
+}
+
+/// Runs programs in fresh processes, and prints their verdicts.
+pub struct Judge {
+    runner: Runner,
+    device: Option<Device>,
+    json: bool,
+}
+
+impl JudgeOptions {
+    pub fn start(&self) -> Result<Judge> {
+        Ok(Judge { runner: self.compiler.fresh_runner()?, device: self.device.open()?, json: self.json })
+    }
+}
+
+impl Judge {
+    pub fn run(&mut self, mut request: Request) -> Result<Outcome> {
+        request.artefacts |= self.device.is_some();
+        Ok(self.runner.run(&request)?)
+    }
+
+    pub fn print(&mut self, name: &Name, outcome: &Outcome) -> Result<Status> {
+        let wrong_code = outcome.failures.iter().find(|it| it.wrong_code.is_some());
+        let asked = self.device.as_mut().zip(wrong_code);
+        let confirmation = asked.map(|(device, failure)| device.confirm(outcome, failure));
+        let text = if self.json {
+            let mut object = object(name, outcome);
+            object["device"] = json!(confirmation);
+            object.to_string()
+        } else {
+            let mut lines = lines(name, outcome);
+            lines.extend(confirmation.map(|it| format!("    device:   {it}")));
+            lines.join("\n")
+        };
+        writeln!(io::stdout(), "{text}")?;
+        let status = |failure: &Failure| match failure.verdict {
+            Verdict::BadInput | Verdict::OurFault => Status::Trouble,
+            verdict if verdict.is_bug() => Status::Bug,
+            _ => Status::NoBug,
+        };
+        Ok(outcome.failures.iter().map(status).max().unwrap_or(Status::NoBug))
+    }
+}
+
+/// The outcome for a file that could not even be read.
+pub fn unreadable(error: &anyhow::Error) -> Outcome {
+    let failure = Failure {
+        verdict: Verdict::BadInput,
+        signature: format!("{}: unreadable", Verdict::BadInput),
+        level: None,
+        stage: None,
+        message: format!("{error:#}"),
+        stack: Vec::new(),
+        wrong_code: None,
+    };
+    Outcome { failures: vec![failure], ..Outcome::default() }
+}
+
+fn object(name: &Name, outcome: &Outcome) -> Value {
+    let failure = outcome.failure();
+    let mut object = json!({
+        "verdict": outcome.verdict(),
+        "signature": outcome.signature(),
+        "level": failure.and_then(|it| it.level),
+        "stage": failure.and_then(|it| it.stage),
+        "message": failure.map(|it| &it.message),
+        "instructions": outcome.instructions,
+        "failures": outcome.failures,
+        "skipped": outcome.outputs.iter().find_map(skipped),
+    });
+    match name {
+        Name::Seed(seed) => object["seed"] = json!(seed),
+        Name::File(path) => object["file"] = json!(path.to_string_lossy()),
+    }
+    object
+}
+
+fn lines(name: &Name, outcome: &Outcome) -> Vec<String> {
+    let name = match name {
+        Name::Seed(seed) => format!("seed {seed}"),
+        Name::File(path) => path.display().to_string(),
+    };
+    if outcome.failures.is_empty() {
+        let skipped = outcome.outputs.iter().find_map(skipped);
+        let note = skipped.map(|why| format!(" ({why})")).unwrap_or_default();
+        return vec![format!("{name}: ok{note}")];
+    }
+    let mut lines = Vec::new();
+    for alike in outcome.failures.chunk_by(|a, b| a.signature == b.signature) {
+        let failure = &alike[0];
+        let levels = alike.iter().filter_map(|it| Some(it.level?.to_string()));
+        let levels = levels.collect::<Vec<_>>().join(" and ");
+        let place = failure.stage.map(|stage| format!(" [{levels}, {stage}]"));
+        lines.push(format!("{name}: {}{}", failure.signature, place.unwrap_or_default()));
+        lines.extend(explanation(failure).lines().map(|line| format!("    {line}")));
+        if matches!(failure.verdict, Verdict::Crash | Verdict::Hang) {
+            let frames = failure.stack.iter().take(STACK_FRAMES);
+            lines.extend(frames.map(|frame| format!("    in {frame}")));
+        }
+    }
+    lines
+}
+
+/// Which oracle could not judge an output, and why.
+pub fn skipped(output: &Output) -> Option<String> {
+    match (&output.not_validated, &output.comparison) {
+        (Some(reason), _) => Some(format!("not validated: {reason}")),
+        (_, Some(Comparison::Skip(skip))) => Some(format!("not compared: {skip}")),
+        _ => None,
+    }
+}

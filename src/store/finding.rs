@@ -1,0 +1,134 @@
+//! `finding.json`: one cause of failure, with its evidence.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use kernelsmith_harness::{Confirmation, Level, Mismatch, Stage, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::atomic;
+use crate::triage::Cause;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    /// The name of its folder.
+    pub id: String,
+    pub title: String,
+    pub verdict: Verdict,
+    pub signature: String,
+    pub level: Level,
+    pub stage: Stage,
+    pub cause: Cause,
+    /// The seed that led to it. Restrictions may have taken steps out of that seed's program.
+    pub seed: Option<u64>,
+    /// The command that prints `original.ll`, in the finding's folder.
+    pub regenerate: String,
+    /// The instruction count of `reduced.ll`.
+    pub instructions: usize,
+    /// What the other level makes of `reduced.ll`: a signature, or `ok`.
+    pub other_level: String,
+    /// The LLVM that it was found in.
+    pub llvm: String,
+    /// The version of SPIRV-Tools.
+    pub validator: String,
+    /// The `opt`, `llc` and `spirv-val` commands, which were run.
+    pub command: String,
+    pub stock_repeats: bool,
+    /// The signature under `command`. A stripped `llc` names a crash less exactly than we do.
+    pub stock_signature: Option<String>,
+    /// The message, or for wrong code the input with the expected and the actual value.
+    pub output: String,
+    /// Function names, innermost first.
+    pub stack: Vec<String>,
+    pub mismatch: Option<Mismatch>,
+    pub disassembly: Option<String>,
+    /// For wrong code, what a real runtime made of it.
+    pub device: Option<Confirmation>,
+    pub witnesses: Vec<Witness>,
+    /// The latest result for each LLVM that `retest` has tried, the most recent last.
+    pub retests: Vec<Retest>,
+}
+
+/// Another reduced program with the same cause and a different message.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Witness {
+    /// Its path in the finding's folder.
+    pub file: String,
+    pub level: Level,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Retest {
+    pub llvm: String,
+    /// Whether that was the LLVM that `kernelsmith` is linked with, and so fuzzes by default.
+    pub linked: bool,
+    pub standing: Standing,
+    /// What happens now, where that is news.
+    pub detail: String,
+}
+
+/// How a finding fares on some LLVM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    StillFails,
+    /// It fails in another way, or only a witness still fails.
+    Changed,
+    /// The backend now refuses the program on purpose.
+    Refused,
+    Fixed,
+    /// That LLVM can't read the IR or its flags.
+    Unreadable,
+    /// It compiles, but the oracle that caught it could not judge the output.
+    NotJudged,
+}
+
+impl Finding {
+    pub const FILE: &str = "finding.json";
+    pub const REDUCED: &str = "reduced.ll";
+
+    /// Reads the finding in `folder`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(Self::FILE);
+        let mut finding: Self = atomic::read_json(&path)?;
+        // Folders come from other machines, and these become paths to write to.
+        finding.id = (folder.file_name().unwrap_or_default().to_string_lossy()).into();
+        for Witness { file, .. } in &finding.witnesses {
+            let inside = Path::new(file).parent() == Some(Path::new("witnesses"));
+            ensure!(inside, "{} names a stray file: {file}", path.display());
+        }
+        Ok(finding)
+    }
+
+    /// The cause of the reduced program, and then of each witness.
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        std::iter::once(&self.cause).chain(self.witnesses.iter().map(|it| &it.cause))
+    }
+
+    /// Whether the linked LLVM got it right when last asked.
+    pub fn is_fixed(&self) -> bool {
+        let latest = self.retests.iter().rfind(|retest| retest.linked);
+        latest.is_some_and(|retest| retest.standing == Standing::Fixed)
+    }
+
+    pub fn record(&mut self, retest: Retest) {
+        let same_llvm = |it: &Retest| (&it.llvm, it.linked) == (&retest.llvm, retest.linked);
+        self.retests.retain(|earlier| !same_llvm(earlier));
+        self.retests.push(retest);
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::StillFails => "still fails",
+            Self::Changed => "changed",
+            Self::Refused => "refused",
+            Self::Fixed => "fixed",
+            Self::Unreadable => "unreadable",
+            Self::NotJudged => "not judged",
+        })
+    }
+}

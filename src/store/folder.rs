@@ -1,0 +1,213 @@
+//! The layout of a campaign folder. Anyone may read one at any time, and one process may write.
+
+use std::fs::{self, File, TryLockError};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Coverage, Finding, Stats, atomic};
+use crate::triage::Rule;
+
+/// An empty file whose name ends with the format's version. It appears in one step, and is the lock.
+const MARKER: &str = "kernelsmith-format-";
+const FORMAT: &str = "1";
+const SCRATCH: &str = ".scratch";
+const FINDINGS: &str = "findings";
+const CORPUS: &str = "corpus";
+const FAULTS: &str = "faults";
+const STATS: &str = "stats.json";
+const COVERAGE: &str = "coverage.json";
+const RESTRICTIONS: &str = "restrictions.json";
+
+/// A campaign folder, for reading.
+pub struct Folder {
+    root: PathBuf,
+}
+
+/// A campaign folder that this process has locked.
+pub struct Writer {
+    folder: Folder,
+    _lock: File,
+}
+
+impl Folder {
+    pub fn open(root: &Path) -> Result<Self> {
+        let names = names_in(root)?;
+        let format = names.iter().find_map(|name| name.strip_prefix(MARKER));
+        match format {
+            Some(FORMAT) => Ok(Self { root: root.into() }),
+            Some(other) => bail!("{} has format {other}, and this kernelsmith reads format {FORMAT}", root.display()),
+            None => bail!("{} is not a campaign folder", root.display()),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The path of one of a finding's files.
+    pub fn file_of(&self, finding: &Finding, name: &str) -> PathBuf {
+        self.root.join(FINDINGS).join(&finding.id).join(name)
+    }
+
+    pub fn read_text(&self, finding: &Finding, name: &str) -> Result<String> {
+        let path = self.file_of(finding, name);
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn corpus(&self) -> PathBuf {
+        self.root.join(CORPUS)
+    }
+
+    pub fn restrictions(&self) -> PathBuf {
+        self.root.join(RESTRICTIONS)
+    }
+
+    /// In the order of their ids.
+    pub fn findings(&self) -> Result<Vec<Finding>> {
+        let folder = self.root.join(FINDINGS);
+        let ids = match folder.exists() {
+            true => names_in(&folder)?,
+            false => Vec::new(),
+        };
+        let ids = ids.into_iter().filter(|id| folder.join(id).is_dir());
+        ids.map(|id| Finding::read(&folder.join(id))).collect()
+    }
+
+    pub fn stats(&self) -> Result<Stats> {
+        self.read_or_default(STATS)
+    }
+
+    pub fn coverage(&self) -> Result<Coverage> {
+        self.read_or_default(COVERAGE)
+    }
+
+    /// What has been learned, but for the findings that have since been fixed.
+    pub fn rules(&self) -> Result<Vec<Rule>> {
+        let mut rules: Vec<Rule> = self.read_or_default(RESTRICTIONS)?;
+        let mut fixed = self.findings()?;
+        fixed.retain(Finding::is_fixed);
+        rules.retain(|rule| !fixed.iter().any(|it| it.id == rule.finding));
+        Ok(rules)
+    }
+
+    fn read_or_default<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        let path = self.root.join(name);
+        match path.exists() {
+            true => atomic::read_json(&path),
+            false => Ok(T::default()),
+        }
+    }
+}
+
+impl Writer {
+    /// Opens a campaign folder, or makes one where there is nothing yet.
+    pub fn create(root: &Path) -> Result<Self> {
+        let cannot_create = || format!("cannot create {}", root.display());
+        fs::create_dir_all(root).with_context(cannot_create)?;
+        // The root of a file system is never quite empty.
+        if names_in(root)?.iter().all(|name| name == "lost+found") {
+            File::create(root.join(format!("{MARKER}{FORMAT}"))).with_context(cannot_create)?;
+        }
+        ensure!(
+            names_in(root)?.iter().any(|name| name.starts_with(MARKER)),
+            "{} holds something else than a campaign; choose an empty or new folder",
+            root.display()
+        );
+        Self::open(root)
+    }
+
+    /// Opens an existing campaign folder.
+    pub fn open(root: &Path) -> Result<Self> {
+        let folder = Folder::open(root)?;
+        let lock =
+            lock(&root.join(format!("{MARKER}{FORMAT}"))).with_context(|| format!("cannot lock {}", root.display()))?;
+        // Whatever is there was left half written.
+        drop(fs::remove_dir_all(root.join(SCRATCH)));
+        for name in [SCRATCH, FINDINGS, CORPUS] {
+            let path = root.join(name);
+            fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        Ok(Self { folder, _lock: lock })
+    }
+
+    /// Replaces one file, named by its path in the folder.
+    pub fn write(&self, name: impl AsRef<Path>, contents: &[u8]) -> Result<()> {
+        atomic::replace(&self.root.join(SCRATCH), &self.root.join(name), contents)
+    }
+
+    pub fn write_file_of(&self, finding: &Finding, name: &str, contents: &[u8]) -> Result<()> {
+        self.write(Path::new(FINDINGS).join(&finding.id).join(name), contents)
+    }
+
+    /// Makes a finding's folder appear with all its files.
+    pub fn create_finding(&self, id: &str, files: &[(String, Vec<u8>)]) -> Result<()> {
+        let path = self.root.join(FINDINGS).join(id);
+        atomic::create_folder(&self.root.join(SCRATCH), &path, files)
+    }
+
+    pub fn add_to_corpus(&self, input: &[u8]) -> Result<()> {
+        let name = format!("{CORPUS}/{:016x}.bin", crate::fingerprint(input));
+        self.write(name, input)
+    }
+
+    /// Keeps an input that shows a fault of ours, and says where.
+    pub fn save_fault(&self, signature: &str, input: &[u8]) -> Result<PathBuf> {
+        let name = format!("{FAULTS}/{:016x}.bin", crate::fingerprint(signature));
+        self.write(&name, input)?;
+        Ok(self.root.join(name))
+    }
+
+    pub fn save_stats(&self, stats: &Stats) -> Result<()> {
+        self.write(STATS, &serde_json::to_vec_pretty(stats)?)
+    }
+
+    pub fn save_coverage(&self, coverage: &Coverage) -> Result<()> {
+        self.write(COVERAGE, &serde_json::to_vec(coverage)?)
+    }
+
+    pub fn save_rules<'a>(&self, rules: impl Iterator<Item = &'a Rule>) -> Result<()> {
+        self.write(RESTRICTIONS, &one_per_line(rules)?)
+    }
+}
+
+impl Deref for Writer {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.folder
+    }
+}
+
+/// A JSON array that people can read, edit and diff.
+fn one_per_line(items: impl Iterator<Item = impl Serialize>) -> Result<Vec<u8>> {
+    let lines = items.map(|item| serde_json::to_string(&item));
+    let lines: Vec<String> = lines.collect::<Result<_, _>>()?;
+    Ok(format!("[\n{}\n]\n", lines.join(",\n")).into_bytes())
+}
+
+/// Waits a moment, since a process that was just killed takes one to let go.
+fn lock(path: &Path) -> Result<File> {
+    let file = File::options().write(true).open(path)?;
+    for _ in 0..20 {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(50)),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+    }
+    bail!("another kernelsmith is using it")
+}
+
+fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()));
+    let names = entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names: Vec<String> = names.collect::<Result<_>>()?;
+    names.sort();
+    Ok(names)
+}

@@ -1,0 +1,246 @@
+//! `stats.json`: what a campaign ran and how it fared, over all its runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kernelsmith_generator::Feature;
+use kernelsmith_harness::{Comparison, Outcome, Phase, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Past this, every other point of the timeline goes, so that the file doesn't grow for days.
+const MAX_POINTS: usize = 512;
+/// Past this many different messages in a tally, new ones are counted together.
+const MAX_NAMES: usize = 2000;
+
+type Tally = BTreeMap<String, u64>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stats {
+    pub llvm: String,
+    /// Identifies the campaigns whose counts these are, so that none is merged in twice.
+    pub campaigns: BTreeSet<u64>,
+    /// Where the seeds engine resumes.
+    pub next_seed: u64,
+    pub findings: usize,
+    pub restrictions: usize,
+    pub blocks_reached: usize,
+    pub blocks: usize,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub timeline: Vec<Point>,
+}
+
+/// Everything that adds up when campaigns are merged. The reducer's candidates are not programs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    /// Wall-clock time.
+    pub seconds: f64,
+    pub programs: u64,
+    /// Runs inside afl-fuzz. Those that it saves are run again here, as programs.
+    pub afl_executions: u64,
+    pub verdicts: BTreeMap<Verdict, u64>,
+    /// Programs that compiled at both levels, with no complaint from the validator.
+    pub valid: u64,
+    /// Those of them that were run and compared.
+    pub compared: u64,
+    /// The others, by reason.
+    pub skips: Tally,
+    pub skip_details: Tally,
+    pub bytes_written: u64,
+    pub bytes_compared: u64,
+    /// The CPU time of programs, by stage.
+    pub stage_seconds: BTreeMap<String, f64>,
+    pub triage: TriageCounts,
+    /// Failures, refusals and faults of ours at either level.
+    pub signatures: Tally,
+    /// The programs that used each feature.
+    pub features: BTreeMap<String, FeatureCounts>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TriageCounts {
+    /// Compiles for reducing and learning, and their CPU time.
+    pub experiments: u64,
+    pub experiment_seconds: f64,
+    pub reduced: u64,
+    /// Failures of unrestricted programs that a known finding accounts for.
+    pub explained: u64,
+    /// Failures with a known signature that were left alone, so that fuzzing went on.
+    pub over_budget: u64,
+    /// Failures that a fresh process did not repeat.
+    pub not_repeated: u64,
+    /// Failures that `--baseline` has too.
+    pub in_baseline: u64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FeatureCounts {
+    pub programs: u64,
+    pub clean: u64,
+    pub bugs: u64,
+    pub refused: u64,
+    pub compared: u64,
+}
+
+/// Totals since the start.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Point {
+    pub seconds: f64,
+    pub programs: u64,
+    pub clean: u64,
+    pub blocks: usize,
+    pub findings: usize,
+}
+
+impl Counts {
+    pub fn clean(&self) -> u64 {
+        self.verdicts.get(&Verdict::Ok).copied().unwrap_or(0)
+    }
+
+    pub fn record(&mut self, outcome: &Outcome, features: &BTreeSet<Feature>) {
+        let verdict = outcome.verdict();
+        self.programs += 1;
+        *self.verdicts.entry(verdict).or_default() += 1;
+        let signatures = outcome.failures.iter().map(|it| it.signature.as_str());
+        for signature in signatures.collect::<BTreeSet<_>>() {
+            count(&mut self.signatures, signature);
+        }
+        for phase in Phase::ALL {
+            let seconds = self.stage_seconds.entry(phase.to_string()).or_default();
+            *seconds += outcome.times[phase].as_secs_f64();
+        }
+        let valid = (outcome.failures.iter()).all(|it| it.verdict == Verdict::WrongCode);
+        let compared = valid && self.record_comparison(outcome);
+        for feature in features {
+            let counts = self.features.entry(feature.to_string()).or_default();
+            counts.programs += 1;
+            counts.clean += u64::from(verdict == Verdict::Ok);
+            counts.bugs += u64::from(verdict.is_bug());
+            counts.refused += u64::from(verdict == Verdict::Unsupported);
+            counts.compared += u64::from(compared);
+        }
+    }
+
+    /// Whether a valid program was compared, at either level.
+    fn record_comparison(&mut self, outcome: &Outcome) -> bool {
+        self.valid += 1;
+        let (mut any_compared, mut skip) = (false, None);
+        for output in &outcome.outputs {
+            match (&output.comparison, &output.not_validated) {
+                (Some(Comparison::Agree { written, compared }), _) => {
+                    self.bytes_written += written;
+                    self.bytes_compared += compared;
+                    any_compared = true;
+                }
+                (Some(Comparison::Mismatch(_)), _) => any_compared = true,
+                (Some(Comparison::Skip(it)), _) => skip = Some((it.reason.name(), &it.detail)),
+                (None, why) => skip = why.as_ref().map(|why| ("not-validated", why)),
+            }
+        }
+        self.compared += u64::from(any_compared);
+        if let Some((reason, detail)) = skip.filter(|_| !any_compared) {
+            count(&mut self.skips, reason);
+            count(&mut self.skip_details, &format!("{reason}: {detail}"));
+        }
+        any_compared
+    }
+}
+
+impl Stats {
+    /// Adds the present totals to the timeline. Its points stay evenly spaced as it thins out.
+    pub fn mark_time(&mut self) {
+        let point = Point {
+            seconds: self.counts.seconds,
+            programs: self.counts.programs,
+            clean: self.counts.clean(),
+            blocks: self.blocks_reached,
+            findings: self.findings,
+        };
+        if let [.., before, last] = self.timeline[..]
+            && last.seconds - before.seconds < point.seconds / MAX_POINTS as f64
+        {
+            self.timeline.pop();
+        }
+        self.timeline.push(point);
+        if self.timeline.len() > MAX_POINTS {
+            self.timeline = self.timeline.iter().copied().step_by(2).collect();
+        }
+    }
+
+    /// Adds the counts of another campaign, unless they are in here already.
+    pub fn absorb(&mut self, other: Self) -> serde_json::Result<()> {
+        if !self.campaigns.is_disjoint(&other.campaigns) {
+            return Ok(());
+        }
+        let mut sum = serde_json::to_value(&self.counts)?;
+        add(&mut sum, serde_json::to_value(other.counts)?);
+        self.counts = serde_json::from_value(sum)?;
+        self.campaigns.extend(other.campaigns);
+        self.next_seed = self.next_seed.max(other.next_seed);
+        self.llvm = other.llvm;
+        Ok(())
+    }
+}
+
+fn count(tally: &mut Tally, name: &str) {
+    let fits = tally.len() < MAX_NAMES || tally.contains_key(name);
+    let name = if fits { name } else { "others" };
+    *tally.entry(name.into()).or_default() += 1;
+}
+
+/// Adds numbers, and objects key by key.
+fn add(sum: &mut Value, other: Value) {
+    match (&mut *sum, other) {
+        (Value::Object(sums), Value::Object(others)) => {
+            for (key, other) in others {
+                add(sums.entry(key).or_insert(Value::Null), other);
+            }
+        }
+        (Value::Number(a), Value::Number(b)) => {
+            *sum = match a.as_u64().zip(b.as_u64()) {
+                Some((a, b)) => (a + b).into(),
+                None => a.as_f64().zip(b.as_f64()).map(|(a, b)| a + b).into(),
+            }
+        }
+        (_, other) => *sum = other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_week_of_points_stays_bounded_and_even() {
+        let mut stats = Stats::default();
+        for tick in 1..=120_960 {
+            stats.counts.seconds = f64::from(tick) * 5.0;
+            stats.mark_time();
+        }
+        assert!((100..=MAX_POINTS).contains(&stats.timeline.len()));
+        assert_eq!(stats.timeline.last().unwrap().seconds, 604_800.0);
+        let gaps = stats.timeline.windows(2).map(|it| it[1].seconds - it[0].seconds);
+        assert!(gaps.fold(0.0, f64::max) < 604_800.0 / 20.0);
+    }
+
+    #[test]
+    fn a_campaign_is_added_once() {
+        let campaign = |id, verdict| {
+            let mut stats = Stats::default();
+            stats.campaigns.insert(id);
+            (stats.counts.programs, stats.counts.seconds) = (3, 1.5);
+            stats.counts.verdicts = [(Verdict::Ok, 2), (verdict, 1)].into();
+            stats
+        };
+        let mut sum = campaign(1, Verdict::Crash);
+        sum.absorb(campaign(2, Verdict::Hang)).unwrap();
+        sum.absorb(campaign(2, Verdict::Hang)).unwrap();
+        assert_eq!((sum.counts.programs, sum.counts.seconds), (6, 3.0));
+        let verdicts = [(Verdict::Ok, 4), (Verdict::Crash, 1), (Verdict::Hang, 1)];
+        assert_eq!(sum.counts.verdicts, verdicts.into());
+    }
+}

@@ -1,0 +1,143 @@
+//! Chooses the rule to learn from a failure.
+//!
+//! A rule starts as narrow as the experiments allow, and widens when the same finding keeps coming
+//! back around it. It is adopted only if it would have changed few of the recent clean programs for
+//! each failure that speaks for it, so a rare bug in a common operation never bans that operation.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use kernelsmith_generator::{Input, Kind, OpId};
+
+use super::aspect::Aspect;
+use super::rules::{Pattern, Profile, Rule, Types, is_structure};
+use super::study::{Blamed, Study};
+
+/// How many clean programs are remembered.
+const RECENT: usize = 1000;
+/// How many of them a rule may affect for each failure behind it.
+const PRICE: usize = 6;
+/// Failures are forgotten after so many clean programs, or over days even the rarest would add up.
+const MEMORY: usize = 50_000;
+/// Failures of one finding after which a rule loses its exact types, its context, and its operation.
+const WITHOUT_TYPES: usize = 2;
+const WITHOUT_CONTEXT: usize = 3;
+const WITHOUT_OP: usize = 20;
+
+#[derive(Default)]
+pub struct Teacher {
+    clean: VecDeque<Profile>,
+    clean_ever: usize,
+    /// By finding, and by the blamed operation or the blamed aspect.
+    failures: HashMap<(String, Option<OpId>, Option<Aspect>), usize>,
+    swept: HashSet<(String, Aspect)>,
+}
+
+impl Teacher {
+    pub fn saw_clean(&mut self, program: Profile) {
+        if self.clean.len() == RECENT {
+            self.clean.pop_front();
+        }
+        self.clean.push_back(program);
+        self.clean_ever += 1;
+        if self.clean_ever.is_multiple_of(MEMORY) {
+            self.failures.clear();
+        }
+    }
+
+    /// How often recent clean programs had this very kind of step, and how often its operation.
+    pub fn familiarity(&self, kind: &Kind) -> (usize, usize) {
+        let kinds = self.clean.iter().flat_map(|program| &program.kinds);
+        let same_op = kinds.filter(|it| it.op == kind.op);
+        (same_op.clone().filter(|it| it.types == kind.types).count(), same_op.count())
+    }
+
+    /// Whether `study` is the first to show that `finding` is about a type, not an operation.
+    pub fn wants_sweep(&mut self, finding: &str, study: &Study) -> bool {
+        let blamed = study.blamed.as_ref().filter(|blamed| blamed.any_op);
+        let aspect = blamed.and_then(|blamed| blamed.aspect);
+        aspect.is_some_and(|aspect| self.swept.insert((finding.into(), aspect)))
+    }
+
+    /// The widest rule that the evidence bears and that is worth its price, if any is.
+    pub fn rule_for(&mut self, finding: &str, study: &Study) -> Option<Rule> {
+        let rule = |drop, beside| Rule { finding: finding.into(), drop, beside, options: study.options.clone() };
+        let Some(blamed) = study.blamed.as_ref().filter(|_| !study.blames_options()) else {
+            let failures = self.count(finding, None, None);
+            let rule = rule(None, Vec::new());
+            return (!rule.options.is_empty() && self.is_worth(&rule, failures)).then_some(rule);
+        };
+        let Blamed { kind, aspect, .. } = *blamed;
+        let of_op = self.count(finding, Some(kind.op), None);
+        let of_aspect = aspect.map_or(0, |it| self.count(finding, None, Some(it)));
+        let (op, like) = (Some(kind.op), aspect.map_or(Types::Any, Types::With));
+        let (context, exact) = (&study.context[..], &blamed.types);
+        let ladder = [
+            (of_aspect, WITHOUT_OP, None, &like, &[][..]),
+            (of_op, WITHOUT_CONTEXT, op, &like, &[]),
+            (of_op, WITHOUT_CONTEXT, op, exact, &[]),
+            (of_op, WITHOUT_TYPES, op, &like, context),
+            (of_op, 1, op, exact, context),
+        ];
+        let borne = ladder.into_iter().filter(|(failures, needed, ..)| failures >= needed);
+        let mut rules = borne.map(|(failures, _, op, types, beside)| {
+            let types = types.clone();
+            (failures, rule(Some(Pattern { op, types }), beside.to_vec()))
+        });
+        let chosen = rules.find(|(failures, rule)| self.is_worth(rule, *failures));
+        chosen.map(|(_, rule)| rule)
+    }
+
+    /// Rules for the operations that a sweep saw fail in the blamed step's place.
+    pub fn rules_for_sweep(&self, finding: &str, study: &Study, ops: &[OpId]) -> Vec<Rule> {
+        let aspect = study.blamed.as_ref().and_then(|blamed| blamed.aspect);
+        let rule = |&op: &OpId| {
+            let (op, types) = (Some(op), Types::With(aspect?));
+            Some(Rule {
+                finding: finding.into(),
+                drop: Some(Pattern { op, types }),
+                beside: study.context.clone(),
+                options: study.options.clone(),
+            })
+        };
+        let rules = ops.iter().filter_map(rule);
+        rules.filter(|rule| self.is_worth(rule, 1)).collect()
+    }
+
+    /// A rule against just these steps together, for a failure that no other rule has caught.
+    pub fn exact_rule(&self, finding: &str, study: &Study, essence: &Input) -> Option<Rule> {
+        let mut kinds = Profile::of(essence).kinds;
+        kinds.retain(|kind| !is_structure(kind));
+        kinds.sort_by_cached_key(|kind| self.familiarity(kind));
+        let mut patterns =
+            kinds.iter().map(|kind| Pattern { op: Some(kind.op), types: Types::OneOf([kind.types].into()) });
+        let rule = Rule {
+            finding: finding.into(),
+            drop: Some(patterns.next()?),
+            beside: patterns.collect(),
+            options: study.options.clone(),
+        };
+        self.is_worth(&rule, 1).then_some(rule)
+    }
+
+    fn count(&mut self, finding: &str, op: Option<OpId>, aspect: Option<Aspect>) -> usize {
+        let failures = self.failures.entry((finding.into(), op, aspect)).or_default();
+        *failures += 1;
+        *failures
+    }
+
+    fn is_worth(&self, rule: &Rule, failures: usize) -> bool {
+        let affected = self.clean.iter().filter(|program| rule.affects(program));
+        // While few programs are known, each stands for several.
+        affected.count() * RECENT <= PRICE * failures * self.clean.len().max(RECENT / PRICE)
+    }
+}
+
+impl Study {
+    /// Whether nearly any program fails with these options.
+    pub(super) fn blames_options(&self) -> bool {
+        self.blamed.as_ref().is_none_or(|blamed| {
+            let any_step = blamed.any_op && blamed.aspect.is_none() && blamed.types == Types::Any;
+            any_step && self.context.is_empty() && !self.options.is_empty()
+        })
+    }
+}

@@ -1,0 +1,14 @@
+{% if needs_validator %}; REQUIRES: spirv-tools
+{% endif %}; RUN: {{ compile }} -o - | FileCheck %s
+; RUN: %if spirv-tools %{ {{ compile }} -o - -filetype=obj | {{ validate }} %}
+
+; {{ finding.title }}
+{% if finding.mismatch %};
+{% for line in explanation %}; {{ line }}
+{% endfor %};
+; This test needs CHECK lines for the corrected code, and fails until it has them.
+{% for launch in launches %}; LAUNCH: {{ launch }}
+{% endfor %}{% else %}
+; CHECK: OpFunctionEnd
+{% endif %}
+{{ ir }}

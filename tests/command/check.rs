@@ -1,0 +1,62 @@
+use crate::support::{CLEAN, Desk, WRONG_CODE, llvm_tool};
+
+const REFUSED: &str = r#"target triple = "spirv64-unknown-unknown"
+define spir_kernel void @k(ptr addrspace(1) %out, bfloat %a) {
+  store bfloat %a, ptr addrspace(1) %out
+  ret void
+}
+"#;
+
+#[test]
+fn the_exit_status_is_that_of_the_worst_file() {
+    let desk = Desk::new();
+    desk.write("ir/a-broken.ll", "define void @k() {\n  nonsense\n}\n");
+    desk.write("ir/b-clean.ll", CLEAN);
+    desk.write("ir/c-refused.ll", REFUSED);
+    desk.write("ir/deeper/wrong.ll", WRONG_CODE);
+    desk.write("ir/notes.txt", "not IR");
+    desk.run("check ir/b-clean.ll ir/c-refused.ll").exits(0);
+    let shown = desk.run("check ir/b-clean.ll ir/deeper").exits(1).stdout;
+    assert!(shown.contains("expected: ") && shown.contains("actual: "), "{shown}");
+
+    let objects = desk.run("check absent.ll ir --json").exits(2).objects();
+    let verdicts: Vec<_> = objects.iter().map(|it| &it["verdict"]).collect();
+    assert_eq!(verdicts, ["bad-input", "bad-input", "ok", "unsupported", "wrong-code"]);
+    assert!(objects[1]["message"].as_str().unwrap().contains("ir/a-broken.ll:2:"));
+    assert_eq!(objects[4]["file"], "ir/deeper/wrong.ll");
+    assert_eq!(objects[4]["level"], "O0");
+}
+
+#[test]
+fn a_file_is_judged_alike_however_it_was_saved() {
+    let desk = Desk::new();
+    desk.write("ir/plain.ll", WRONG_CODE);
+    desk.write("ir/WINDOWS.LL", format!("\u{feff}{}", WRONG_CODE.trim_end().replace('\n', "\r\n")));
+    desk.write("ir/spir.ll", WRONG_CODE.replace("spirv64", "spir64"));
+    desk.write("ir/no triple.ll", WRONG_CODE.split_once('\n').unwrap().1);
+    let assembled = desk.program(llvm_tool("llvm-as")).arg("ir/plain.ll").status();
+    assert!(assembled.unwrap().success());
+
+    let objects = desk.run_on("check ir - --json", WRONG_CODE).exits(1).objects();
+    assert_eq!(objects.len(), 6);
+    assert!(objects.iter().all(|it| it["verdict"] == "wrong-code"), "{objects:?}");
+}
+
+#[test]
+fn executables_get_every_oracle() {
+    let desk = Desk::new();
+    desk.write("clean.ll", CLEAN);
+    desk.write("wrong.ll", WRONG_CODE);
+    let objects = desk.run(&format!("check . --json --llc {}", llvm_tool("llc"))).objects();
+    assert_eq!([&objects[0]["verdict"], &objects[1]["verdict"]], ["ok", "wrong-code"]);
+}
+
+#[test]
+fn a_dump_holds_each_stage() {
+    let desk = Desk::new();
+    desk.write("clean.ll", CLEAN);
+    desk.run("replay clean.ll --dump stages").exits(0);
+    assert!(desk.read("stages/module.ll").contains("add i32 %a, %b"));
+    assert!(desk.read("stages/O2.ll").contains("local_unnamed_addr"));
+    assert!(desk.read("stages/O0.spvasm").contains("OpIAdd"));
+}

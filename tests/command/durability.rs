@@ -1,0 +1,101 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use crate::support::{Desk, EXECUTABLE, Ran, wait_until};
+
+/// The files of a finding that never change.
+const FIXED_FILES: [&str; 5] = ["input.bin", "original.ll", "original.bc", "reduced.ll", "test.ll"];
+
+fn start(desk: &Desk) -> Child {
+    let mut command = desk.command("fuzz --jobs 2 -o out");
+    command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+/// Checks that each finding is whole, and gives the files that must stay as they are.
+fn saved(desk: &Desk) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for folder in desk.list("out/findings") {
+        let finding = desk.json(folder.join("finding.json"));
+        assert!(desk.read(folder.join("report.md")).contains("Found and reduced by"));
+        let witnesses = finding["witnesses"].as_array().unwrap().iter();
+        for name in witnesses.map(|it| it["file"].as_str().unwrap()).chain(FIXED_FILES) {
+            let contents = fs::read(folder.join(name)).unwrap();
+            assert!(!contents.is_empty());
+            files.insert(folder.join(name), contents);
+        }
+    }
+    files
+}
+
+fn assert_kept(before: &BTreeMap<PathBuf, Vec<u8>>, after: &BTreeMap<PathBuf, Vec<u8>>) {
+    for (path, contents) in before {
+        assert!(after.get(path) == Some(contents), "{} was lost", path.display());
+    }
+}
+
+/// `KERNELSMITH_KILLS=20` makes it the full test.
+#[test]
+fn a_kill_at_any_moment_loses_no_finding_and_leaves_no_process() {
+    let kills: u64 = env::var("KERNELSMITH_KILLS").map_or(4, |it| it.parse().unwrap());
+    let (desk, mut before) = (Desk::new(), BTreeMap::new());
+    for kill in 0..kills {
+        let (known, mut campaign) = (desk.list("out/findings").len(), start(&desk));
+        // Every other kill comes right after a new finding, and the rest at any time from the start.
+        if kill % 2 == 0 {
+            wait_until(|| desk.list("out/findings").len() > known);
+        }
+        let spread = if kill % 2 == 0 { 300 } else { 7000 };
+        thread::sleep(Duration::from_millis(kill * 617 % spread));
+        assert!(campaign.try_wait().unwrap().is_none(), "the campaign did not resume");
+        campaign.kill().unwrap();
+        campaign.wait().unwrap();
+        wait_until(|| desk.processes() == 0);
+        let after = saved(&desk);
+        assert_kept(&before, &after);
+        before = after;
+    }
+    desk.run("fuzz --count 1 -o out").exits(0);
+    assert_kept(&before, &saved(&desk));
+}
+
+#[test]
+fn a_second_campaign_is_refused_and_an_interrupt_ends_the_first_cleanly() {
+    let desk = Desk::new();
+    let campaign = start(&desk);
+    wait_until(|| !desk.list("out/findings").is_empty());
+    desk.run("fuzz --count 1 -o out").is_refused("another kernelsmith is using it");
+    let interrupt = format!("kill -INT {}", campaign.id());
+    assert!(desk.program("sh").args(["-c", &interrupt]).status().unwrap().success());
+    let table = Ran::from(campaign.wait_with_output().unwrap()).exits(0).stdout;
+    assert!(table.contains("new findings"), "{table}");
+    assert_eq!(desk.json("out/stats.json")["findings"], desk.list("out/findings").len());
+    wait_until(|| desk.processes() == 0);
+}
+
+#[test]
+fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
+    let desk = Desk::new();
+    desk.run("fuzz --count 6 --jobs 1 -o out").exits(0);
+    let (before, stats) = (saved(&desk), desk.read("out/stats.json"));
+    assert!(!before.is_empty());
+    // With a limit on the size of files, writes fail half way as they do on a full disk.
+    let limited = r#"trap '' XFSZ; ulimit -f 4; exec "$0" fuzz --count 20 -o out"#;
+    let ran = desk.program("sh").args(["-c", limited, EXECUTABLE]).output();
+    Ran::from(ran.unwrap()).is_refused("cannot write");
+    assert_kept(&before, &saved(&desk));
+    assert_eq!(desk.read("out/stats.json"), stats);
+    desk.run("fuzz --count 1 -o out").exits(0);
+}
+
+#[test]
+fn a_folder_that_holds_something_else_is_left_alone() {
+    let desk = Desk::new();
+    desk.write("thesis/chapter.tex", "");
+    desk.run("fuzz --count 1 -o thesis").is_refused("holds something else");
+    assert_eq!(desk.list("thesis").len(), 1);
+    desk.write("later/kernelsmith-format-99", "");
+    desk.run("fuzz --count 1 -o later").is_refused("has format 99");
+}

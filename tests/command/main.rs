@@ -1,0 +1,9 @@
+//! End-to-end tests of the command. They share one executable, since each would link all of LLVM.
+
+mod afl;
+mod campaign;
+mod check;
+mod durability;
+mod generate;
+mod reduce;
+mod support;
