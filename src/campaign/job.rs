@@ -44,11 +44,11 @@ impl<'a, 'c> Job<'a, 'c> {
         while !self.campaign.is_stopping() {
             if let Some(Lead { input, failure }) = self.campaign.next_lead() {
                 self.triage(&input, &Origin::default(), failure)?;
-                continue;
             }
             let next = self.campaign.source.lock().unwrap().next()?;
             match next {
                 Next::Ready(make) => self.fuzz(make())?,
+                _ if self.campaign.has_leads() => {}
                 Next::Later => thread::sleep(IDLE),
                 Next::End => break,
             }
@@ -126,14 +126,16 @@ impl<'a, 'c> Job<'a, 'c> {
             self.count(|counts| &mut counts.in_baseline);
             return Ok(Some(BASELINE.into()));
         }
-        let Some(evidence) = Evidence::gather(&mut self.lab, &case.minimal, seen)? else {
+        let Some(mut evidence) = Evidence::gather(&mut self.lab, &case.minimal, seen)? else {
             return Ok(None);
         };
-        let cause = Cause::new(&evidence.failure, &case.study);
+        let mut cause = Cause::new(&evidence.failure, &case.study);
         let other = evidence.other_failure().filter(|it| it.verdict.is_bug());
         campaign.add_leads(Vec::from_iter(
             other.map(|failure| Lead { input: case.minimal.clone(), failure: failure.clone() }),
         ));
+        evidence.polish(&mut self.lab, case.target.regression)?;
+        cause.instructions = Some(evidence.skeleton());
 
         // Whoever holds the confirmer is the only one to add a finding.
         let mut confirmer = (place(&cause) == Place::NewFinding).then(|| campaign.confirmer.lock().unwrap());

@@ -153,6 +153,10 @@ impl<'a> Campaign<'a> {
         self.leads.lock().unwrap().extend(leads);
     }
 
+    pub fn has_leads(&self) -> bool {
+        !self.leads.lock().unwrap().is_empty()
+    }
+
     pub fn next_lead(&self) -> Option<Lead> {
         self.leads.lock().unwrap().pop_front()
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Failure, Outcome};
+use kernelsmith_harness::{Failure, Outcome, Source};
 
 use super::reduce_ir;
 use super::subject::{Subject, SubjectOptions};
@@ -48,11 +48,12 @@ impl Reduce {
 
     fn reduce_input(&self, input: &Input) -> Result<String> {
         let mut lab = Lab::new(self.compiler.tools()?, None, &|_, _| Ok(()))?;
-        let failure = bug_to_reduce(&lab.run_fresh(input)?)?;
+        let failure = bug_to_reduce(&lab.run_fresh(Source::Generated(input.to_bytes()))?)?;
         let target = lab.target(input, failure)?;
         let minimal = reduce(input, BUDGET, |it| lab.repeats(it, &target))?.minimal;
         let evidence = Evidence::gather(&mut lab, &minimal, &target.failure)?;
-        let evidence = evidence.context("a fresh process does not repeat the reduced failure")?;
+        let mut evidence = evidence.context("a fresh process does not repeat the reduced failure")?;
+        evidence.polish(&mut lab, false)?;
         eprintln!("reduced {} steps to {}", input.steps.len(), minimal.steps.len());
         Ok(evidence.text())
     }

@@ -59,6 +59,21 @@ impl Aspect {
         ASPECTS.iter().map(|row| row.0).find(|it| it.is_in(kind))
     }
 
+    /// Itself or the aspect that it is a case of, unless everyday programs have it.
+    pub fn rare(self) -> Option<Self> {
+        use Aspect::*;
+        match self {
+            PackedStructs => Some(Aggregates),
+            BoolVectors => Some(Bool),
+            LongVectors | Vectors | Half | Double | SmallIntegers | Int64 => None,
+            rare => Some(rare),
+        }
+    }
+
+    pub fn is_structured(self) -> bool {
+        matches!(self, Self::Aggregates | Self::Pointers)
+    }
+
     pub fn is_in(self, kind: &Kind) -> bool {
         kind.types.into_iter().any(ASPECTS[self as usize].2)
     }

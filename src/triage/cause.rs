@@ -1,5 +1,6 @@
 //! What a failure is blamed on, and when two failures are taken for one bug.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use kernelsmith_harness::{Failure, Verdict};
@@ -26,6 +27,8 @@ pub struct Cause {
     pub beside: Vec<String>,
     /// The options that are needed.
     pub options: Vec<String>,
+    /// The instructions of the reproducer, once there is one.
+    pub instructions: Option<BTreeSet<String>>,
 }
 
 impl Cause {
@@ -48,30 +51,54 @@ impl Cause {
             any_op: blamed.is_some_and(|blamed| blamed.any_op),
             beside: beside.map(|op| op.name().into()).collect(),
             options,
+            instructions: None,
         }
     }
 
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
+        if (self.verdict == Verdict::WrongCode) != (other.verdict == Verdict::WrongCode) {
+            return false;
+        }
+        let rare_types = [self, other].map(|it| it.aspect.and_then(Aspect::rare));
+        let like_types = rare_types[0] == rare_types[1];
+        let same_rare_type = like_types && rare_types[0].is_some();
+        let same_signature = self.signature == other.signature;
+        let alike = stem(&self.signature) == stem(&other.signature);
         let same_family = self.family == other.family;
         let same_feature = self.feature == other.feature;
-        let same_aspect = self.aspect == other.aspect;
-        let same_unusual_type = same_aspect && self.aspect.is_some();
-        let alike = stem(&self.signature) == stem(&other.signature);
+        let any_op = self.any_op || other.any_op;
+        let same_instructions = same_signature && (self.is_within(other) || other.is_within(self));
 
         // Wrong code has next to no message, so it takes more to tie two cases together.
-        if self.verdict == Verdict::WrongCode || other.verdict == Verdict::WrongCode {
-            let type_wide = same_unusual_type && (self.any_op || other.any_op || same_feature);
-            return alike && (type_wide || same_family && same_aspect);
+        if self.verdict == Verdict::WrongCode {
+            let fails_on_any_type = like_types || self.aspect.is_none();
+            let imports = self.signature.contains("import");
+            return alike
+                && (fails_on_any_type && (same_family || same_instructions)
+                    || same_rare_type && (any_op || same_feature)
+                    || imports && same_feature);
         }
-        let same_signature = self.signature == other.signature;
+        let alone = self.beside.is_empty() && other.beside.is_empty();
+        let one_step = same_family && (same_signature || like_types && alone);
+        let wrong_operands = [self, other].iter().all(|it| it.signature.contains("xpected"));
+        // Aggregates and pointers take many paths through the backend, and other types few.
+        let unsupported = any_op && !rare_types[0].is_some_and(Aspect::is_structured);
+        let one_type = same_rare_type && (alike || wrong_operands || unsupported);
         let names_opcode = stem(&self.signature) != self.signature;
-        // One step that fails with several messages.
-        (same_family && same_aspect)
-            // One type that fails with many operations.
-            || same_unusual_type && (alike || self.any_op && other.any_op)
-            // One message. A mere stack frame can cover several bugs, so more has to agree.
-            || same_signature && (names_opcode || same_family || same_feature && same_aspect)
+        let one_rule_broken = self.verdict == Verdict::Invalid && alike && like_types;
+        // A stack frame or a vague message can cover several bugs, so more has to agree.
+        let one_message = match names_opcode {
+            true => same_signature || one_rule_broken,
+            false => same_signature && like_types && same_feature,
+        };
+        one_step || one_type || one_message || same_instructions
+    }
+
+    /// Whether `other` has every instruction of this reproducer.
+    fn is_within(&self, other: &Self) -> bool {
+        let both = self.instructions.as_ref().zip(other.instructions.as_ref());
+        both.is_some_and(|(ours, theirs)| !ours.is_empty() && ours.is_subset(theirs))
     }
 
     /// Whether `other` would be no use as a witness beside this.
@@ -110,36 +137,112 @@ impl Cause {
 
 /// A signature without the opcodes that it names.
 pub(super) fn stem(signature: &str) -> String {
-    static OPCODE: LazyLock<Regex> = LazyLock::new(|| {
-        let anywhere = r"\b(G_\w+|Op[A-Z]\w*|llvm\.[\w.]+|(OpenCL\.std|GLSL\.std\.\w+) \w+)";
-        // The validator puts a bare opcode before or after its complaint.
-        let bare = r"(?<before>^invalid: )[A-Z]\w+:|(?<after>\w: )[A-Z]\w+( operand.*)?$";
-        Regex::new(&format!("{anywhere}|{bare}")).unwrap()
+    static RULES: LazyLock<Rewrites> = LazyLock::new(|| {
+        Rewrites::new(&[
+            (r"^(wrong-code: unexpected import).*", "$1"),
+            // One bug gives a wrong value on one input, and an undefined one on the next.
+            (r"^wrong-code: (wrong|undefined) \w+( \(.*)?$", "wrong-code"),
+            (r"\b(G_\w+|Op[A-Z]\w*|Opcode \w+|llvm\.[\w.]+|(OpenCL|GLSL)\.std\S* \w+)", "_"),
+            // The validator puts a bare opcode before or after its complaint.
+            (r"^invalid: [A-Z]\w+:", "invalid: _:"),
+            (r"^(invalid: Expected .*: )[A-Z]\w+( operand.*)?$", "${1}_"),
+        ])
     });
-    match signature.strip_prefix("wrong-code: ") {
-        Some(how) if how.contains("import") || how.contains("O2 passes") => signature.into(),
-        // One bug gives a wrong value on one input, and an undefined one on the next.
-        Some(_) => "wrong-code".into(),
-        None if signature.starts_with("crash") => signature.into(),
-        None => OPCODE.replace_all(signature, "${before}${after}_").into(),
-    }
+    RULES.apply(signature)
 }
 
 /// An operation's name without what one routine of the backend would take as a parameter: its
 /// spelling, address space, predicate, sign and direction.
 fn family(op: &str) -> String {
-    const TWINS: [(&str, &str); 8] = [
-        (r"/.*", ""),
-        (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_)?([su]_)?)", ""),
-        (r"^([if]cmp)\..*", "$1"),
-        (r"^vector\.reduce\.f(m..imum)", "$1"),
-        (r"max", "min"),
-        (r"sub(\b|_sat)", "add$1"),
-        (r"\b[su](add|mul|div|rem|min|shl|cmp|itofp)\b", "${1}"),
-        (r"fpto[su]i", "fptoi"),
-    ];
-    static RULES: LazyLock<[(Regex, &str); TWINS.len()]> =
-        LazyLock::new(|| TWINS.map(|(from, to)| (Regex::new(from).unwrap(), to)));
-    let rewrite = |name: String, (from, to): &(Regex, &str)| from.replace(&name, *to).into();
-    RULES.iter().fold(op.into(), rewrite)
+    static TWINS: LazyLock<Rewrites> = LazyLock::new(|| {
+        Rewrites::new(&[
+            (r"/.*", ""),
+            (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_([su]_)?)?)", ""),
+            (r"^([if]cmp)\..*", "$1"),
+            (r"^vector\.reduce\.f(m..imum)", "$1"),
+            (r"^.*\.fix\b.*", "fixed point"),
+            (r"^ll?r(int|ound)", "lrint"),
+            (r"^fsh[lr]", "fshl"),
+            (r"^__to_.*", "to_global"),
+            (r"max", "min"),
+            (r"sub(\b|_sat)", "add$1"),
+            (r"udec_wrap", "uinc_wrap"),
+            (r"\b[su](add|mul|div|rem|min|shl|cmp|itofp)\b", "$1"),
+            (r"fpto[su]i", "fptoi"),
+        ])
+    });
+    TWINS.apply(op)
+}
+
+/// Patterns with their replacements, applied in order.
+struct Rewrites(Vec<(Regex, &'static str)>);
+
+impl Rewrites {
+    fn new(rules: &[(&str, &'static str)]) -> Self {
+        Self(rules.iter().map(|&(from, to)| (Regex::new(from).unwrap(), to)).collect())
+    }
+
+    fn apply(&self, text: &str) -> String {
+        let rewrite = |text: String, (from, to): &(Regex, &str)| from.replace_all(&text, *to).into();
+        self.0.iter().fold(text.into(), rewrite)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause(signature: &str, op: &str, aspect: Option<Aspect>) -> Cause {
+        let verdict = signature.split(':').next().unwrap();
+        let op: kernelsmith_generator::OpId = op.parse().unwrap();
+        Cause {
+            verdict: serde_json::from_value(verdict.into()).unwrap(),
+            signature: signature.into(),
+            op: op.name().into(),
+            family: family(op.name()),
+            feature: op.feature().to_string(),
+            aspect,
+            any_op: false,
+            beside: Vec::new(),
+            options: Vec::new(),
+            instructions: None,
+        }
+    }
+
+    #[test]
+    fn a_bug_about_a_type_is_one_whatever_the_operation() {
+        let on_bool = |complaint, op| cause(complaint, op, Some(Aspect::Bool));
+        let add = on_bool("invalid: Expected int scalar or vector type as Result Type: IAdd", "add");
+        assert!(add.explains(&on_bool("invalid: Expected unsigned int scalar as Result Type: UMod", "urem")));
+        assert!(!add.explains(&on_bool("invalid: Type Id _ is not a scalar numeric type", "switch")));
+        assert!(!add.explains(&on_bool("wrong-code: wrong value", "add")));
+    }
+
+    #[test]
+    fn one_stack_frame_can_be_several_bugs() {
+        let crash = |op, aspect| cause("crash: SPIRVEmitIntrinsics::runOnFunction", op, aspect);
+        let select = crash("select", Some(Aspect::Aggregates));
+        assert!(select.explains(&crash("select/poison", Some(Aspect::PackedStructs))));
+        assert!(!select.explains(&crash("cmpxchg", None)));
+    }
+
+    #[test]
+    fn missing_operations_stay_apart_and_their_twins_do_not() {
+        let missing = |opcode, op| cause(&format!("fatal: cannot select: {opcode}"), op, None);
+        let add = missing("G_SADDO", "llvm.sadd.with.overflow");
+        assert!(add.explains(&missing("G_SSUBO", "llvm.ssub.with.overflow")));
+        assert!(!add.explains(&missing("G_FEXP10", "llvm.exp10")));
+    }
+
+    #[test]
+    fn wrong_code_is_told_apart_by_operation_and_type() {
+        let wrong = |op, aspect| cause("wrong-code: wrong value", op, aspect);
+        let minimum = wrong("llvm.minimum", None);
+        assert!(minimum.explains(&wrong("llvm.vector.reduce.fmaximum", Some(Aspect::Vectors))));
+        assert!(!minimum.explains(&wrong("llvm.round", None)));
+        let mut odd = wrong("add", Some(Aspect::OddIntegers));
+        odd.any_op = true;
+        assert!(odd.explains(&wrong("llvm.ctlz", Some(Aspect::OddIntegers))));
+        assert!(!odd.explains(&wrong("add", Some(Aspect::Bool))));
+    }
 }

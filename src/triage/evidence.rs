@@ -1,19 +1,23 @@
 //! Makes a finding of a reduced program: confirms it, and writes its files.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Failure, Level, Levels, Outcome, Request, Runner, Stage};
-use kernelsmith_harness::{StockCommand, Tools, Verdict, validator_version};
+use kernelsmith_harness::{Source, StockCommand, Tools, Verdict, validator_version};
 
-use super::{Cause, Lab};
+use super::polish::{Edits, polish, skeleton};
+use super::{Cause, Lab, Target};
 use crate::program::{self, Listing};
 use crate::render;
 use crate::store::{Finding, Witness};
 
 /// CPU time after which `opt` or `llc` counts as hung on a reduced program.
 const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
+/// Tries for trimming the IR of one finding or witness.
+const POLISH_BUDGET: usize = 200;
 
 /// Where a failing program came from.
 #[derive(Clone, Default)]
@@ -63,20 +67,48 @@ impl Confirmer {
 impl Evidence {
     /// None unless a fresh process fails as `seen` did.
     pub fn gather(lab: &mut Lab, input: &Input, seen: &Failure) -> Result<Option<Self>> {
-        let outcome = lab.run_fresh(input)?;
-        let again = seen.level.and_then(|level| outcome.failure_at(level));
-        let Some(again) = again.filter(|it| it.verdict == seen.verdict) else {
-            return Ok(None);
+        let outcome = lab.run_fresh(Source::Generated(input.to_bytes()))?;
+        Ok(Self::new(outcome, Listing::of(input), seen))
+    }
+
+    /// Trims the IR as far as a fresh process still fails alike on the text alone.
+    pub fn polish(&mut self, lab: &mut Lab, regression: bool) -> Result<()> {
+        let (edits, budget) = match self.failure.verdict {
+            // Without its guard, a builtin could be called outside the range where it is defined.
+            Verdict::WrongCode => (Edits::Delete, POLISH_BUDGET),
+            Verdict::Hang => (Edits::Replace, POLISH_BUDGET / 10),
+            _ => (Edits::Replace, POLISH_BUDGET),
         };
+        let target = Target { failure: self.failure.clone(), regression };
+        let with = |ir: &str| Listing { ir: ir.into(), ..self.listing.clone() };
+        let fails = |ir: &str| lab.text_repeats(&with(ir).text("", self.level), &target);
+        let listing = with(&polish(&self.listing.ir, edits, budget, fails)?);
+        if listing.ir != self.listing.ir {
+            let outcome = lab.run_fresh(Request::ir(Finding::REDUCED, listing.text("", self.level)).source)?;
+            let polished = Self::new(outcome, listing, &self.failure);
+            if let Some(polished) = polished.filter(|it| it.failure.signature == self.failure.signature) {
+                *self = polished;
+            }
+        }
+        Ok(())
+    }
+
+    /// The instructions that the program is made of.
+    pub fn skeleton(&self) -> BTreeSet<String> {
+        skeleton(&self.listing.ir)
+    }
+
+    fn new(outcome: Outcome, mut listing: Listing, seen: &Failure) -> Option<Self> {
+        let again = seen.level.and_then(|level| outcome.failure_at(level));
+        let again = again.filter(|it| it.verdict == seen.verdict)?;
         // O0 needs no `opt`, and so makes the better report.
         let mut failures = outcome.failures.iter();
         let first = failures.find(|it| it.signature == again.signature);
         let failure = first.unwrap_or(again).clone();
-        let mut listing = Listing::of(input);
         if let Some(wrong_code) = &failure.wrong_code {
             listing.launches = vec![wrong_code.mismatch.launch.to_string()];
         }
-        Ok(failure.level.map(|level| Self { failure, level, outcome, listing }))
+        failure.level.map(|level| Self { failure, level, outcome, listing })
     }
 
     /// The reproducer.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Abilities, Engine, Failure, Levels, Oracles, Outcome, Request};
-use kernelsmith_harness::{Runner, Tools, Verdict};
+use kernelsmith_harness::{Runner, Source, Tools, Verdict};
 
 /// Made-up buffer contents change with every edit, so wrong code needs more tries to show again.
 pub const WRONG_CODE_INPUTS: u32 = 12;
@@ -13,6 +13,7 @@ pub const WRONG_CODE_INPUTS: u32 = 12;
 /// With the next, some twenty times what the linked LLVM needs. Reducing a hang pays it many times.
 const BASE_TIME_LIMIT: Duration = Duration::from_millis(60);
 const TIME_LIMIT_PER_STEP: Duration = Duration::from_millis(10);
+const LINES_PER_STEP: usize = 8;
 
 /// Sees each experiment, and can end them with an error.
 pub type Observer<'a> = &'a (dyn Fn(&Input, &Outcome) -> Result<()> + Sync);
@@ -55,8 +56,8 @@ impl<'a> Lab<'a> {
     }
 
     /// The same in a fresh process, whose word counts.
-    pub fn run_fresh(&mut self, input: &Input) -> Result<Outcome> {
-        let request = Request { inputs: WRONG_CODE_INPUTS, artefacts: true, ..Request::generated(input.to_bytes()) };
+    pub fn run_fresh(&mut self, source: Source) -> Result<Outcome> {
+        let request = Request { inputs: WRONG_CODE_INPUTS, artefacts: true, ..Request::new(source) };
         Ok(self.fresh.as_mut().unwrap_or(&mut self.runner).run(&request)?)
     }
 
@@ -76,15 +77,32 @@ impl<'a> Lab<'a> {
 
     /// How `input` fails, looking no further than it takes to see the target.
     pub fn experiment(&mut self, input: &Input, target: &Target) -> Result<Option<Failure>> {
-        let limit = BASE_TIME_LIMIT + TIME_LIMIT_PER_STEP * input.steps.len() as u32;
-        let request = Request {
-            // Someone else's build may be a debug one, of any speed.
-            time_limit: self.fresh.is_some().then_some(limit),
-            ..narrow_request(input, &target.failure)
-        };
+        let request =
+            Request { time_limit: self.time_limit(input.steps.len()), ..narrow_request(input, &target.failure) };
         let outcome = self.runner.run(&request)?;
         (self.observer)(input, &outcome)?;
         Ok(outcome.failure().cloned())
+    }
+
+    /// Whether a whole reproducer fails as wanted, and has no undefined behaviour.
+    pub fn text_repeats(&mut self, text: &str, target: &Target) -> Result<bool> {
+        let request = Request {
+            levels: target.failure.level.map_or(Levels::Both, Levels::Only),
+            inputs: WRONG_CODE_INPUTS,
+            time_limit: self.time_limit(text.lines().count() / LINES_PER_STEP),
+            ..Request::ir("candidate.ll", text)
+        };
+        let outcome = self.runner.run(&request)?;
+        let same = outcome.reference_fault.is_none() && outcome.signature() == Some(&target.failure.signature);
+        Ok(match self.baseline.as_mut().filter(|_| same && target.regression) {
+            Some(baseline) => baseline.run(&Request { time_limit: None, ..request })?.verdict() == Verdict::Ok,
+            None => same,
+        })
+    }
+
+    /// Someone else's build may be a debug one, of any speed, and gets the harness's long limit.
+    fn time_limit(&self, steps: usize) -> Option<Duration> {
+        self.fresh.is_some().then_some(BASE_TIME_LIMIT + TIME_LIMIT_PER_STEP * steps as u32)
     }
 
     pub fn repeats(&mut self, input: &Input, target: &Target) -> Result<bool> {

@@ -1,12 +1,13 @@
 //! From a failing program to a finding, and to a rule that keeps the campaign off it.
 //!
 //! `reduce` shrinks the program, `study` finds by experiment what in it matters, `cause` says
-//! which finding that is, `evidence` confirms it, and `teacher` chooses the rules.
+//! which finding that is, `evidence` confirms it and has `polish` trim its IR, and `teacher` chooses the rules.
 
 mod aspect;
 mod cause;
 mod evidence;
 mod lab;
+mod polish;
 mod reduce;
 mod rules;
 mod study;

@@ -1,0 +1,188 @@
+//! The last step of reduction, on printed IR: takes away the guards and scaffolding that the
+//! generator puts around each step. An edit that LLVM's parser or verifier rejects just doesn't fail
+//! in the wanted way, so the edits need to know nothing of types.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use inkwell::context::Context;
+use kernelsmith_harness::{Case, portable_text};
+use regex::{Captures, Regex};
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.]+").unwrap());
+
+const TERMINATORS: [&str; 4] = ["ret", "br", "switch", "unreachable"];
+/// What any program is made of, and so says nothing about a bug.
+const SCAFFOLDING: [&str; 4] = ["ret", "store", "getelementptr", "alloca"];
+
+/// How far the edits go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edits {
+    /// Only deleting results. What remains computes what it did, under the same guards.
+    Delete,
+    /// Also replacing a value with one of its operands, an argument or zero.
+    Replace,
+}
+
+/// Shrinks `ir` while `fails` holds, in at most `budget` tries.
+pub fn polish(
+    ir: &str,
+    edits: Edits,
+    mut budget: usize,
+    mut fails: impl FnMut(&str) -> Result<bool>,
+) -> Result<String> {
+    let mut best = ir.to_owned();
+    // Counted from the end, where it stays put as the edits delete what comes before.
+    let (mut from_end, mut changed) = (0, false);
+    while budget > 0 {
+        let text = Text(best.lines().map(String::from).collect());
+        let Some(line) = text.0.len().checked_sub(from_end + 1) else {
+            if !std::mem::take(&mut changed) {
+                break;
+            }
+            from_end = 0;
+            continue;
+        };
+        from_end += 1;
+        for candidate in text.without(line, edits).filter_map(|it| reprinted(&it, &best)).take(budget) {
+            budget -= 1;
+            if fails(&candidate)? {
+                (best, changed, from_end) = (candidate, true, from_end - 1);
+                break;
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// The instructions and the called functions of a program, without types.
+pub fn skeleton(ir: &str) -> BTreeSet<String> {
+    static CALLEE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"@(llvm(?:\.[a-z_]+\b)+|_Z\d+[a-z_]+|[\w.]+)[\w.]*\(").unwrap());
+    let name = |line| match (opcode(line)?, CALLEE.captures(line)) {
+        ("call", Some(callee)) => Some(callee[1].to_owned()),
+        (opcode, _) => (!SCAFFOLDING.contains(&opcode)).then(|| opcode.to_owned()),
+    };
+    ir.lines().filter_map(name).collect()
+}
+
+/// `candidate` as LLVM prints it, if it is valid and has no new null pointer or handle.
+fn reprinted(candidate: &str, before: &str) -> Option<String> {
+    let context = Context::create();
+    let module = Case::read("", candidate.as_bytes(), &context).ok()?.module;
+    let text = module.verify().is_ok().then(|| portable_text(&module))?;
+    let nulls = |text: &str| [" null", " none", ") zeroinitializer"].map(|it| text.matches(it).count());
+    let no_new_null = nulls(&text).into_iter().zip(nulls(before)).all(|(now, then)| now <= then);
+    no_new_null.then_some(text)
+}
+
+/// The opcode of an instruction's line.
+fn opcode(line: &str) -> Option<&str> {
+    let instruction = line.strip_prefix("  ").filter(|it| !it.starts_with([' ', ']', '#']))?;
+    let operation = defined_by(line).map_or(instruction, |name| &instruction[name.len() + " = ".len()..]);
+    operation.split(' ').next()
+}
+
+/// The value, variable or helper function that a line defines or declares.
+fn defined_by(line: &str) -> Option<&str> {
+    if ["declare ", "define internal ", "define private "].iter().any(|it| line.starts_with(it)) {
+        return names(line).find(|name| name.starts_with('@'));
+    }
+    let is_value = line.starts_with("  %") || line.starts_with('@');
+    names(line).next().filter(|_| is_value)
+}
+
+fn names(line: &str) -> impl Iterator<Item = &str> {
+    NAME.find_iter(line).map(|name| name.as_str())
+}
+
+/// A module's lines. A deleted one is left empty, so that the others keep their numbers.
+#[derive(Clone)]
+struct Text(Vec<String>);
+
+impl Text {
+    /// The ways to do without the instruction on `line`.
+    fn without(&self, line: usize, edits: Edits) -> impl Iterator<Item = String> {
+        let mut stand_ins = Vec::new();
+        let removable = opcode(&self.0[line]).is_some_and(|it| !TERMINATORS.contains(&it));
+        if removable && !self.is_used(line) {
+            stand_ins.push("");
+        } else if removable && edits == Edits::Replace {
+            let arguments = names(&self.0[self.function_at(line).start]).filter(|it| it.starts_with('%'));
+            let operands = names(&self.0[line]).skip(1).filter(|it| it.starts_with('%'));
+            // One argument of each type is enough, and a program has few types.
+            stand_ins.extend(operands.chain(arguments.take(6)).chain(["zeroinitializer"]));
+        }
+        let mut seen = BTreeSet::new();
+        stand_ins.retain(|it| seen.insert(*it));
+        stand_ins.into_iter().map(move |stand_in| self.replacing(line, stand_in))
+    }
+
+    /// The text with `stand_in` for the value of `line`, and without all that this leaves unused.
+    fn replacing(&self, line: usize, stand_in: &str) -> String {
+        let (mut edited, name) = (self.clone(), defined_by(&self.0[line]));
+        edited.0[line].clear();
+        for other in &mut edited.0[self.function_at(line)] {
+            let rename = |it: &Captures| if Some(&it[0]) == name { stand_in } else { &it[0] }.to_owned();
+            *other = NAME.replace_all(other, rename).into();
+        }
+        let mut used: Vec<usize> = (0..self.0.len()).filter(|&it| self.is_used(it)).collect();
+        while let Some(index) = used.iter().rposition(|&it| !edited.is_used(it)) {
+            let dead = used.remove(index);
+            let is_function = self.0[dead].starts_with("define ");
+            let lines = if is_function { self.function_at(dead) } else { dead..dead + 1 };
+            edited.0[lines].iter_mut().for_each(String::clear);
+        }
+        edited.0.join("\n")
+    }
+
+    /// Whether `line` defines something that another line names.
+    fn is_used(&self, line: usize) -> bool {
+        defined_by(&self.0[line]).is_some_and(|name| {
+            let mut scope = if name.starts_with('%') { self.function_at(line) } else { 0..self.0.len() };
+            let has_name = |text: &str| text.contains(name) && names(text).any(|it| it == name);
+            scope.any(|other| other != line && has_name(&self.0[other]))
+        })
+    }
+
+    fn function_at(&self, line: usize) -> Range<usize> {
+        let start = self.0[..=line].iter().rposition(|it| it.starts_with("define "));
+        let length = self.0[line..].iter().position(|it| it == "}");
+        start.unwrap_or(line)..line + length.unwrap_or(0) + 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GUARDED: &str = "define spir_kernel void @k(ptr %out, i32 %a, i32 %b) {
+  %amount = and i32 %b, 31
+  %shifted = shl i32 %a, %amount
+  store i32 %shifted, ptr %out
+  %bits = call i32 @llvm.ctpop.i32(i32 %a)
+  %next = getelementptr i32, ptr %out, i64 1
+  store i32 %bits, ptr %next
+  ret void
+}
+declare i32 @llvm.ctpop.i32(i32)";
+
+    fn left_of_the_shift(edits: Edits) -> String {
+        polish(GUARDED, edits, 100, |it| Ok(it.contains(" = shl "))).unwrap()
+    }
+
+    #[test]
+    fn guards_and_other_results_go_and_the_result_stays_used() {
+        let left = left_of_the_shift(Edits::Replace);
+        assert!(left.contains("  %shifted = shl i32 %a, %b\n  store i32 %shifted, ptr %out, align 4\n  ret"), "{left}");
+        assert!(!left.contains("ctpop"), "{left}");
+    }
+
+    #[test]
+    fn deleting_alone_keeps_the_guards() {
+        assert_eq!(skeleton(GUARDED), ["and", "llvm.ctpop", "shl"].map(String::from).into());
+        assert_eq!(skeleton(&left_of_the_shift(Edits::Delete)), ["and", "shl"].map(String::from).into());
+    }
+}
