@@ -13,10 +13,10 @@ test:
 
 lint: setup
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --features benches --locked -- -D warnings
 
 bench: setup
-	cargo bench --locked --bench stages
+	cargo bench --locked --features benches --bench stages
 
 setup:
 	@scripts/setup

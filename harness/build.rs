@@ -21,9 +21,8 @@ fn main() {
 /// Asks the `llvm-config` that llvm-sys chose.
 fn llvm_config(question: &str) -> String {
     let is_path = |name: &str| name.starts_with("DEP_LLVM_") && name.ends_with("_CONFIG_PATH");
-    let (_, program) = env::vars()
-        .find(|(name, _)| is_path(name))
-        .expect("enable one of the features llvm21, llvm22 and llvm23");
+    let (_, program) =
+        env::vars().find(|(name, _)| is_path(name)).expect("enable one of the features llvm21, llvm22 and llvm23");
     let answer = Command::new(program).arg(question).output().unwrap();
     String::from_utf8(answer.stdout).unwrap().trim().into()
 }

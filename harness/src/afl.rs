@@ -15,11 +15,7 @@ use crate::process::system::{self, Fork};
 use crate::{Abilities, Builder, Engine, Outcome, Request, Verdict};
 
 /// afl-fuzz looks for these in the executable to learn what it can do.
-static MARKERS: [&str; 3] = [
-    "__AFL_SHM_ID\0",
-    "##SIG_AFL_PERSISTENT##\0",
-    "##SIG_AFL_DEFER_FORKSRV##\0",
-];
+static MARKERS: [&str; 3] = ["__AFL_SHM_ID\0", "##SIG_AFL_PERSISTENT##\0", "##SIG_AFL_DEFER_FORKSRV##\0"];
 
 // The handshake of AFL++ 4.04, which later versions still take.
 const CONTROL_FD: i32 = 198;
@@ -47,8 +43,7 @@ impl Afl {
     /// Takes this process over; it must have one thread. `input_file` is AFL++'s `@@`.
     pub fn new(build: Builder, input_file: Option<&Path>) -> io::Result<Self> {
         hint::black_box(&MARKERS);
-        let (supervisor, abilities) =
-            Supervisor::new(build, Engine::Persistent { coverage: true })?;
+        let (supervisor, abilities) = Supervisor::new(build, Engine::Persistent { coverage: true })?;
         Ok(Self {
             supervisor,
             abilities,
@@ -78,8 +73,7 @@ impl Afl {
             io::Result::Ok(crashed)
         };
 
-        let (Some(mut control), Some(mut status)) =
-            (system::inherited(CONTROL_FD), system::inherited(STATUS_FD))
+        let (Some(mut control), Some(mut status)) = (system::inherited(CONTROL_FD), system::inherited(STATUS_FD))
         else {
             let (input, (lifeline, _held)) = (self.read_input()?, io::pipe()?);
             if run(&mut self, &input, &lifeline)? {
@@ -133,10 +127,7 @@ impl Afl {
         if let Some(path) = &self.input_file {
             return fs::read(path);
         }
-        let (mut stdin, mut input) = (
-            File::from(io::stdin().as_fd().try_clone_to_owned()?),
-            vec![],
-        );
+        let (mut stdin, mut input) = (File::from(io::stdin().as_fd().try_clone_to_owned()?), vec![]);
         // AFL++ reuses one file. A pipe can't be rewound, and needn't be.
         drop(stdin.rewind());
         stdin.read_to_end(&mut input)?;

@@ -33,10 +33,7 @@ fn operands(words: &[u32], opcode: u32) -> impl Iterator<Item = &[u32]> {
 pub(crate) fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
     operands(words, OP_EXTENSION).map(|name| {
         let bytes = name.iter().flat_map(|word| word.to_le_bytes());
-        bytes
-            .take_while(|&byte| byte != 0)
-            .map(char::from)
-            .collect()
+        bytes.take_while(|&byte| byte != 0).map(char::from).collect()
     })
 }
 
@@ -46,9 +43,8 @@ pub(crate) fn addressing_model(words: &[u32]) -> Option<u32> {
 
 /// The binding and the storage class of each variable that has a descriptor.
 pub(crate) fn descriptors(words: &[u32]) -> impl Iterator<Item = (Binding, u32)> {
-    let decoration = |id, kind| {
-        operands(words, OP_DECORATE).find_map(|it| it.strip_prefix(&[id, kind])?.first().copied())
-    };
+    let decoration =
+        |id, kind| operands(words, OP_DECORATE).find_map(|it| it.strip_prefix(&[id, kind])?.first().copied());
     operands(words, OP_VARIABLE).filter_map(move |variable| {
         let &[_, id, storage] = variable.first_chunk()?;
         let set = decoration(id, DECORATION_DESCRIPTOR_SET)?;

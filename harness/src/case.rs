@@ -32,17 +32,9 @@ pub struct Case<'ctx> {
 
 impl<'ctx> Case<'ctx> {
     /// A case from `llc`'s arguments and the text of each `LAUNCH` line after its colon.
-    pub fn new(
-        module: Module<'ctx>,
-        llc_flags: &[String],
-        launches: &[String],
-    ) -> Result<Self, LaunchError> {
+    pub fn new(module: Module<'ctx>, llc_flags: &[String], launches: &[String]) -> Result<Self, LaunchError> {
         let launches = launches.iter().map(|launch| launch.parse());
-        Ok(Self {
-            module,
-            flags: Flags::from_args(llc_flags),
-            launches: launches.collect::<Result<_, _>>()?,
-        })
+        Ok(Self { module, flags: Flags::from_args(llc_flags), launches: launches.collect::<Result<_, _>>()? })
     }
 
     /// Parses text or bitcode for a SPIR-V triple. An error is LLVM's message, and names the file.
@@ -54,11 +46,7 @@ impl<'ctx> Case<'ctx> {
             let stated = module.get_triple();
             let stated = stated.as_str().to_string_lossy();
             module.set_triple(&TargetTriple::create(spirv_triple(&stated)));
-            return Ok(Self {
-                module,
-                flags: Flags::default(),
-                launches: Vec::new(),
-            });
+            return Ok(Self { module, flags: Flags::default(), launches: Vec::new() });
         }
 
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
@@ -66,11 +54,7 @@ impl<'ctx> Case<'ctx> {
         let triple = triple_in(&text);
         // The parser takes omitted alignments from the layout, so that has to come first.
         let layout = llvm::data_layout(triple).map_err(|error| format!("{name}: {error}"))?;
-        let with_layout = [
-            format!("target datalayout = \"{layout}\"\n").as_bytes(),
-            bytes,
-        ]
-        .concat();
+        let with_layout = [format!("target datalayout = \"{layout}\"\n").as_bytes(), bytes].concat();
         // An error should quote the file as it is.
         let module = parse(name, &with_layout, context).or_else(|_| parse(name, bytes, context))?;
         module.set_triple(&TargetTriple::create(triple));
@@ -111,9 +95,7 @@ pub fn portable_text(module: &Module) -> String {
 
     let code = text.lines().filter(|line| attribute_group(line).is_none());
     let references = code.flat_map(|line| line.split(" #").skip(1));
-    let used: HashSet<&str> = references
-        .filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next())
-        .collect();
+    let used: HashSet<&str> = references.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()).collect();
     let needed = |line: &&str| attribute_group(line).is_none_or(|number| used.contains(number));
     let lines: Vec<&str> = text.lines().filter(needed).collect();
     lines.join("\n").trim_end().to_owned() + "\n"

@@ -56,14 +56,9 @@ impl Remains {
         }
         if self.is_out_of_time() || OUT_OF_MEMORY.iter().any(|it| log.contains(it)) {
             let pass = signature::running_pass(&self.stack).or(self.named_pass());
-            return (
-                Verdict::Hang,
-                format!("in {}", pass.unwrap_or("an unknown pass")),
-            );
+            return (Verdict::Hang, format!("in {}", pass.unwrap_or("an unknown pass")));
         }
-        let error = pattern!(
-            r"(?m)^(?:LLVM ERROR|(?:\S+: )?error): (?:\S+:\d+:\d+: )?(?:in function .*?\): )?(.*)"
-        );
+        let error = pattern!(r"(?m)^(?:LLVM ERROR|(?:\S+: )?error): (?:\S+:\d+:\d+: )?(?:in function .*?\): )?(.*)");
         match error.captures(log).map(|found| found.extract::<1>()) {
             Some((_, [error])) if REFUSALS.iter().any(|it| error.contains(it)) => {
                 (Verdict::Unsupported, generalize(error))
@@ -85,9 +80,7 @@ impl Remains {
 
     /// The verifiers print their complaint first, and then fail with one message for all.
     fn fatal_cause(&self, error: &str) -> String {
-        let machine_code = pattern!(
-            r"\*\*\* (Bad machine code: .*) \*\*\*\n(?:- [fb].*\n)*(?:- instruction: (.*))?"
-        );
+        let machine_code = pattern!(r"\*\*\* (Bad machine code: .*) \*\*\*\n(?:- [fb].*\n)*(?:- instruction: (.*))?");
         if let Some(found) = machine_code.captures(&self.log) {
             let opcode = found.get(2).map(|it| signature::operation(it.as_str()));
             let opcode = opcode.map(|it| format!(": {it}")).unwrap_or_default();
@@ -179,10 +172,7 @@ mod tests {
             "crash: assertion `incompatible type!` in SPIRVTypes::find"
         );
         let log = "Unexpected width 24\nUNREACHABLE executed at /src/SPIRVUtils.cpp:99!\n";
-        assert_eq!(
-            signature(log, &[]),
-            "crash: unreachable `Unexpected width _` in SPIRVUtils.cpp"
-        );
+        assert_eq!(signature(log, &[]), "crash: unreachable `Unexpected width _` in SPIRVUtils.cpp");
     }
 
     #[test]
@@ -190,19 +180,13 @@ mod tests {
         let log = "# Machine code for function k\n\n*** Bad machine code: Too few operands ***\n\
             - function:    k\n- basic block: %bb.1 entry (0x55d0)\n\
             - instruction: %7:iid = OpBitcast %2:type\nLLVM ERROR: Found 1 machine code errors.\n";
-        assert_eq!(
-            signature(log, &[]),
-            "fatal: Bad machine code: Too few operands: OpBitcast"
-        );
+        assert_eq!(signature(log, &[]), "fatal: Bad machine code: Too few operands: OpBitcast");
     }
 
     #[test]
     fn a_diagnostic_loses_its_place() {
         let log = "error: <unknown>:0:0: in function k void (ptr addrspace(1), ...): \
             SPIR-V does not support variadic functions\n";
-        assert_eq!(
-            signature(log, &[]),
-            "unsupported: SPIR-V does not support variadic functions"
-        );
+        assert_eq!(signature(log, &[]), "unsupported: SPIR-V does not support variadic functions");
     }
 }

@@ -69,8 +69,7 @@ fn llc_args(text: &str) -> Vec<&str> {
         program.split('-').next() == Some("llc")
     };
     let args = words.into_iter().skip_while(|word| !is_llc(word));
-    args.take_while(|word| !matches!(*word, ";" | "|" | "&&"))
-        .collect()
+    args.take_while(|word| !matches!(*word, ";" | "|" | "&&")).collect()
 }
 
 /// The triple that a module's text states itself.

@@ -113,8 +113,10 @@ pub enum Stage {
 pub enum Phase {
     /// Generating and lowering a module, or parsing it.
     Build,
-    /// Creating and freeing LLVM's context and target machine, and verifying IR.
+    /// Creating and freeing LLVM's context and target machine.
     Setup,
+    /// Verifying IR, and the harness's own bookkeeping.
+    Verify,
     /// Running the IR.
     Reference,
     /// `default<O0>`
@@ -165,14 +167,7 @@ impl Outcome {
 
 impl Output {
     pub(crate) fn new(level: Level) -> Self {
-        Self {
-            level,
-            compiled: false,
-            not_validated: None,
-            comparison: None,
-            optimized: None,
-            code: None,
-        }
+        Self { level, compiled: false, not_validated: None, comparison: None, optimized: None, code: None }
     }
 }
 
@@ -229,9 +224,10 @@ impl Verdict {
 
 impl Phase {
     /// Every phase, in the order of a run.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Build,
         Self::Setup,
+        Self::Verify,
         Self::Reference,
         Self::PassesO0,
         Self::CodegenO0,
@@ -302,7 +298,8 @@ impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
             Self::Build => "building the module",
-            Self::Setup => "set-up and verifier",
+            Self::Setup => "setting LLVM up",
+            Self::Verify => "verifying",
             Self::Reference => "running the IR",
             Self::PassesO0 => "O0 passes",
             Self::CodegenO0 => "O0 codegen",

@@ -77,9 +77,7 @@ impl Pipeline<'_> {
             Some(tools) => self.compile_with(tools, &case, time_limit)?,
             None => (self.compile(&case, &machine, time_limit)?, None),
         };
-        (self.tell)(Event::Compiled(
-            self.request.artefacts.then(|| code.clone()),
-        ));
+        (self.tell)(Event::Compiled(self.request.artefacts.then(|| code.clone())));
         if self.request.oracles == Oracles::None {
             return Ok(());
         }
@@ -99,11 +97,7 @@ impl Pipeline<'_> {
                 let case = (self.build)(bytes, context).map_err(|error| error.to_string());
                 (case, "generated module", Verdict::OurFault)
             }
-            Source::Ir { name, bytes } => (
-                Case::read(name, bytes, context),
-                name.as_str(),
-                Verdict::BadInput,
-            ),
+            Source::Ir { name, bytes } => (Case::read(name, bytes, context), name.as_str(), Verdict::BadInput),
         };
         let reject = |verdict, reason: &str| {
             let message = format!("{name}: {}", reason.trim());
@@ -120,6 +114,7 @@ impl Pipeline<'_> {
         }
         let machine = Machine::new(&case.triple(), self.level).map_err(|it| reject(blame, &it))?;
         machine.set_layout(&case.module);
+        self.progress.enter(Phase::Verify);
         let verified = case.module.verify();
         verified.map_err(|reason| reject(blame, &reason.to_string_lossy()))?;
         Ok((case, machine))
@@ -127,10 +122,7 @@ impl Pipeline<'_> {
 
     fn run_reference(&self, case: &Case) -> Judged<Reference> {
         self.progress.enter(Phase::Reference);
-        let settings = Settings {
-            inputs: self.request.inputs,
-            ..Settings::default()
-        };
+        let settings = Settings { inputs: self.request.inputs, ..Settings::default() };
         let reference = Reference::run_with(&case.module, &case.launches, settings);
         if let Some(fault) = reference.fault() {
             (self.tell)(Event::ReferenceFault(fault.clone()));
@@ -146,6 +138,7 @@ impl Pipeline<'_> {
         system::limit_cpu_time(time_limit);
         self.progress.enter(Phase::of(self.level, Stage::Passes));
         machine.run_passes(&case.module);
+        self.progress.enter(Phase::Verify);
         // As `opt` does, so that the backend isn't blamed for what it was handed.
         if self.level == Level::O2
             && let Err(reason) = case.module.verify()
@@ -160,23 +153,18 @@ impl Pipeline<'_> {
         }
         self.progress.enter(Phase::of(self.level, Stage::Backend));
         let code = machine.emit(&case.module, &case.flags);
+        self.progress.enter(Phase::Verify);
         system::limit_cpu_time(OWN_TIME_LIMIT);
         Ok(code)
     }
 
     /// What `llc` wrote, and what `opt` did.
-    fn compile_with(
-        &self,
-        tools: &Tools,
-        case: &Case,
-        time_limit: Duration,
-    ) -> Judged<(Vec<u8>, Option<Vec<u8>>)> {
+    fn compile_with(&self, tools: &Tools, case: &Case, time_limit: Duration) -> Judged<(Vec<u8>, Option<Vec<u8>>)> {
         self.progress.enter(Phase::Setup);
         let text = portable_text(&case.module);
         let command = StockCommand::with_flags("input.ll", &text, &case.flags, self.level);
         let run = command.without_validator().run(tools, time_limit);
-        let run =
-            run.map_err(|it| Failure::new(Verdict::OurFault, "can't run LLVM", it.to_string()))?;
+        let run = run.map_err(|it| Failure::new(Verdict::OurFault, "can't run LLVM", it.to_string()))?;
         if let Some(bitcode) = run.optimized.as_ref().filter(|_| self.request.artefacts)
             && let Ok(optimized) = Case::read("optimized", bitcode, &llvm::new_context())
         {
@@ -194,9 +182,7 @@ impl Pipeline<'_> {
         match validator::validate(&words, triple) {
             Validation::Valid => {}
             Validation::Invalid(message) => {
-                return Err(diagnosis::invalid(&message)
-                    .at(self.level, Stage::Backend)
-                    .into());
+                return Err(diagnosis::invalid(&message).at(self.level, Stage::Backend).into());
             }
             Validation::Unknown(reason) => {
                 (self.tell)(Event::NotValidated(reason));
@@ -212,9 +198,7 @@ impl Pipeline<'_> {
         match comparison {
             Comparison::Mismatch(mismatch) => {
                 let stage = self.blame(reference, optimized)?;
-                Err(wrong_code(*mismatch, code, stage)
-                    .at(self.level, stage)
-                    .into())
+                Err(wrong_code(*mismatch, code, stage).at(self.level, stage).into())
             }
             _ => Ok(()),
         }
@@ -234,12 +218,10 @@ impl Pipeline<'_> {
                 Some(case)
             }
         };
-        Ok(
-            match optimized.map(|case| reference.compare_ir(&case.module)) {
-                Some(Comparison::Mismatch(_)) => Stage::Passes,
-                _ => Stage::Backend,
-            },
-        )
+        Ok(match optimized.map(|case| reference.compare_ir(&case.module)) {
+            Some(Comparison::Mismatch(_)) => Stage::Passes,
+            _ => Stage::Backend,
+        })
     }
 }
 
@@ -251,9 +233,6 @@ fn wrong_code(mismatch: Mismatch, code: &[u8], stage: Stage) -> Failure {
         Stage::Backend => cause += &format!(" ({})", mismatch.cause),
     }
     let mut failure = Failure::new(Verdict::WrongCode, &cause, mismatch.to_string());
-    failure.wrong_code = Some(WrongCode {
-        mismatch,
-        disassembly: validator::disassemble(code).unwrap_or_default(),
-    });
+    failure.wrong_code = Some(WrongCode { mismatch, disassembly: validator::disassemble(code).unwrap_or_default() });
     failure
 }

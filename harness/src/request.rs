@@ -93,10 +93,7 @@ impl Request {
 
     /// Both levels and every oracle, for IR text or bitcode.
     pub fn ir(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self::new(Source::Ir {
-            name: name.into(),
-            bytes: bytes.into(),
-        })
+        Self::new(Source::Ir { name: name.into(), bytes: bytes.into() })
     }
 
     /// Both levels and every oracle.

@@ -52,11 +52,8 @@ pub(crate) use pattern;
 /// The first line of a message without its ids, names, types and numbers. Where an instruction
 /// could not be handled, its opcode or intrinsic stays.
 pub(crate) fn generalize(message: &str) -> String {
-    static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-        VARYING
-            .map(|(from, to)| (Regex::new(from).unwrap(), to))
-            .into()
-    });
+    static RULES: LazyLock<Vec<(Regex, &str)>> =
+        LazyLock::new(|| VARYING.map(|(from, to)| (Regex::new(from).unwrap(), to)).into());
     let line = message.trim().lines().next().unwrap_or_default();
     let unhandled = pattern!(
         r"^(unable to [a-z ]+?|cannot select|Intrinsic selection not implemented|VReg has no [a-z]+ after selection): (.*)"
@@ -87,9 +84,7 @@ pub(crate) fn function_name(demangled: &str) -> String {
     let demangled = demangled.replace("(anonymous namespace)::", "");
     let (mut name, mut depth) = (String::new(), 0usize);
     for c in demangled.chars() {
-        let in_operator = name
-            .trim_end_matches(['<', '>', '-', '='])
-            .ends_with("operator");
+        let in_operator = name.trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
         match c {
             '(' if depth == 0 && !name.is_empty() => break,
             _ if in_operator && depth == 0 => name.push(c),
@@ -105,10 +100,7 @@ pub(crate) fn function_name(demangled: &str) -> String {
 
 fn telling(stack: &[String]) -> impl DoubleEndedIterator<Item = &str> + Clone {
     let is_plumbing = |name: &&str| PLUMBING.iter().any(|prefix| name.starts_with(prefix));
-    let names = stack
-        .iter()
-        .map(String::as_str)
-        .filter(move |it| !is_plumbing(it));
+    let names = stack.iter().map(String::as_str).filter(move |it| !is_plumbing(it));
     names.map(|name| name.trim_start_matches("llvm::"))
 }
 
@@ -133,9 +125,7 @@ pub(crate) fn running_pass(stack: &[String]) -> Option<&str> {
     let passes = telling(stack).filter(|name| !is_driver.is_match(name));
     let mut entries = passes.filter_map(|name| name.rsplit_once("::"));
     let is_entry = |method: &str| method == "run" || method.starts_with("runOn");
-    entries
-        .rfind(|(_, method)| is_entry(method))
-        .map(|(pass, _)| pass)
+    entries.rfind(|(_, method)| is_entry(method)).map(|(pass, _)| pass)
 }
 
 #[cfg(test)]
@@ -173,22 +163,10 @@ mod tests {
     #[test]
     fn names_lose_types_and_parameters() {
         for (demangled, name) in [
-            (
-                "(anonymous namespace)::Pass::run(llvm::Function&) const",
-                "Pass::run",
-            ),
-            (
-                "llvm::Value* llvm::cast<llvm::A<int>, void (int)>(int)",
-                "llvm::cast",
-            ),
-            (
-                "llvm::name[abi:cxx11](int)::$_0::operator()(int)",
-                "llvm::name",
-            ),
-            (
-                "llvm::raw_ostream::operator<<(char)",
-                "llvm::raw_ostream::operator<<",
-            ),
+            ("(anonymous namespace)::Pass::run(llvm::Function&) const", "Pass::run"),
+            ("llvm::Value* llvm::cast<llvm::A<int>, void (int)>(int)", "llvm::cast"),
+            ("llvm::name[abi:cxx11](int)::$_0::operator()(int)", "llvm::name"),
+            ("llvm::raw_ostream::operator<<(char)", "llvm::raw_ostream::operator<<"),
         ] {
             assert_eq!(function_name(demangled), name);
         }

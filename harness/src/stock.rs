@@ -63,11 +63,8 @@ impl Tools {
     /// Another executable of the build: for `llvm-reduce` beside `llc-22`, `llvm-reduce-22`.
     pub fn sibling(&self, tool: &str) -> PathBuf {
         let name = self.llc.file_name().unwrap_or_default().to_string_lossy();
-        let suffix = name
-            .strip_prefix("llc")
-            .filter(|it| pattern!(r"^-\d+$").is_match(it));
-        self.llc
-            .with_file_name(format!("{tool}{}", suffix.unwrap_or("")))
+        let suffix = name.strip_prefix("llc").filter(|it| pattern!(r"^-\d+$").is_match(it));
+        self.llc.with_file_name(format!("{tool}{}", suffix.unwrap_or("")))
     }
 
     fn executable(&self, program: Program) -> PathBuf {
@@ -88,10 +85,7 @@ fn version_banner(tool: &Path) -> io::Result<String> {
 }
 
 fn cant_run(tool: &Path, error: io::Error) -> io::Error {
-    io::Error::new(
-        error.kind(),
-        format!("can't run {}: {error}", tool.display()),
-    )
+    io::Error::new(error.kind(), format!("can't run {}: {error}", tool.display()))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,11 +132,7 @@ impl StockCommand {
         let triple = triple_in(text);
         let retarget = (stated_triple(text) != Some(triple)).then(|| format!("-mtriple={triple}"));
         let mut input: Vec<String> = retarget.into_iter().collect();
-        input.push(if file.starts_with('-') {
-            format!("./{file}")
-        } else {
-            file.clone()
-        });
+        input.push(if file.starts_with('-') { format!("./{file}") } else { file.clone() });
 
         let mut steps = Vec::new();
         // All that the O0 passes do to a module like ours is to honour this attribute.
@@ -158,28 +148,18 @@ impl StockCommand {
         };
         let mode = vec![format!("-{level}"), file_type.into()];
         let output = vec!["-o".into(), code_file.into()];
-        steps.push((
-            Program::Llc,
-            [mode, flags.options(), input, output].concat(),
-        ));
+        steps.push((Program::Llc, [mode, flags.options(), input, output].concat()));
         if !flags.assembly {
             let environment = vulkan_environment(triple).map(|it| ["--target-env", it]);
             let args = environment.into_iter().flatten().chain([code_file]);
             steps.push((Program::Validator, args.map(String::from).collect()));
         }
-        Self {
-            file,
-            text: text.into(),
-            level,
-            code_file,
-            steps,
-        }
+        Self { file, text: text.into(), level, code_file, steps }
     }
 
     /// The same without `spirv-val`.
     pub fn without_validator(mut self) -> Self {
-        self.steps
-            .retain(|(program, _)| *program != Program::Validator);
+        self.steps.retain(|(program, _)| *program != Program::Validator);
         self
     }
 
@@ -194,9 +174,7 @@ impl StockCommand {
             let mut command = Command::new(&executable);
             command.args(args).current_dir(&folder).stdin(Stdio::null());
             system::confine(&mut command, time_limit);
-            let output = command
-                .output()
-                .map_err(|error| cant_run(&executable, error))?;
+            let output = command.output().map_err(|error| cant_run(&executable, error))?;
             if output.status.success() {
                 match program {
                     Program::Opt => run.optimized = read(OPTIMIZED),
@@ -207,14 +185,8 @@ impl StockCommand {
             }
             run.log = String::from_utf8_lossy(&output.stderr).into();
             let (failure, stage) = match program {
-                Program::Opt => (
-                    Some(diagnose(&run.log, output.status.signal())),
-                    Stage::Passes,
-                ),
-                Program::Llc => (
-                    Some(diagnose(&run.log, output.status.signal())),
-                    Stage::Backend,
-                ),
+                Program::Opt => (Some(diagnose(&run.log, output.status.signal())), Stage::Passes),
+                Program::Llc => (Some(diagnose(&run.log, output.status.signal())), Stage::Backend),
                 Program::Validator => (rejection(&run), Stage::Backend),
             };
             run.failure = failure.map(|failure| failure.at(self.level, stage));

@@ -8,15 +8,10 @@ use std::os::fd::AsRawFd;
 use std::{ptr, slice};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Endianness, Object, ObjectSymbol, SymbolKind};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 unsafe extern "C" {
-    fn __cxa_demangle(
-        name: *const c_char,
-        buffer: *mut c_char,
-        length: *mut usize,
-        status: *mut c_int,
-    ) -> *mut c_char;
+    fn __cxa_demangle(name: *const c_char, buffer: *mut c_char, length: *mut usize, status: *mut c_int) -> *mut c_char;
 }
 
 /// A function, at the address where it is loaded.
@@ -59,11 +54,7 @@ impl Symbols {
         }
         functions.sort_by_key(|function| function.start);
         functions.dedup_by_key(|function| function.start);
-        Ok(Self {
-            elf,
-            bias,
-            functions,
-        })
+        Ok(Self { elf, bias, functions })
     }
 
     pub(crate) fn functions(&self) -> &[Function] {
@@ -75,6 +66,12 @@ impl Symbols {
         let symbol = self.elf.symbol_by_name(mangled)?;
         let address = self.bias + symbol.address() as usize;
         Some((address, symbol.size() as usize))
+    }
+
+    /// The address and size of a section.
+    pub(crate) fn section(&self, name: &str) -> Option<(usize, usize)> {
+        let section = self.elf.section_by_name(name)?;
+        Some((self.bias + section.address() as usize, section.size() as usize))
     }
 
     pub(crate) fn function_at(&self, address: usize) -> Option<&Function> {
@@ -131,14 +128,7 @@ fn map_executable() -> io::Result<&'static [u8]> {
     let (size, fd) = (file.metadata()?.len() as usize, file.as_raw_fd());
     // SAFETY: a running executable can't be written to, and the mapping is never removed.
     unsafe {
-        match libc::mmap(
-            ptr::null_mut(),
-            size,
-            libc::PROT_READ,
-            libc::MAP_PRIVATE,
-            fd,
-            0,
-        ) {
+        match libc::mmap(ptr::null_mut(), size, libc::PROT_READ, libc::MAP_PRIVATE, fd, 0) {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             start => Ok(slice::from_raw_parts(start.cast(), size)),
         }

@@ -36,8 +36,11 @@ struct Text {
 type Context = *mut c_void;
 
 /// What the validator makes of a module.
-pub(crate) enum Validation {
+#[derive(Debug, PartialEq, Eq)]
+pub enum Validation {
+    /// It passes.
     Valid,
+    /// It fails, with this message.
     Invalid(String),
     /// The module uses something newer than the validator.
     Unknown(String),
@@ -46,15 +49,12 @@ pub(crate) enum Validation {
 /// The version of the embedded SPIRV-Tools, such as `2026.4`.
 pub fn validator_version() -> String {
     // SAFETY: the signature is that of libspirv.h, and the result is a static C string.
-    let version = unsafe {
-        CStr::from_ptr(function::<extern "C" fn() -> *const c_char>(
-            "spvSoftwareVersionString",
-        )())
-    };
+    let version = unsafe { CStr::from_ptr(function::<extern "C" fn() -> *const c_char>("spvSoftwareVersionString")()) };
     version.to_string_lossy().trim_start_matches('v').into()
 }
 
-pub(crate) fn validate(words: &[u32], triple: &str) -> Validation {
+/// Validates a module in the environment of the triple that it was compiled for.
+pub fn validate(words: &[u32], triple: &str) -> Validation {
     type Validate = extern "C" fn(Context, *const u32, usize, *mut *mut Diagnostic) -> c_int;
     let environment = vulkan_environment(triple).unwrap_or(UNIVERSAL);
     let Some(context) = context(environment) else {
@@ -103,14 +103,7 @@ pub fn disassemble(code: &[u8]) -> Option<String> {
     // SAFETY: the signatures are those of libspirv.h, and the text is ours to destroy.
     unsafe {
         let to_text = function::<ToText>("spvBinaryToText");
-        to_text(
-            context,
-            words.as_ptr(),
-            words.len(),
-            DISASSEMBLY_OPTIONS,
-            &mut text,
-            0,
-        );
+        to_text(context, words.as_ptr(), words.len(), DISASSEMBLY_OPTIONS, &mut text, 0);
         let &Text { start, length } = text.as_ref()?;
         let listing = String::from_utf8_lossy(slice::from_raw_parts(start, length)).into_owned();
         function::<extern "C" fn(*mut Text)>("spvTextDestroy")(text);
@@ -130,11 +123,9 @@ fn context(environment: &str) -> Option<Context> {
     let (name, mut id) = (CString::new(environment).ok()?, 0);
     // SAFETY: the signatures are those of libspirv.h.
     unsafe {
-        let parse =
-            function::<extern "C" fn(*const c_char, *mut c_int) -> bool>("spvParseTargetEnv");
+        let parse = function::<extern "C" fn(*const c_char, *mut c_int) -> bool>("spvParseTargetEnv");
         parse(name.as_ptr(), &mut id).then_some(())?;
-        let create =
-            || function::<extern "C" fn(c_int) -> Context>("spvContextCreate")(id) as usize;
+        let create = || function::<extern "C" fn(c_int) -> Context>("spvContextCreate")(id) as usize;
         Some(*CONTEXTS.lock().unwrap().entry(id).or_insert_with(create) as Context)
     }
 }

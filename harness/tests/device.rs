@@ -11,18 +11,13 @@ fn device(probe: fn(&mut Device) -> Result<String, String>) -> Option<Device> {
     let Err(reason) = probe(&mut device) else {
         return Some(device);
     };
-    assert!(
-        std::env::var_os("KERNELSMITH_REQUIRE_DEVICES").is_none(),
-        "{reason}"
-    );
+    assert!(std::env::var_os("KERNELSMITH_REQUIRE_DEVICES").is_none(), "{reason}");
     eprintln!("skipped: {reason}");
     None
 }
 
 fn compiled(name: &str) -> Vec<u8> {
-    let outcome = runner(Engine::Fresh)
-        .run(&with_artefacts(case(name)))
-        .unwrap();
+    let outcome = runner(Engine::Fresh).run(&with_artefacts(case(name))).unwrap();
     outcome.output(Level::O0).unwrap().code.clone().unwrap()
 }
 
@@ -36,9 +31,7 @@ fn opencl_runs_a_kernel_and_survives_one_that_it_cannot() {
     let error = device.run(&code, &missing).unwrap_err();
     assert!(error.contains("clCreateKernel"), "{error}");
 
-    let launch = "kernel=k global=4,1,1 local=4,1,1 args=buffer:0x05000000"
-        .parse()
-        .unwrap();
+    let launch = "kernel=k global=4,1,1 local=4,1,1 args=buffer:0x05000000".parse().unwrap();
     assert_eq!(device.run(&code, &launch).unwrap().buffers, [[9, 0, 0, 0]]);
 }
 
@@ -48,13 +41,8 @@ fn vulkan_runs_a_shader() {
         return;
     };
     let (input, output) = ("0100000002000000".repeat(4), "00".repeat(32));
-    let launch = format!(
-        "kernel=main global=8,1,1 local=8,1,1 args=0.0=buffer:0x{input},0.1=buffer:0x{output}"
-    );
-    let run = device.run(
-        &compiled("clean-vulkan-compute.ll"),
-        &launch.parse().unwrap(),
-    );
+    let launch = format!("kernel=main global=8,1,1 local=8,1,1 args=0.0=buffer:0x{input},0.1=buffer:0x{output}");
+    let run = device.run(&compiled("clean-vulkan-compute.ll"), &launch.parse().unwrap());
     // One turn of the loop gives 1 ^ 2, and a second gives 3 * 5.
     assert_eq!(run.unwrap().buffers[1], [3, 0, 0, 0, 15, 0, 0, 0].repeat(4));
 }
@@ -69,10 +57,7 @@ fn opencl_confirms_wrong_code() {
         let outcome = runner.run(&with_artefacts(case(name))).unwrap();
         assert_eq!(outcome.verdict(), Verdict::WrongCode, "{name}");
         let confirmation = device.confirm(&outcome, outcome.failure().unwrap());
-        assert!(
-            matches!(confirmation, Confirmation::Confirmed { .. }),
-            "{name}: {confirmation}"
-        );
+        assert!(matches!(confirmation, Confirmation::Confirmed { .. }), "{name}: {confirmation}");
     }
 }
 

@@ -13,16 +13,12 @@ use support::*;
 fn code(runner: &mut Runner, request: &Request) -> (Verdict, Vec<Option<Vec<u8>>>) {
     let outcome = runner.run(&with_artefacts(request.clone())).unwrap();
     let verdict = outcome.verdict();
-    (
-        verdict,
-        outcome.outputs.into_iter().map(|it| it.code).collect(),
-    )
+    (verdict, outcome.outputs.into_iter().map(|it| it.code).collect())
 }
 
 #[test]
 fn a_persistent_worker_gives_the_code_of_a_fresh_process() {
-    let with_flag =
-        |flag, name| Request::ir("flag.ll", format!("; RUN: llc {flag}\n{}", case_text(name)));
+    let with_flag = |flag, name| Request::ir("flag.ll", format!("; RUN: llc {flag}\n{}", case_text(name)));
     let bfloat = "--spirv-ext=+SPV_KHR_bfloat16,+SPV_INTEL_bfloat16_arithmetic";
     let requests = [
         case("clean-scope-subgroup.ll"),
@@ -36,18 +32,11 @@ fn a_persistent_worker_gives_the_code_of_a_fresh_process() {
     let (mut persistent, mut fresh) = (runner(PERSISTENT), runner(Engine::Fresh));
     assert!(persistent.abilities().persistent && !fresh.abilities().persistent);
     let expected = requests.each_ref().map(|request| code(&mut fresh, request));
-    assert_eq!(
-        [expected[5].0, expected[6].0],
-        [Verdict::Ok, Verdict::Unsupported]
-    );
+    assert_eq!([expected[5].0, expected[6].0], [Verdict::Ok, Verdict::Unsupported]);
     for (first, _) in requests.iter().enumerate() {
         for (second, _) in requests.iter().enumerate() {
             for index in [first, second] {
-                assert_eq!(
-                    code(&mut persistent, &requests[index]),
-                    expected[index],
-                    "{first}, {second}"
-                );
+                assert_eq!(code(&mut persistent, &requests[index]), expected[index], "{first}, {second}");
             }
         }
     }
@@ -60,50 +49,24 @@ fn coverage_follows_the_program_and_survives_a_crash() {
     assert!(layout.blocks() > 15_000);
     let mut reaches = |name, function: &str| {
         let reached = runner.run(&case(name)).unwrap().coverage;
-        let mut functions = layout
-            .functions
-            .iter()
-            .filter(|it| it.name.ends_with(function));
+        let mut functions = layout.functions.iter().filter(|it| it.name.ends_with(function));
         functions.any(|it| reached.iter().any(|block| it.blocks.contains(block)))
     };
-    assert!(reaches(
-        "clean-vulkan-compute.ll",
-        "SPIRVStructurizer::runOnFunction"
-    ));
-    assert!(!reaches(
-        "clean-scope-subgroup.ll",
-        "SPIRVStructurizer::runOnFunction"
-    ));
-    assert!(reaches(
-        "crash-vulkan-structurizer.ll",
-        "SPIRVStructurizer::runOnFunction"
-    ));
+    assert!(reaches("clean-vulkan-compute.ll", "SPIRVStructurizer::runOnFunction"));
+    assert!(!reaches("clean-scope-subgroup.ll", "SPIRVStructurizer::runOnFunction"));
+    assert!(reaches("crash-vulkan-structurizer.ll", "SPIRVStructurizer::runOnFunction"));
 }
 
 #[test]
 fn a_stripped_executable_says_what_it_cannot_do_and_still_judges() {
     let folder = tempfile::tempdir().unwrap();
     let stripped = folder.path().join("stripped");
-    assert!(
-        Command::new("strip")
-            .arg(WORKER)
-            .arg("-o")
-            .arg(&stripped)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("strip").arg(WORKER).arg("-o").arg(&stripped).status().unwrap().success());
     let mut runner = Runner::with_executable(stripped, PERSISTENT).unwrap();
     let abilities = runner.abilities();
-    assert_eq!(
-        (abilities.persistent, abilities.coverage.blocks()),
-        (false, 0)
-    );
+    assert_eq!((abilities.persistent, abilities.coverage.blocks()), (false, 0));
     assert_eq!(abilities.notices.len(), 2, "{:?}", abilities.notices);
-    for (name, verdict) in [
-        ("crash-select-of-struct.ll", Verdict::Crash),
-        ("clean-vulkan-compute.ll", Verdict::Ok),
-    ] {
+    for (name, verdict) in [("crash-select-of-struct.ll", Verdict::Crash), ("clean-vulkan-compute.ll", Verdict::Ok)] {
         assert_eq!(runner.run(&case(name)).unwrap().verdict(), verdict);
     }
 }
@@ -137,53 +100,31 @@ fn killing_the_caller_ends_a_worker_that_is_stuck() {
     });
     caller.kill().unwrap();
     caller.wait().unwrap();
-    eventually("them end", || {
-        (!is_running(&supervisor) && !is_running(&worker)).then_some(())
-    });
+    eventually("them end", || (!is_running(&supervisor) && !is_running(&worker)).then_some(()));
 }
 
 fn showmap(arguments: &[&Path], stdin: Stdio) -> std::process::ExitStatus {
     let mut command = Command::new("afl-showmap");
-    command
-        .args(["-q", "-t", "60000"])
-        .args(arguments)
-        .args(["--", WORKER]);
-    command.stdin(stdin).status().unwrap()
+    command.args(["-q", "-t", "60000"]).args(arguments).args(["--", WORKER]);
+    command.stdin(stdin).output().unwrap().status
 }
 
 #[test]
 fn afl_showmap_sees_our_coverage_with_and_without_a_fork_server() {
     let folder = tempfile::tempdir().unwrap();
     let (maps, map) = (folder.path().join("maps"), folder.path().join("map"));
-    showmap(
-        &["-i".as_ref(), &case_path(""), "-o".as_ref(), &maps],
-        Stdio::null(),
-    );
+    showmap(&["-i".as_ref(), &case_path(""), "-o".as_ref(), &maps], Stdio::null());
     let mut runner = runner(PERSISTENT);
-    for (name, passes) in [
-        ("clean-vulkan-compute.ll", true),
-        ("invalid-only-at-O0.ll", false),
-    ] {
+    for (name, passes) in [("clean-vulkan-compute.ll", true), ("invalid-only-at-O0.ll", false)] {
         let input = fs::File::open(case_path(name)).unwrap();
-        assert_eq!(
-            showmap(&["-o".as_ref(), &map], input.into()).success(),
-            passes
-        );
+        assert_eq!(showmap(&["-o".as_ref(), &map], input.into()).success(), passes);
         let ours = runner.run(&case(name)).unwrap().coverage;
         for file in [&map, &maps.join(name)] {
             let listing = fs::read_to_string(file).unwrap();
-            let blocks = listing
-                .lines()
-                .map(|line| line.split(':').next().unwrap().parse().unwrap());
-            let shared = blocks
-                .filter(|block| ours.binary_search(block).is_ok())
-                .count();
+            let blocks = listing.lines().map(|line| line.split(':').next().unwrap().parse().unwrap());
+            let shared = blocks.filter(|block| ours.binary_search(block).is_ok()).count();
             // A few blocks depend on addresses, or only run once in a process.
-            assert!(
-                shared * 100 >= ours.len() * 97,
-                "{name}: {shared} of {}",
-                ours.len()
-            );
+            assert!(shared * 100 >= ours.len() * 97, "{name}: {shared} of {}", ours.len());
         }
     }
 }

@@ -19,11 +19,7 @@ fn run(request: Request) -> Outcome {
 }
 
 fn engines() -> [Engine; 3] {
-    [
-        PERSISTENT,
-        Engine::Fresh,
-        Engine::Tools(Tools::linked().unwrap()),
-    ]
+    [PERSISTENT, Engine::Fresh, Engine::Tools(Tools::linked().unwrap())]
 }
 
 #[test]
@@ -37,12 +33,7 @@ fn every_case_gets_the_verdict_in_its_name() {
                 verdict => verdict,
             };
             let outcome = runner.run(&case(&name)).unwrap();
-            assert_eq!(
-                outcome.verdict().name(),
-                expected,
-                "{name}, {engine:?}: {:?}",
-                outcome.failures
-            );
+            assert_eq!(outcome.verdict().name(), expected, "{name}, {engine:?}: {:?}", outcome.failures);
         }
     }
 }
@@ -50,38 +41,23 @@ fn every_case_gets_the_verdict_in_its_name() {
 #[test]
 fn messages_give_one_signature_in_every_engine_and_under_the_stock_command() {
     let expected = [
-        (
-            "fatal-sadd-overflow.ll",
-            Level::O0,
-            "fatal: cannot select: G_SADDO",
-        ),
+        ("fatal-sadd-overflow.ll", Level::O0, "fatal: cannot select: G_SADDO"),
         (
             "fatal-only-at-O2.ll",
             Level::O2,
             "fatal: broken IR: Select values must have same type as select instruction!",
         ),
-        (
-            "invalid-only-at-O0.ll",
-            Level::O0,
-            "invalid: Expected int scalar or vector type as Result Type: IMul",
-        ),
+        ("invalid-only-at-O0.ll", Level::O0, "invalid: Expected int scalar or vector type as Result Type: IMul"),
     ];
     let mut runners = engines().map(runner);
     for (name, level, signature) in expected {
         let stock = StockCommand::new(name, &case_text(name), level);
-        let stock = stock
-            .run(&Tools::linked().unwrap(), Duration::from_secs(10))
-            .unwrap();
-        let ours = runners
-            .iter_mut()
-            .map(|it| it.run(&case(name)).unwrap().failure().cloned());
+        let stock = stock.run(&Tools::linked().unwrap(), Duration::from_secs(10)).unwrap();
+        let ours = runners.iter_mut().map(|it| it.run(&case(name)).unwrap().failure().cloned());
         for failure in ours.chain([stock.failure]) {
             let failure = failure.unwrap();
             assert_eq!(failure.signature, signature);
-            assert_eq!(
-                (failure.level, failure.stage),
-                (Some(level), Some(Stage::Backend))
-            );
+            assert_eq!((failure.level, failure.stage), (Some(level), Some(Stage::Backend)));
         }
     }
 }
@@ -90,18 +66,9 @@ fn messages_give_one_signature_in_every_engine_and_under_the_stock_command() {
 fn a_stack_is_the_same_through_coverage_patches() {
     let (mut patched, mut fresh) = (runner(PERSISTENT), runner(Engine::Fresh));
     for (name, signature) in [
-        (
-            "crash-select-of-struct.ll",
-            "crash: SPIRVEmitIntrinsics::runOnFunction",
-        ),
-        (
-            "crash-vulkan-structurizer.ll",
-            "crash: SPIRVStructurizer::runOnFunction",
-        ),
-        (
-            "fatal-bool-vector-bitcast.ll",
-            "fatal: incompatible result and operand types in a bitcast",
-        ),
+        ("crash-select-of-struct.ll", "crash: SPIRVEmitIntrinsics::runOnFunction"),
+        ("crash-vulkan-structurizer.ll", "crash: SPIRVStructurizer::runOnFunction"),
+        ("fatal-bool-vector-bitcast.ll", "fatal: incompatible result and operand types in a bitcast"),
     ] {
         let failure = patched.run(&case(name)).unwrap().failures.remove(0);
         assert_eq!(failure, fresh.run(&case(name)).unwrap().failures[0]);
@@ -110,10 +77,7 @@ fn a_stack_is_the_same_through_coverage_patches() {
     }
     for runner in [&mut patched, &mut fresh] {
         let outcome = runner.run(&case("crash-stack-overflow.ll")).unwrap();
-        assert_eq!(
-            outcome.signature(),
-            Some("crash: stack overflow in SPIRVModuleAnalysis::visitDecl")
-        );
+        assert_eq!(outcome.signature(), Some("crash: stack overflow in SPIRVModuleAnalysis::visitDecl"));
     }
 }
 
@@ -121,27 +85,13 @@ fn a_stack_is_the_same_through_coverage_patches() {
 fn levels_can_be_chosen() {
     let mut runner = runner(PERSISTENT);
     let mut failing = |name, levels| -> Vec<Level> {
-        let outcome = runner
-            .run(&Request {
-                levels,
-                ..case(name)
-            })
-            .unwrap();
+        let outcome = runner.run(&Request { levels, ..case(name) }).unwrap();
         outcome.failures.iter().filter_map(|it| it.level).collect()
     };
     assert_eq!(failing("fatal-sadd-overflow.ll", Levels::Both), Level::ALL);
-    assert_eq!(
-        failing("fatal-sadd-overflow.ll", Levels::UntilFailure),
-        [Level::O0]
-    );
-    assert_eq!(
-        failing("fatal-sadd-overflow.ll", Levels::Only(Level::O2)),
-        [Level::O2]
-    );
-    assert_eq!(
-        failing("invalid-only-at-O0.ll", Levels::Only(Level::O2)),
-        []
-    );
+    assert_eq!(failing("fatal-sadd-overflow.ll", Levels::UntilFailure), [Level::O0]);
+    assert_eq!(failing("fatal-sadd-overflow.ll", Levels::Only(Level::O2)), [Level::O2]);
+    assert_eq!(failing("invalid-only-at-O0.ll", Levels::Only(Level::O2)), []);
 }
 
 #[test]
@@ -158,26 +108,20 @@ fn a_pipeline_that_takes_too_long_is_a_hang_and_the_next_program_runs() {
     let failure = runner.run(&request).unwrap().failures.remove(0);
     assert_eq!(failure.verdict, Verdict::Hang);
     assert!(!failure.signature.contains("unknown"), "{failure:?}");
-    assert_eq!(
-        runner.run(&Request::ir("k.ll", KERNEL)).unwrap().verdict(),
-        Verdict::Ok
-    );
+    assert_eq!(runner.run(&Request::ir("k.ll", KERNEL)).unwrap().verdict(), Verdict::Ok);
 }
 
 #[test]
 fn runaway_memory_is_a_hang() {
-    // The IR translator makes a list of the members.
-    let text = "define spir_kernel void @k(ptr %p) {
-      store [4000000000 x i8] zeroinitializer, ptr %p
-      ret void
+    // Folding this lists the lanes.
+    let text = "define <1000000000 x i8> @f() {
+      %v = insertelement <1000000000 x i8> zeroinitializer, i8 1, i32 0
+      ret <1000000000 x i8> %v
     }";
-    let request = Request {
-        levels: Levels::Only(Level::O0),
-        oracles: Oracles::None,
-        ..Request::ir("huge.ll", text)
-    };
-    let outcome = run(request);
-    assert_eq!(outcome.verdict(), Verdict::Hang, "{:?}", outcome.failures);
+    let request = Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, ..Request::ir("huge.ll", text) };
+    let failure = run(request).failures.remove(0);
+    assert_eq!((&*failure.signature, failure.stage), ("hang: in EarlyCSEPass", Some(Stage::Passes)));
+    assert!(failure.message.contains("out of memory"), "{}", failure.message);
 }
 
 #[test]
@@ -199,61 +143,36 @@ fn a_refusal_of_what_o2_made_is_a_bug() {
       ret void
     }";
     for levels in [Levels::Both, Levels::Only(Level::O2)] {
-        let outcome = run(Request {
-            levels,
-            oracles: Oracles::Validate,
-            ..Request::ir("sum.ll", text)
-        });
+        let outcome = run(Request { levels, oracles: Oracles::Validate, ..Request::ir("sum.ll", text) });
         let signature = outcome.signature().unwrap();
-        assert!(
-            signature.starts_with("fatal: refused only after O2: "),
-            "{signature}"
-        );
+        assert!(signature.starts_with("fatal: refused only after O2: "), "{signature}");
     }
     let levels = Levels::Only(Level::O2);
-    assert_eq!(
-        run(Request {
-            levels,
-            ..case("unsupported-bfloat.ll")
-        })
-        .verdict(),
-        Verdict::Unsupported
-    );
+    assert_eq!(run(Request { levels, ..case("unsupported-bfloat.ll") }).verdict(), Verdict::Unsupported);
 }
 
 #[test]
 fn ir_reads_the_same_however_it_was_saved() {
     let context = Context::create();
-    let module = Case::read("k.ll", KERNEL.as_bytes(), &context)
-        .unwrap()
-        .module;
+    let module = Case::read("k.ll", KERNEL.as_bytes(), &context).unwrap().module;
     let mut runner = runner(PERSISTENT);
     let mut code = |bytes: &[u8]| {
-        let outcome = runner
-            .run(&with_artefacts(Request::ir("k.ll", bytes)))
-            .unwrap();
+        let outcome = runner.run(&with_artefacts(Request::ir("k.ll", bytes))).unwrap();
         assert_eq!(outcome.verdict(), Verdict::Ok, "{:?}", outcome.failures);
         disassemble(outcome.outputs[0].code.as_ref().unwrap()).unwrap()
     };
     let plain = code(KERNEL.as_bytes());
-    assert!(
-        plain.contains("Physical64") && plain.contains("Aligned 8"),
-        "{plain}"
-    );
+    assert!(plain.contains("Physical64") && plain.contains("Aligned 8"), "{plain}");
     let windows = format!("\u{feff}{}", KERNEL.trim().replace('\n', "\r\n"));
     assert_eq!(code(windows.as_bytes()), plain);
-    assert_eq!(
-        code(format!("target triple = \"spir64\"\n{KERNEL}").as_bytes()),
-        plain
-    );
+    assert_eq!(code(format!("target triple = \"spir64\"\n{KERNEL}").as_bytes()), plain);
     assert_eq!(code(module.write_bitcode_to_memory().as_slice()), plain);
     assert!(code(format!("target triple = \"spir\"\n{KERNEL}").as_bytes()).contains("Physical32"));
 }
 
 #[test]
 fn bad_input_is_named_with_its_cause() {
-    let unverified =
-        "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}";
+    let unverified = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}";
     let extension = format!("; RUN: llc --spirv-ext=+SPV_NONE_such\n{KERNEL}");
     let launch = format!("; LAUNCH: kernel=k global=x\n{KERNEL}");
     for engine in engines() {
@@ -261,23 +180,12 @@ fn bad_input_is_named_with_its_cause() {
         for (bytes, said) in [
             (&b"\n\ndefine nonsense"[..], "bad.ll:3:8: error: "),
             (b"BC\xc0\xde and then nothing", "bad.ll"),
-            (
-                unverified.as_bytes(),
-                "bad.ll: Instruction does not dominate all uses!",
-            ),
+            (unverified.as_bytes(), "bad.ll: Instruction does not dominate all uses!"),
             (extension.as_bytes(), "SPV_NONE_such"),
             (launch.as_bytes(), "bad.ll: bad LAUNCH line"),
         ] {
-            let failure = runner
-                .run(&Request::ir("bad.ll", bytes))
-                .unwrap()
-                .failures
-                .remove(0);
-            assert_eq!(
-                (failure.verdict, failure.level),
-                (Verdict::BadInput, None),
-                "{failure:?}"
-            );
+            let failure = runner.run(&Request::ir("bad.ll", bytes)).unwrap().failures.remove(0);
+            assert_eq!((failure.verdict, failure.level), (Verdict::BadInput, None), "{failure:?}");
             assert!(failure.message.contains(said), "{}", failure.message);
         }
     }
@@ -289,17 +197,10 @@ fn what_a_generator_gets_wrong_is_our_fault() {
     let mut runner = runner(PERSISTENT);
     for (text, said) in [
         ("not IR, so the builder panics", "the input is IR"),
-        (
-            "define void @f() {\n  %a = add i32 %a, 1\n  ret void\n}",
-            "Only PHI nodes",
-        ),
+        ("define void @f() {\n  %a = add i32 %a, 1\n  ret void\n}", "Only PHI nodes"),
         (&undefined, "undefined-behaviour"),
     ] {
-        let failure = runner
-            .run(&Request::generated(text))
-            .unwrap()
-            .failures
-            .remove(0);
+        let failure = runner.run(&Request::generated(text)).unwrap().failures.remove(0);
         assert_eq!(failure.verdict, Verdict::OurFault);
         assert!(failure.message.contains(said), "{}", failure.message);
     }
@@ -311,14 +212,8 @@ fn what_a_generator_gets_wrong_is_our_fault() {
 #[test]
 fn assembly_is_compiled_and_counted_as_not_validated() {
     let text = format!("; RUN: llc -filetype=asm\n{KERNEL}");
-    let output = run(with_artefacts(Request::ir("k.ll", text)))
-        .outputs
-        .remove(1);
-    assert!(
-        String::from_utf8(output.code.unwrap())
-            .unwrap()
-            .contains("OpStore")
-    );
+    let output = run(with_artefacts(Request::ir("k.ll", text))).outputs.remove(1);
+    assert!(String::from_utf8(output.code.unwrap()).unwrap().contains("OpStore"));
     assert_eq!(output.not_validated.as_deref(), Some("assembly output"));
 }
 
@@ -343,8 +238,5 @@ fn the_stock_command_is_one_line_of_shell() {
          && spirv-val out.spv"
     );
     let shader = StockCommand::new("s.ll", &case_text("clean-vulkan-compute.ll"), Level::O0);
-    assert_eq!(
-        shader.to_string(),
-        "llc -O0 -filetype=obj s.ll -o out.spv && spirv-val --target-env vulkan1.3 out.spv"
-    );
+    assert_eq!(shader.to_string(), "llc -O0 -filetype=obj s.ll -o out.spv && spirv-val --target-env vulkan1.3 out.spv");
 }

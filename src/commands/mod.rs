@@ -1,5 +1,6 @@
 //! The command line: one module for each subcommand.
 
+mod bench;
 mod check;
 mod folders;
 mod fuzz;
@@ -43,6 +44,8 @@ pub enum Command {
     Merge(folders::Merge),
     /// List the names that --enable and --disable take
     Features,
+    /// Measure the loop against bare LLVM, a process per program and a script
+    Bench(bench::Bench),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Be the target that afl-fuzz runs
@@ -63,6 +66,7 @@ impl Command {
             Self::Report(command) => command.run(),
             Self::Retest(command) => command.run(),
             Self::Merge(command) => command.run(),
+            Self::Bench(command) => command.run(),
             Self::Harness(command) => command.run(),
             Self::Interesting(command) => command.run(),
             Self::Features => features(),

@@ -23,12 +23,9 @@ pub(super) fn sites(symbols: &Symbols, functions: &[Function]) -> Vec<Vec<Site>>
 
     let same_block = |before: &Instruction, after: &Instruction| {
         use FlowControl::*;
-        matches!(before.flow_control(), Next | Call | IndirectCall)
-            && !targets.contains(&after.ip())
+        matches!(before.flow_control(), Next | Call | IndirectCall) && !targets.contains(&after.ip())
     };
-    code.iter()
-        .map(|code| code.chunk_by(same_block).filter_map(site).collect())
-        .collect()
+    code.iter().map(|code| code.chunk_by(same_block).filter_map(site).collect()).collect()
 }
 
 /// Nothing, if any of the function can't be decoded.
@@ -50,24 +47,16 @@ fn table_entries(symbols: &Symbols, instruction: &Instruction) -> impl Iterator<
         _ => &[],
     };
     let (entries, _) = bytes.as_chunks();
-    let target =
-        move |entry: &[u8; 4]| table.wrapping_add_signed(i32::from_le_bytes(*entry).into());
+    let target = move |entry: &[u8; 4]| table.wrapping_add_signed(i32::from_le_bytes(*entry).into());
     entries.iter().map(target)
 }
 
 fn site(block: &[Instruction]) -> Option<Site> {
     // Padding is never run, and an indirect branch has to land on `endbr64`.
-    let is_padding = |it: &&Instruction| {
-        matches!(
-            it.mnemonic(),
-            Mnemonic::Nop | Mnemonic::Int3 | Mnemonic::Endbr64
-        )
-    };
+    let is_padding = |it: &&Instruction| matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3 | Mnemonic::Endbr64);
     let code = &block[block.iter().take_while(is_padding).count()..];
     let start = code.first()?.ip();
-    let last = code
-        .iter()
-        .position(|it| it.next_ip() >= start + JUMP_SIZE as u64)?;
+    let last = code.iter().position(|it| it.next_ip() >= start + JUMP_SIZE as u64)?;
     let site = &code[..=last];
     // These have no form that reaches from a stub back to the function.
     let only_short = |it: &Instruction| it.is_jcx_short() || it.is_loop() || it.is_loopcc();

@@ -60,30 +60,18 @@ fn is_backend(function: &Function) -> bool {
 /// Patches this process's copy of the backend, which must not have run yet. An error says why it
 /// can't be done, and leaves the code as it was.
 pub(crate) fn instrument(symbols: &Symbols) -> Result<(Patches, CoverageLayout), String> {
-    let backend: Vec<Function> = symbols
-        .functions()
-        .iter()
-        .copied()
-        .filter(is_backend)
-        .collect();
+    let backend: Vec<Function> = symbols.functions().iter().copied().filter(is_backend).collect();
     let (mut layout, mut sites) = (CoverageLayout::default(), Vec::new());
     for (function, found) in backend.iter().zip(blocks::sites(symbols, &backend)) {
         let first = sites.len() as u32;
         sites.extend(found);
         if first < sites.len() as u32 {
-            layout.functions.push(BackendFunction {
-                name: function.name(),
-                blocks: first..sites.len() as u32,
-            });
+            layout.functions.push(BackendFunction { name: function.name(), blocks: first..sites.len() as u32 });
         }
     }
-    if !backend
-        .iter()
-        .any(|it| it.mangled.contains("SPIRVTargetMachine"))
-    {
+    if !backend.iter().any(|it| it.mangled.contains("SPIRVTargetMachine")) {
         return Err("the executable is stripped, or LLVM is not linked statically".into());
     }
-    let patches = Patches::apply(symbols, &sites)
-        .map_err(|error| format!("LLVM's code can't be patched: {error}"))?;
+    let patches = Patches::apply(symbols, &sites).map_err(|error| format!("LLVM's code can't be patched: {error}"))?;
     Ok((patches, layout))
 }

@@ -99,11 +99,7 @@ impl Device {
 
     /// The same, with helper processes from another executable.
     pub fn with_executable(executable: impl AsRef<Path>, wanted: &str) -> Self {
-        Self {
-            executable: executable.as_ref().into(),
-            wanted: wanted.to_lowercase(),
-            sessions: [None, None],
-        }
+        Self { executable: executable.as_ref().into(), wanted: wanted.to_lowercase(), sessions: [None, None] }
     }
 
     /// The name of the OpenCL device, or why there is none.
@@ -122,44 +118,24 @@ impl Device {
         confirmed.unwrap_or_else(|reason| Confirmation::Unable { reason })
     }
 
-    fn try_to_confirm(
-        &mut self,
-        outcome: &Outcome,
-        failure: &Failure,
-    ) -> Result<Confirmation, String> {
-        let wrong_code = failure
-            .wrong_code
-            .as_ref()
-            .ok_or("this is not wrong code")?;
+    fn try_to_confirm(&mut self, outcome: &Outcome, failure: &Failure) -> Result<Confirmation, String> {
+        let wrong_code = failure.wrong_code.as_ref().ok_or("this is not wrong code")?;
         let output = failure.level.and_then(|level| outcome.output(level));
         let code = output.and_then(|output| output.code.as_ref());
-        let (text, code) = outcome
-            .original
-            .as_ref()
-            .zip(code)
-            .ok_or("no artefacts were kept")?;
+        let (text, code) = outcome.original.as_ref().zip(code).ok_or("no artefacts were kept")?;
         let launch = &wrong_code.mismatch.launch;
         let DeviceRun { device, buffers } = self.run(code, launch)?;
 
         let context = Context::create();
         let case = Case::read("original", text.as_bytes(), &context)?;
         Machine::new(&case.triple(), Level::O0)?.set_layout(&case.module);
-        let settings = Settings {
-            accuracy: Accuracy::Device,
-            ..Settings::default()
-        };
+        let settings = Settings { accuracy: Accuracy::Device, ..Settings::default() };
         let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
-        let run = reference
-            .runs()
-            .first()
-            .ok_or("the result depends on the device's accuracy")?;
+        let run = reference.runs().first().ok_or("the result depends on the device's accuracy")?;
         match run.compare_bytes(&buffers) {
             Comparison::Agree { .. } => Ok(Confirmation::NotShown { device }),
             Comparison::Skip(skip) => Err(skip.to_string()),
-            Comparison::Mismatch(mismatch) => Ok(Confirmation::Confirmed {
-                device,
-                difference: mismatch.to_string(),
-            }),
+            Comparison::Mismatch(mismatch) => Ok(Confirmation::Confirmed { device, difference: mismatch.to_string() }),
         }
     }
 
@@ -172,14 +148,12 @@ impl Device {
         };
         let session = self.session(api)?;
         let device = session.name.clone();
-        match session.ask(&(words, launch)) {
-            Ok(buffers) => Ok(DeviceRun { device, buffers }),
-            Err(reason) => {
-                // A driver that has failed once may have damaged its own state.
-                self.sessions[api as usize] = None;
-                Err(format!("{device}: {reason}"))
-            }
+        let answer = session.ask(&(words, launch));
+        if answer.is_err() {
+            self.sessions[api as usize] = None;
         }
+        let buffers = answer.flatten().map_err(|reason| format!("{device}: {reason}"))?;
+        Ok(DeviceRun { device, buffers })
     }
 
     fn session(&mut self, api: Api) -> Result<&mut Session, String> {
@@ -188,10 +162,9 @@ impl Device {
             (None, Api::Vulkan) => self.start(api, None)?,
             (None, Api::OpenCl) => match env::var_os(PREFIX_VARIABLE) {
                 Some(prefix) => self.start(api, Some(prefix.as_ref()))?,
-                None => self.start(api, None).or_else(|reason| {
-                    self.start(api, Some(POCL_FROM_SETUP.as_ref()))
-                        .or(Err(reason))
-                })?,
+                None => self
+                    .start(api, None)
+                    .or_else(|reason| self.start(api, Some(POCL_FROM_SETUP.as_ref())).or(Err(reason)))?,
             },
         };
         Ok(self.sessions[api as usize].insert(session))
@@ -211,30 +184,27 @@ impl Device {
             }
             let helper = Helper::start(command, Role::Device)?;
             helper.channel.set_patience(PATIENCE)?;
-            Ok(Session {
-                helper,
-                name: String::new(),
-                scratch,
-            })
+            Ok(Session { helper, name: String::new(), scratch })
         };
         let mut session = start().map_err(|error| error.to_string())?;
-        session.name = session.ask(&(api, &self.wanted))?;
+        session.name = session.ask(&(api, &self.wanted)).flatten()?;
         Ok(session)
     }
 }
 
 impl Session {
-    fn ask<T: DeserializeOwned>(&mut self, question: &impl Serialize) -> Result<T, String> {
+    /// The outer error means that the process is lost, and the inner one that the driver refused.
+    fn ask<T: DeserializeOwned>(&mut self, question: &impl Serialize) -> Result<Result<T, String>, String> {
         let channel = &mut self.helper.channel;
         let answer = channel.send(question).and_then(|()| channel.receive());
-        answer.unwrap_or_else(|error| {
+        answer.map_err(|error| {
             if error.kind() == io::ErrorKind::WouldBlock {
-                return Err("the driver did not answer in time".into());
+                return "the driver did not answer in time".into();
             }
             let said = fs::read(self.scratch.path().join("stderr")).unwrap_or_default();
             let said = String::from_utf8_lossy(&said);
             let last_words = said.lines().next_back().unwrap_or("no message");
-            Err(format!("the driver crashed: {last_words}"))
+            format!("the driver crashed: {last_words}")
         })
     }
 }

@@ -1,5 +1,4 @@
-//! Runs a kernel through the OpenCL loader. After an error the process is ended, so only the path
-//! that succeeds frees what it made.
+//! Runs a kernel through the OpenCL loader. A launch that fails leaks its few objects.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_void};
@@ -69,88 +68,43 @@ impl OpenCl {
             let loader = Library::new("libOpenCL.so.1");
             let loader = loader.map_err(|_| "no OpenCL loader (libOpenCL.so.1) is installed")?;
             let (room, mut count) = (MAX_HANDLES as u32, 0u32);
-            let (count, mut platforms, mut devices) =
-                (from_mut(&mut count), [NULL; MAX_HANDLES], Vec::new());
+            let (count, mut platforms, mut devices) = (from_mut(&mut count), [NULL; MAX_HANDLES], Vec::new());
             // Both calls count it as an error when there is nothing to list.
-            run!(
-                loader,
-                clGetPlatformIDs(room, platforms.as_mut_ptr(), count)
-            )
-            .ok();
+            run!(loader, clGetPlatformIDs(room, platforms.as_mut_ptr(), count)).ok();
             for platform in platforms.into_iter().filter(|it| !it.is_null()) {
                 let mut found = [NULL; MAX_HANDLES];
-                run!(
-                    loader,
-                    clGetDeviceIDs(platform, DEVICE_TYPE_ALL, room, found.as_mut_ptr(), count)
-                )
-                .ok();
+                run!(loader, clGetDeviceIDs(platform, DEVICE_TYPE_ALL, room, found.as_mut_ptr(), count)).ok();
                 devices.extend(found.into_iter().filter(|it| !it.is_null()));
             }
             let info = |device, what| text(device_info(&loader, device, what).unwrap_or_default());
             let fits = |&device: &Handle| {
-                info(device, DEVICE_IL_VERSION).contains("SPIR-V")
-                    && is_wanted(&info(device, DEVICE_NAME))
+                info(device, DEVICE_IL_VERSION).contains("SPIR-V") && is_wanted(&info(device, DEVICE_NAME))
             };
-            let device = devices
-                .into_iter()
-                .find(fits)
-                .ok_or("no such OpenCL device takes SPIR-V")?;
-            let context = create!(
-                loader,
-                clCreateContext(NULL, 1u32, from_ref(&device), NULL, NULL)
-            )?;
-            let queue = create!(
-                loader,
-                clCreateCommandQueueWithProperties(context, device, NULL)
-            )?;
-            Ok(Self {
-                loader,
-                device,
-                context,
-                queue,
-            })
+            let device = devices.into_iter().find(fits).ok_or("no such OpenCL device takes SPIR-V")?;
+            let context = create!(loader, clCreateContext(NULL, 1u32, from_ref(&device), NULL, NULL))?;
+            let queue = create!(loader, clCreateCommandQueueWithProperties(context, device, NULL))?;
+            Ok(Self { loader, device, context, queue })
         }
     }
 
     fn build(&self, words: &[u32]) -> Fallible<Handle> {
-        let Self {
-            loader,
-            device,
-            context,
-            ..
-        } = self;
+        let Self { loader, device, context, .. } = self;
         let bits = device_info(loader, *device, DEVICE_ADDRESS_BITS)?[0];
-        if (bits == 32) != (binary::addressing_model(words) == Some(binary::ADDRESSING_PHYSICAL_32))
-        {
+        if (bits == 32) != (binary::addressing_model(words) == Some(binary::ADDRESSING_PHYSICAL_32)) {
             return Err(format!("the device only has {bits}-bit pointers").into());
         }
         // SAFETY: each call has the argument types of CL/cl.h, and room for what it writes.
         unsafe {
-            let program = create!(
-                loader,
-                clCreateProgramWithIL(*context, words.as_ptr(), size_of_val(words))
-            )?;
+            let program = create!(loader, clCreateProgramWithIL(*context, words.as_ptr(), size_of_val(words)))?;
             let options = c"-cl-std=CL3.0".as_ptr();
-            if let Err(error) = run!(
-                loader,
-                clBuildProgram(program, 1u32, from_ref(device), options, NULL, NULL)
-            ) {
+            if let Err(error) = run!(loader, clBuildProgram(program, 1u32, from_ref(device), options, NULL, NULL)) {
                 let mut log = vec![0u8; MAX_INFO_BYTES];
                 run!(
                     loader,
-                    clGetProgramBuildInfo(
-                        program,
-                        *device,
-                        PROGRAM_BUILD_LOG,
-                        log.len(),
-                        log.as_mut_ptr(),
-                        NULL
-                    )
+                    clGetProgramBuildInfo(program, *device, PROGRAM_BUILD_LOG, log.len(), log.as_mut_ptr(), NULL)
                 )
                 .ok();
-                return Err(
-                    format!("{error}: {}", text(log).lines().next().unwrap_or("no log")).into(),
-                );
+                return Err(format!("{error}: {}", text(log).lines().next().unwrap_or("no log")).into());
             }
             Ok(program)
         }
@@ -165,8 +119,7 @@ impl Runtime for OpenCl {
     fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>> {
         let (loader, program) = (&self.loader, self.build(words)?);
         let name = CString::new(launch.kernel.as_str())?;
-        let [global, local] =
-            [launch.global, launch.local].map(|sizes| sizes.map(|it| it as usize));
+        let [global, local] = [launch.global, launch.local].map(|sizes| sizes.map(|it| it as usize));
         let mut results = vec![Vec::new(); launch.args.len()];
         // SAFETY: each call has the argument types of CL/cl.h, and room for what it writes. What
         // the kernel itself does can only harm this process, which is why it is apart.
@@ -174,9 +127,7 @@ impl Runtime for OpenCl {
             let kernel = create!(loader, clCreateKernel(program, name.as_ptr()))?;
             let mut buffers = Vec::new();
             for (index, argument) in (0u32..).zip(&launch.args) {
-                let set = |size: usize, value: *const u8| {
-                    run!(loader, clSetKernelArg(kernel, index, size, value))
-                };
+                let set = |size: usize, value: *const u8| run!(loader, clSetKernelArg(kernel, index, size, value));
                 match &argument.data {
                     Data::Local(size) => set(*size, null_mut())?,
                     Data::Buffer(_) => {
@@ -186,12 +137,7 @@ impl Runtime for OpenCl {
                         bytes.resize(bytes.len().max(1), 0);
                         let buffer = create!(
                             loader,
-                            clCreateBuffer(
-                                self.context,
-                                MEM_COPY_HOST_PTR,
-                                bytes.len(),
-                                bytes.as_ptr()
-                            )
+                            clCreateBuffer(self.context, MEM_COPY_HOST_PTR, bytes.len(), bytes.as_ptr())
                         )?;
                         set(size_of::<Handle>(), from_ref(&buffer).cast())?;
                         buffers.push((index as usize, buffer));
@@ -217,12 +163,7 @@ impl Runtime for OpenCl {
             for (index, buffer) in buffers {
                 let (size, bytes) = (results[index].len(), results[index].as_mut_ptr());
                 if size > 0 {
-                    run!(
-                        loader,
-                        clEnqueueReadBuffer(
-                            self.queue, buffer, 1u32, 0usize, size, bytes, 0u32, NULL, NULL
-                        )
-                    )?;
+                    run!(loader, clEnqueueReadBuffer(self.queue, buffer, 1u32, 0usize, size, bytes, 0u32, NULL, NULL))?;
                 }
                 run!(loader, clReleaseMemObject(buffer))?;
             }
@@ -236,18 +177,10 @@ impl Runtime for OpenCl {
 fn device_info(loader: &Library, device: Handle, what: u32) -> Fallible<Vec<u8>> {
     let mut info = vec![0u8; MAX_INFO_BYTES];
     // SAFETY: the call has the argument types of CL/cl.h, and room for what it writes.
-    unsafe {
-        run!(
-            loader,
-            clGetDeviceInfo(device, what, info.len(), info.as_mut_ptr(), NULL)
-        )?
-    };
+    unsafe { run!(loader, clGetDeviceInfo(device, what, info.len(), info.as_mut_ptr(), NULL))? };
     Ok(info)
 }
 
 fn text(info: Vec<u8>) -> String {
-    String::from_utf8_lossy(&info)
-        .trim_end_matches('\0')
-        .trim()
-        .into()
+    String::from_utf8_lossy(&info).trim_end_matches('\0').trim().into()
 }

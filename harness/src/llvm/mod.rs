@@ -26,11 +26,7 @@ unsafe extern "C" {
     safe fn LLVMInitializeSPIRVTarget();
     safe fn LLVMInitializeSPIRVTargetMC();
     safe fn LLVMInitializeSPIRVAsmPrinter();
-    fn kernelsmith_emit(
-        machine: LLVMTargetMachineRef,
-        module: LLVMModuleRef,
-        assembly: bool,
-    ) -> LLVMMemoryBufferRef;
+    fn kernelsmith_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef, assembly: bool) -> LLVMMemoryBufferRef;
 }
 
 /// The version of the linked LLVM, such as `22.1.8`.
@@ -88,10 +84,7 @@ pub(crate) fn set_options(flags: &Flags) {
     let args = [
         "llc".into(),
         format!("--spirv-ext={}", flags.extensions),
-        format!(
-            "-verify-machineinstrs={}",
-            flags.verify_machine_instructions
-        ),
+        format!("-verify-machineinstrs={}", flags.verify_machine_instructions),
     ];
     let args = args.map(|arg| CString::new(arg.replace('\0', " ")).expect("no NUL is left"));
     let pointers = args.each_ref().map(|arg| arg.as_ptr());

@@ -27,9 +27,7 @@ impl Reset {
     pub(crate) fn new(symbols: &Symbols) -> Result<Self, String> {
         let (major, minor, _) = inkwell::support::get_llvm_version();
         if !AUDITED.contains(&(major, minor)) {
-            return Err(format!(
-                "what LLVM {major}.{minor} keeps between modules is not known"
-            ));
+            return Err(format!("what LLVM {major}.{minor} keeps between modules is not known"));
         }
         let (address, bytes) = symbols
             .find(MODULE_ANALYSIS)

@@ -52,12 +52,7 @@ impl Record {
 
     fn trace(&self) {
         // SAFETY: the buffer holds that many pointer-sized atomics.
-        unsafe {
-            libc::backtrace(
-                self.frames.as_ptr() as *mut *mut c_void,
-                MAX_FRAMES as c_int,
-            )
-        };
+        unsafe { libc::backtrace(self.frames.as_ptr() as *mut *mut c_void, MAX_FRAMES as c_int) };
     }
 
     pub(super) fn clear(&self) {
@@ -82,11 +77,7 @@ impl Record {
     }
 
     /// Makes this process, a worker, write here when it dies. LLVM must run below the caller.
-    pub(super) fn install(
-        &'static self,
-        progress: &'static Progress,
-        patches: Option<&'static Patches>,
-    ) {
+    pub(super) fn install(&'static self, progress: &'static Progress, patches: Option<&'static Patches>) {
         let marker = 0usize;
         RECORDER.get_or_init(|| Recorder {
             record: self,
@@ -96,11 +87,8 @@ impl Record {
         });
         // SAFETY: the signal stack is never freed, and the handler has the SA_SIGINFO signature.
         unsafe {
-            let stack = libc::stack_t {
-                ss_sp: libc::malloc(SIGNAL_STACK_BYTES),
-                ss_flags: 0,
-                ss_size: SIGNAL_STACK_BYTES,
-            };
+            let stack =
+                libc::stack_t { ss_sp: libc::malloc(SIGNAL_STACK_BYTES), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
             libc::sigaltstack(&stack, ptr::null_mut());
             let mut action: libc::sigaction = mem::zeroed();
             action.sa_sigaction = on_signal as *const () as usize;
@@ -129,11 +117,7 @@ extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_
         if let Some(patches) = recorder.patches {
             at = patches.original(at).unwrap_or(at);
             registers[libc::REG_RIP as usize] = at as _;
-            leave_stubs(
-                patches,
-                registers[libc::REG_RSP as usize] as usize,
-                recorder.stack_top,
-            );
+            leave_stubs(patches, registers[libc::REG_RSP as usize] as usize, recorder.stack_top);
         }
         recorder.record.interrupted.store(at, Relaxed);
         recorder.record.trace();
@@ -144,9 +128,7 @@ extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_
 /// The unwinder knows nothing of stubs, so return addresses in them are put back into LLVM.
 fn leave_stubs(patches: &Patches, stack_pointer: usize, stack_top: usize) {
     // After an overflow the pointer is below what is mapped.
-    let mut pages = (stack_pointer..stack_top)
-        .step_by(PAGE_SIZE)
-        .take(STACK_SCAN_BYTES / PAGE_SIZE);
+    let mut pages = (stack_pointer..stack_top).step_by(PAGE_SIZE).take(STACK_SCAN_BYTES / PAGE_SIZE);
     let Some(mapped) = pages.find(|&address| is_mapped(address)) else {
         return;
     };

@@ -53,10 +53,7 @@ impl Helper {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         // Out of reach of the terminal's Ctrl-C, which would look like a crash.
         command.process_group(0);
-        Ok(Self {
-            _process: Awaited(command.spawn()?),
-            channel: Channel::new(ours),
-        })
+        Ok(Self { _process: Awaited(command.spawn()?), channel: Channel::new(ours) })
     }
 }
 
@@ -70,10 +67,7 @@ pub fn serve_if_worker(build: Builder) {
     };
     system::set_name(c"kernelsmith");
     let Err(error) = serve(role, build);
-    if matches!(
-        error.kind(),
-        UnexpectedEof | BrokenPipe | ConnectionAborted | ConnectionReset
-    ) {
+    if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionAborted | ConnectionReset) {
         system::exit(0);
     }
     eprintln!("kernelsmith: a helper process failed: {error}");

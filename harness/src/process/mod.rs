@@ -11,6 +11,7 @@ mod runner;
 mod supervisor;
 pub(crate) mod system;
 mod traces;
+mod unwind_table;
 mod worker;
 
 pub use helper::serve_if_worker;

@@ -24,10 +24,7 @@ impl Runner {
     pub fn with_executable(executable: impl AsRef<Path>, engine: Engine) -> io::Result<Self> {
         let mut supervisor = Helper::start(Command::new(executable.as_ref()), Role::Supervisor)?;
         supervisor.channel.send(&engine).map_err(lost)?;
-        Ok(Self {
-            abilities: supervisor.channel.receive().map_err(lost)?,
-            supervisor,
-        })
+        Ok(Self { abilities: supervisor.channel.receive().map_err(lost)?, supervisor })
     }
 
     /// What the engine can do with the LLVM at hand.

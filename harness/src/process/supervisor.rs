@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::crash::Record;
 use super::worker::{Job, Worker, Workplace};
-use super::{Log, Progress, system};
+use super::{Log, Progress, system, unwind_table};
 use crate::coverage::{self, Patches};
 use crate::diagnosis::{self, Remains};
 use crate::llvm::{self, Reset};
@@ -64,14 +64,15 @@ impl Supervisor {
                 Err(why) => abilities.notices.push(format!("no coverage: {why}")),
             }
         }
+        if let Err(error) = unwind_table::mend(&symbols) {
+            abilities.notices.push(format!("some stack traces stop short: {error}"));
+        }
         llvm::initialize();
         validator::warm_up();
         match engine {
             Engine::Persistent { .. } => match Reset::new(&symbols) {
                 Ok(reset) => (workplace.reset, abilities.persistent) = (Some(reset), true),
-                Err(why) => abilities
-                    .notices
-                    .push(format!("a process per pipeline: {why}")),
+                Err(why) => abilities.notices.push(format!("a process per pipeline: {why}")),
             },
             Engine::Fresh => {}
             Engine::Tools(tools) => {
@@ -79,11 +80,7 @@ impl Supervisor {
                 workplace.tools = Some(tools);
             }
         }
-        let supervisor = Self {
-            workplace,
-            symbols,
-            worker: None,
-        };
+        let supervisor = Self { workplace, symbols, worker: None };
         supervisor.warm_up();
         Ok((supervisor, abilities))
     }
@@ -93,11 +90,8 @@ impl Supervisor {
         diagnosis::invalid("");
         if self.workplace.reset.is_some() {
             for level in Level::ALL {
-                let job = Job {
-                    request: Request::ir("warm_up.ll", include_str!("warm_up.ll")),
-                    level,
-                    continues: false,
-                };
+                let job =
+                    Job { request: Request::ir("warm_up.ll", include_str!("warm_up.ll")), level, continues: false };
                 // A real program will show whatever is wrong with this LLVM.
                 drop(self.workplace.run(&job, &mut None, &drop));
             }
@@ -109,11 +103,7 @@ impl Supervisor {
     /// Gives up with `ConnectionAborted` when the other end of `lifeline` is closed.
     pub(crate) fn run(&mut self, request: Request, lifeline: BorrowedFd) -> io::Result<Outcome> {
         let (mut outcome, levels) = (Outcome::default(), request.levels);
-        let mut job = Job {
-            request,
-            level: Level::O0,
-            continues: false,
-        };
+        let mut job = Job { request, level: Level::O0, continues: false };
         for level in Level::ALL {
             if matches!(levels, Levels::Only(only) if only != level) {
                 continue;
@@ -141,41 +131,23 @@ impl Supervisor {
 
     /// The blocks reached since the last program that ran to its end.
     pub(crate) fn take_coverage(&self) -> Vec<u32> {
-        self.workplace
-            .patches
-            .map(Patches::take)
-            .unwrap_or_default()
+        self.workplace.patches.map(Patches::take).unwrap_or_default()
     }
 
     /// If it does, a refusal at O2 is of something that LLVM itself made.
-    fn compiles_at_o0(
-        &mut self,
-        job: &Job,
-        so_far: &Outcome,
-        lifeline: BorrowedFd,
-    ) -> io::Result<bool> {
+    fn compiles_at_o0(&mut self, job: &Job, so_far: &Outcome, lifeline: BorrowedFd) -> io::Result<bool> {
         if let Some(output) = so_far.output(Level::O0) {
             return Ok(output.compiled);
         }
         let control = Job {
-            request: Request {
-                oracles: Oracles::None,
-                ..job.request.clone()
-            },
+            request: Request { oracles: Oracles::None, ..job.request.clone() },
             level: Level::O0,
             continues: false,
         };
-        Ok(self
-            .run_job(&control, lifeline, &mut Outcome::default())?
-            .is_none())
+        Ok(self.run_job(&control, lifeline, &mut Outcome::default())?.is_none())
     }
 
-    fn run_job(
-        &mut self,
-        job: &Job,
-        lifeline: BorrowedFd,
-        outcome: &mut Outcome,
-    ) -> io::Result<Option<Failure>> {
+    fn run_job(&mut self, job: &Job, lifeline: BorrowedFd, outcome: &mut Outcome) -> io::Result<Option<Failure>> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
             None => Worker::start(&self.workplace)?,
@@ -208,23 +180,13 @@ impl Supervisor {
 
     fn post_mortem(&self, mut worker: Worker, job: &Job) -> Failure {
         let status = worker.process.end();
-        let Workplace {
-            record,
-            progress,
-            log,
-            ..
-        } = &self.workplace;
+        let Workplace { record, progress, log, .. } = &self.workplace;
         // From below the handler that recorded the stack, up to our call into LLVM.
-        let frames = record
-            .functions(&self.symbols)
-            .skip_while(|it| it.is_rust());
+        let frames = record.functions(&self.symbols).skip_while(|it| it.is_rust());
         let remains = Remains {
             log: log.take(),
             signal: record.signal().or(status.signal()),
-            stack: frames
-                .take_while(|it| !it.is_rust())
-                .map(Function::name)
-                .collect(),
+            stack: frames.take_while(|it| !it.is_rust()).map(Function::name).collect(),
             deep: record.is_full(),
         };
         let killed = remains.signal == Some(libc::SIGKILL);
@@ -238,16 +200,11 @@ impl Supervisor {
             (None, _) => (Verdict::OurFault, failure.message),
         };
         // A panic's message has its place on the first line, and its reason on the second.
-        let panic = message
-            .split_once(" panicked at ")
-            .and_then(|(_, it)| it.lines().next());
+        let panic = message.split_once("panicked at ").and_then(|(_, it)| it.lines().next());
         let cause = match panic {
             Some(place) => format!("panic at {}", place.trim_end_matches(':')),
             None => format!("died while {phase}"),
         };
-        Failure {
-            stack: failure.stack,
-            ..Failure::new(verdict, &cause, message)
-        }
+        Failure { stack: failure.stack, ..Failure::new(verdict, &cause, message) }
     }
 }

@@ -181,11 +181,7 @@ pub(crate) fn wait_for_hangup(lifeline: BorrowedFd) -> io::Result<()> {
 }
 
 fn poll<const N: usize>(watched: [(BorrowedFd, i16); N]) -> io::Result<[bool; N]> {
-    let mut fds = watched.map(|(fd, events)| libc::pollfd {
-        fd: fd.as_raw_fd(),
-        events,
-        revents: 0,
-    });
+    let mut fds = watched.map(|(fd, events)| libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 });
     loop {
         // SAFETY: the array holds N entries.
         match checked(unsafe { libc::poll(fds.as_mut_ptr(), N as _, -1) }) {
@@ -197,10 +193,7 @@ fn poll<const N: usize>(watched: [(BorrowedFd, i16); N]) -> io::Result<[bool; N]
 
 /// Moves a value to memory that forked processes share. It must hold atomics and no pointers.
 pub(crate) fn share<T: Sync>(value: T) -> io::Result<&'static T> {
-    let (access, flags) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_SHARED | libc::MAP_ANONYMOUS,
-    );
+    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
     // SAFETY: the mapping is large enough, aligned to a page and never removed.
     unsafe {
         let place = libc::mmap(ptr::null_mut(), size_of::<T>(), access, flags, -1, 0);
@@ -220,10 +213,7 @@ pub(crate) fn attach(id: i32) -> io::Result<&'static mut [u8]> {
         checked(libc::shmctl(id, libc::IPC_STAT, &mut segment))?;
         match libc::shmat(id, ptr::null(), 0) {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(std::slice::from_raw_parts_mut(
-                start.cast(),
-                segment.shm_segsz,
-            )),
+            start => Ok(std::slice::from_raw_parts_mut(start.cast(), segment.shm_segsz)),
         }
     }
 }

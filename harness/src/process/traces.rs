@@ -26,7 +26,7 @@ impl Progress {
     /// For a new process, whose clock starts again.
     pub(crate) fn restart(&self) {
         self.clock.store(0, Relaxed);
-        self.phase.store(Phase::Setup as usize, Relaxed);
+        self.phase.store(Phase::Verify as usize, Relaxed);
     }
 
     pub(crate) fn enter(&self, phase: Phase) {

@@ -1,20 +1,20 @@
 //! The process in which LLVM runs.
 
-use std::io;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
+use std::{io, panic};
 
 use kernelsmith_interpreter::Reference;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
-use super::crash::Record;
+use super::crash::{self, Record};
 use super::system::{self, Fork};
 use super::{Log, Progress};
 use crate::coverage::Patches;
 use crate::llvm::{self, Reset};
 use crate::pipeline::{Event, Pipeline};
-use crate::{Builder, Failure, Level, Request, Tools};
+use crate::{Builder, Failure, Level, Phase, Request, Tools};
 
 /// A reset leaks some 15 KB, and this many of them are nothing beside LLVM's own memory.
 const JOBS_PER_PERSISTENT_WORKER: usize = 2000;
@@ -61,11 +61,7 @@ impl Worker {
         Ok(Self {
             process,
             channel: Channel::new(ours.expect("only the child takes it")),
-            jobs_left: if reusable {
-                JOBS_PER_PERSISTENT_WORKER
-            } else {
-                1
-            },
+            jobs_left: if reusable { JOBS_PER_PERSISTENT_WORKER } else { 1 },
         })
     }
 }
@@ -73,10 +69,12 @@ impl Worker {
 fn work(workplace: &Workplace, mut channel: Channel) {
     workplace.log.capture_this_process();
     system::limit_memory();
-    workplace
-        .record
-        .install(workplace.progress, workplace.patches);
+    workplace.record.install(workplace.progress, workplace.patches);
     llvm::die_on_fatal_errors();
+    panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        crash::die();
+    }));
 
     let mut reference = None;
     while let Ok(job) = channel.receive::<Job>() {
@@ -110,7 +108,7 @@ impl Workplace {
         };
         let judged = pipeline.run();
         system::limit_cpu_time(Duration::ZERO);
-        self.progress.book_time();
+        self.progress.enter(Phase::Verify);
         judged
     }
 }

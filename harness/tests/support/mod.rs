@@ -36,8 +36,5 @@ pub fn case_names() -> Vec<String> {
 }
 
 pub fn with_artefacts(request: Request) -> Request {
-    Request {
-        artefacts: true,
-        ..request
-    }
+    Request { artefacts: true, ..request }
 }

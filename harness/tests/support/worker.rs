@@ -18,9 +18,7 @@ fn build<'ctx>(text: &[u8], context: &'ctx Context) -> Result<Case<'ctx>, Launch
 fn main() -> io::Result<()> {
     serve_if_worker(build);
     if env::args().any(|argument| argument == STALL) {
-        return Runner::new(Engine::Fresh)?
-            .run(&Request::generated(STALL))
-            .map(drop);
+        return Runner::new(Engine::Fresh)?.run(&Request::generated(STALL)).map(drop);
     }
     Afl::new(build, None)?.serve(|input| Request::ir("input.ll", input), Afl::is_crash)
 }

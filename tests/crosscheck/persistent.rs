@@ -1,0 +1,35 @@
+//! The persistent, patched loop against a fresh process for each pipeline.
+
+use kernelsmith_generator::{Input, Shape};
+use kernelsmith_harness::{Engine, Outcome, Request, Verdict};
+
+use crate::{Finding, runner, skipped, tally};
+
+/// What has to be the same: each level's verdict and code.
+fn essence(outcome: Outcome) -> (Vec<Verdict>, Vec<Option<Vec<u8>>>) {
+    let verdicts = outcome.failures.iter().map(|failure| failure.verdict).collect();
+    (verdicts, outcome.outputs.into_iter().map(|output| output.code).collect())
+}
+
+#[test]
+fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
+    /// New supervisors to ask, each with its own addresses, before a difference counts.
+    const RETRIES: usize = 12;
+    let (mut persistent, mut fresh) = (runner(Engine::Persistent { coverage: true }), runner(Engine::Fresh));
+    assert!(persistent.abilities().persistent);
+    let tally = tally("persistent", 150, |seed| {
+        let bytes = Input::from_seed(seed, &Shape::default()).to_bytes();
+        let request = Request { artefacts: true, ..Request::generated(bytes) };
+        let (ours, theirs) = (persistent.run(&request).unwrap(), fresh.run(&request).unwrap());
+        let said = format!("{:?} against {:?}", ours.signature(), theirs.signature());
+        let expected = essence(theirs);
+        if essence(ours) == expected {
+            Finding::Agrees
+        } else if (0..RETRIES).any(|_| essence(runner(Engine::Fresh).run(&request).unwrap()) != expected) {
+            skipped(format!("fresh processes differ among themselves: {said}"))
+        } else {
+            Finding::Disagrees(said)
+        }
+    });
+    assert_eq!(tally.disagreements, [""; 0]);
+}
