@@ -76,6 +76,7 @@ impl<'m> Translator<'m> {
             ("to_global" | "to_local" | "to_private", &[pointer]) => {
                 self.narrow(call, pointer, true)
             }
+            ("hlsl_wave_get_lane_index", []) => out.built_in("SubgroupLocalInvocationId", dest),
             // Any other name that isn't mangled is the user's own, however it looks.
             _ if !signature.is_mangled => Err(Skip::unsupported(name)),
             (_, []) if let Some(name) = built_in(name) => out.built_in(name, dest),
