@@ -88,8 +88,7 @@ impl Launch {
 
     /// Whether no contents are left to make up.
     pub fn is_pinned(&self) -> bool {
-        let open =
-            |data: &Data| matches!(data, Data::Buffer(Contents::MadeUp(_)) | Data::Value(None));
+        let open = |data: &Data| matches!(data, Data::Buffer(Contents::MadeUp(_)) | Data::Value(None));
         !self.args.iter().any(|argument| open(&argument.data))
     }
 }
@@ -105,28 +104,16 @@ impl FromStr for Launch {
                 Some(("global", sizes)) => global = parse_sizes(sizes)?,
                 Some(("local", sizes)) => local = parse_sizes(sizes)?,
                 Some(("args", list)) => {
-                    args = list
-                        .split_terminator(',')
-                        .map(str::parse)
-                        .collect::<Result<_, _>>()?;
+                    args = list.split_terminator(',').map(str::parse).collect::<Result<_, _>>()?;
                 }
                 _ => return Err(expected("kernel=, global=, local= or args=", field)),
             }
         }
-        if global
-            .iter()
-            .zip(local)
-            .any(|(global, local)| global % local != 0)
-        {
+        if global.iter().zip(local).any(|(global, local)| global % local != 0) {
             return Err(LaunchError("global= must be a multiple of local=".into()));
         }
         let kernel = kernel.ok_or_else(|| LaunchError("kernel= is missing".into()))?;
-        Ok(Self {
-            kernel,
-            global,
-            local,
-            args,
-        })
+        Ok(Self { kernel, global, local, args })
     }
 }
 
@@ -140,9 +127,7 @@ impl FromStr for Argument {
         };
         let size = |text: &str| text.parse().map_err(|_| expected("a size in bytes", text));
         let data = match data.split_once(':').unwrap_or((data, "")) {
-            ("buffer", hex) if hex.starts_with("0x") => {
-                Data::Buffer(Contents::Pinned(parse_hex(hex)?))
-            }
+            ("buffer", hex) if hex.starts_with("0x") => Data::Buffer(Contents::Pinned(parse_hex(hex)?)),
             ("buffer", bytes) => Data::Buffer(Contents::MadeUp(size(bytes)?)),
             ("local", bytes) => Data::Local(size(bytes)?),
             ("value", "") => Data::Value(None),
@@ -161,10 +146,7 @@ impl FromStr for Binding {
         if text == "push" {
             return Ok(Self::PushConstants);
         }
-        match text
-            .split_once('.')
-            .map(|(set, binding)| (set.parse(), binding.parse()))
-        {
+        match text.split_once('.').map(|(set, binding)| (set.parse(), binding.parse())) {
             Some((Ok(set), Ok(binding))) => Ok(Self::Descriptor { set, binding }),
             _ => Err(expected("SET.BINDING or push", text)),
         }
@@ -178,9 +160,7 @@ fn expected(what: &str, found: &str) -> LaunchError {
 fn parse_sizes(text: &str) -> Result<[u32; 3], LaunchError> {
     let positive = |size: &str| size.parse().ok().filter(|&size: &u32| size > 0);
     let sizes: Option<Vec<u32>> = text.split(',').map(positive).collect();
-    sizes
-        .and_then(|sizes| sizes.try_into().ok())
-        .ok_or_else(|| expected("three positive sizes", text))
+    sizes.and_then(|sizes| sizes.try_into().ok()).ok_or_else(|| expected("three positive sizes", text))
 }
 
 fn parse_byte(digits: &[u8]) -> Option<u8> {

@@ -15,6 +15,6 @@ mod value;
 
 pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
 pub use oracle::{
-    Accuracy, Buffer, Comparison, Difference, Mismatch, MismatchKind, Reference, Run, Settings,
-    Skip, SkipReason, run_spirv,
+    Accuracy, Buffer, Comparison, Difference, Mismatch, MismatchKind, Reference, Run, Settings, Skip, SkipReason,
+    run_spirv,
 };

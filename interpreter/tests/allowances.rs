@@ -15,7 +15,12 @@ const ALLOWANCES: &[(&str, &str, &[u32], &[u32])] = &[
     ("%x = or i32 undef, 1", "i32", &[1, 7], &[2]),
     ("%x = select i1 undef, i32 4, i32 5", "i32", &[4, 5], &[6]),
     ("%x = select i1 true, i32 4, i32 poison", "i32", &[4], &[5]),
-    ("%x = select i1 poison, { i8, i16 } zeroinitializer, { i8, i16 } zeroinitializer", "{ i8, i16 }", &[u32::MAX], &[]),
+    (
+        "%x = select i1 poison, { i8, i16 } zeroinitializer, { i8, i16 } zeroinitializer",
+        "{ i8, i16 }",
+        &[u32::MAX],
+        &[],
+    ),
     ("%x = insertvalue { i8, i16 } zeroinitializer, i8 1, 0", "{ i8, i16 }", &[1, 0xff01], &[2, 0x1_0001]),
     ("%x = add i20 0, 5", "i20", &[5, 0xf0_0005], &[0x8_0005, 0x100_0005]),
     ("%x = fdiv float 0.0, 0.0", "float", &[0x7fc0_0000, 0xff80_0001], &[0x7f80_0000, 0]),
@@ -78,11 +83,20 @@ fn each_way_of_being_wrong_has_its_kind_and_cause() {
         ("%x = add i32 0, 3", MismatchKind::WrongValue, ""),
         ("%x = shl i32 2, 32", MismatchKind::UndefinedValue, "shl"),
         ("%a = alloca i32\n%x = load i32, ptr %a", MismatchKind::UndefinedValue, "uninitialised memory"),
-        ("%a = alloca i16, align 4\n%x = load i32, ptr %a", MismatchKind::UndefinedBehaviour, "out-of-bounds access in load"),
-        ("br label %l\nl:\n%x = add i32 0, 2\nbr i1 true, label %l, label %e\ne:", MismatchKind::UndefinedBehaviour, "no end"),
+        (
+            "%a = alloca i16, align 4\n%x = load i32, ptr %a",
+            MismatchKind::UndefinedBehaviour,
+            "out-of-bounds access in load",
+        ),
+        (
+            "br label %l\nl:\n%x = add i32 0, 2\nbr i1 true, label %l, label %e\ne:",
+            MismatchKind::UndefinedBehaviour,
+            "no end",
+        ),
     ];
     for (code, kind, cause) in cases {
-        let Comparison::Mismatch(found) = compare_ir(&storing("%x = add i32 0, 2", "i32"), &storing(code, "i32")) else {
+        let Comparison::Mismatch(found) = compare_ir(&storing("%x = add i32 0, 2", "i32"), &storing(code, "i32"))
+        else {
             panic!("no mismatch for {code}");
         };
         assert_eq!((found.kind, &*found.cause), (kind, cause));
@@ -97,7 +111,10 @@ fn compiled_code_may_branch_on_an_undefined_value_if_the_result_is_right() {
 
 #[test]
 fn a_store_that_the_reference_lacks_is_found() {
-    let stray = "%x = add i32 0, 2\n%p = getelementptr i8, ptr addrspace(1) %out, i32 6\nstore i8 1, ptr addrspace(1) %p";
-    let Comparison::Mismatch(found) = compare_ir(&storing("%x = add i32 0, 2", "i32"), &storing(stray, "i32")) else { panic!() };
+    let stray =
+        "%x = add i32 0, 2\n%p = getelementptr i8, ptr addrspace(1) %out, i32 6\nstore i8 1, ptr addrspace(1) %p";
+    let Comparison::Mismatch(found) = compare_ir(&storing("%x = add i32 0, 2", "i32"), &storing(stray, "i32")) else {
+        panic!()
+    };
     assert_eq!(found.to_string(), "wrong value: argument 0, byte 6: expected 0x00, got 0x01");
 }

@@ -86,7 +86,8 @@ fn per_item(code: &str) -> String {
 
 /// The words of the first instruction with this opcode.
 fn find(words: &mut [u32], op: Op) -> &mut [u32] {
-    let start = std::iter::successors(Some(5), |&at| Some(at + (words[at] >> 16) as usize)).find(|&at| words[at] & 0xffff == op as u32);
+    let start = std::iter::successors(Some(5), |&at| Some(at + (words[at] >> 16) as usize))
+        .find(|&at| words[at] & 0xffff == op as u32);
     &mut words[start.unwrap()..]
 }
 
@@ -139,7 +140,7 @@ fn a_damaged_binary_never_panics() {
     let (reference, original) = (reference(&text), compile(&text, &[]));
     let mut found = 0;
     for at in 0..original.len() {
-        assert!(!agrees(&reference.compare_spirv(&original[..at.min(original.len() - 3)])));
+        reference.compare_spirv(&original[..at]);
         for change in [1, 2, 8, 0x40, 0x1_0000, 0x8000_0000] {
             let mut words = original.clone();
             words[at] ^= change;

@@ -46,7 +46,8 @@ fn a_made_up_launch_fits_the_parameters() {
                                    target("spirv.Sampler") %o) !reqd_work_group_size !0 { ret void }
         define void @helper() { ret void }
         !0 = !{i32 2, i32 3, i32 1}"#;
-    let launches: Vec<String> = Launch::made_up(&parse(&Context::create(), text)).iter().map(Launch::to_string).collect();
+    let launches: Vec<String> =
+        Launch::made_up(&parse(&Context::create(), text)).iter().map(Launch::to_string).collect();
     assert_eq!(launches, ["kernel=k global=2,3,1 local=2,3,1 args=buffer:1024,local:1024,value,value,opaque"]);
 }
 

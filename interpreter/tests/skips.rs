@@ -39,8 +39,18 @@ fn each_skip_names_its_cause() {
     let cases = [
         (ONE, "%x = udiv i32 1, 0", UndefinedBehaviour, "division by zero in udiv"),
         (ONE, "%x = srem i8 -128, -1", UndefinedBehaviour, "overflowing division in srem"),
-        (ONE, "store <8 x i32> zeroinitializer, ptr addrspace(1) %out", UndefinedBehaviour, "out-of-bounds access in store"),
-        (ONE, "%a = alloca i32, align 2\nstore i32 0, ptr %a, align 4", UndefinedBehaviour, "misaligned access in store"),
+        (
+            ONE,
+            "store <8 x i32> zeroinitializer, ptr addrspace(1) %out",
+            UndefinedBehaviour,
+            "out-of-bounds access in store",
+        ),
+        (
+            ONE,
+            "%a = alloca i32, align 2\nstore i32 0, ptr %a, align 4",
+            UndefinedBehaviour,
+            "misaligned access in store",
+        ),
         (ONE, "store i32 0, ptr addrspace(1) @constant", UndefinedBehaviour, "store to constant memory in store"),
         (ONE, "store i32 0, ptr addrspace(1) null", UndefinedBehaviour, "null pointer in store"),
         (ONE, "%p = call ptr @dangling()\n%x = load i32, ptr %p", UndefinedBehaviour, "use after free in load"),

@@ -4,8 +4,7 @@
 //! that the specifications allow. Its open bits cover every other.
 
 use super::licence::{
-    ANY_LIBRARY, APPROXIMATE, CONTRACT, FLUSH, NO_INFINITIES, NO_NANS, NO_SIGNED_ZEROS,
-    REASSOCIATE, RECIPROCAL,
+    ANY_LIBRARY, APPROXIMATE, CONTRACT, FLUSH, NO_INFINITIES, NO_NANS, NO_SIGNED_ZEROS, REASSOCIATE, RECIPROCAL,
 };
 use super::{Function, Modifiers, Operands, Precision, Spread};
 use crate::value::{Format, Kind, Lane, Scalar, low_bits};
@@ -36,19 +35,8 @@ impl Evaluator {
         on_device: bool,
         pointer_width: u32,
     ) -> Self {
-        let operands = Operands {
-            bits: [0; Function::MAX_OPERANDS],
-            types,
-            result,
-            modifiers,
-        };
-        Self {
-            function,
-            operands,
-            invalid,
-            on_device,
-            pointer_width,
-        }
+        let operands = Operands { bits: [0; Function::MAX_OPERANDS], types, result, modifiers };
+        Self { function, operands, invalid, on_device, pointer_width }
     }
 
     #[inline]
@@ -59,16 +47,8 @@ impl Evaluator {
             open |= lane.open;
         }
         let result = self.plain(&self.operands);
-        let result = if open == 0 {
-            result
-        } else {
-            self.widen(result, lanes)
-        };
-        if self.operands.modifiers.licence == 0 {
-            result
-        } else {
-            self.with_licence(result, lanes)
-        }
+        let result = if open == 0 { result } else { self.widen(result, lanes) };
+        if self.operands.modifiers.licence == 0 { result } else { self.with_licence(result, lanes) }
     }
 
     #[inline]
@@ -85,32 +65,24 @@ impl Evaluator {
 
     fn rounded(&self, value: f64, precision: Precision) -> Lane {
         let (format, modifiers) = (self.operands.result_format(), self.operands.modifiers);
-        let bits = modifiers
-            .rounding
-            .map_or_else(|| format.encode(value), |mode| format.round(value, mode));
+        let bits = modifiers.rounding.map_or_else(|| format.encode(value), |mode| format.round(value, mode));
         let lane = Lane::number(format, bits);
         match precision {
             Precision::Exact => lane,
             Precision::Ieee(_) if !self.on_device => lane,
-            Precision::Native if self.on_device => {
-                Lane::wholly(self.operands.result, bits, Kind::Unspecified)
-            }
+            Precision::Native if self.on_device => Lane::wholly(self.operands.result, bits, Kind::Unspecified),
             Precision::Ieee(ulps) => lane.loosened(format, ulps.into()),
             Precision::Ulps(ulps) if modifiers.licence & ANY_LIBRARY == 0 => {
                 lane.loosened(format, (ulps + OWN_ULPS).into())
             }
-            Precision::Ulps(_) | Precision::Native => {
-                lane.loosened(format, half_the_digits(format))
-            }
+            Precision::Ulps(_) | Precision::Native => lane.loosened(format, half_the_digits(format)),
         }
     }
 
     /// Opens the bits of `result` that depend on open bits of the operands.
     fn widen(&self, result: Lane, lanes: &[Lane]) -> Lane {
         let (ty, spread) = (self.operands.result, self.function.spread());
-        let kind = lanes
-            .iter()
-            .fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
+        let kind = lanes.iter().fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
         if kind.is_contagious() {
             return Lane::wholly(ty, result.bits, kind);
         }
@@ -118,11 +90,7 @@ impl Evaluator {
             if !result.is_exact() {
                 return result;
             }
-            return match (
-                spread,
-                lanes[0].kind,
-                lanes.get(1).map_or(Kind::Exact, |lane| lane.kind),
-            ) {
+            return match (spread, lanes[0].kind, lanes.get(1).map_or(Kind::Exact, |lane| lane.kind)) {
                 (Spread::Subtract, Kind::Address(a), Kind::Address(b))
                     if a == b && ty.width() <= self.pointer_width =>
                 {
@@ -133,9 +101,7 @@ impl Evaluator {
                 | (Spread::Sign, kept @ (Kind::Nan(_) | Kind::Near(..)), Kind::Exact) => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
-                (Spread::Resize, kept @ Kind::Address(_), _)
-                    if ty.width() >= self.pointer_width =>
-                {
+                (Spread::Resize, kept @ Kind::Address(_), _) if ty.width() >= self.pointer_width => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
                 _ => Lane::partly(ty, result.bits, open, kind),
@@ -143,15 +109,7 @@ impl Evaluator {
         }
         self.try_all(result, lanes, kind).unwrap_or_else(|| {
             let is_total = matches!(self.function, Function::Total(..) | Function::Real(..));
-            Lane::wholly(
-                ty,
-                result.bits,
-                if is_total {
-                    kind
-                } else {
-                    self.perhaps_invalid(kind)
-                },
-            )
+            Lane::wholly(ty, result.bits, if is_total { kind } else { self.perhaps_invalid(kind) })
         })
     }
 
@@ -189,18 +147,17 @@ impl Evaluator {
             Spread::Add | Spread::Subtract | Spread::Multiply => Some(carried),
             Spread::Move(count) => moved(count),
             Spread::Resize => moved(1),
-            Spread::Sign => Some(a.open | (b.open & x.result.sign_bit())),
+            Spread::Sign => {
+                let sign = x.result.sign_bit();
+                let flipped = Operands { bits: [a.bits ^ (a.open & sign), b.bits ^ (b.open & sign), 0, 0], ..*x };
+                Some((a.open & !sign) | (self.plain(x).bits ^ self.plain(&flipped).bits))
+            }
             Spread::Equality => Some(((a.bits ^ b.bits) & !either == 0).into()),
             Spread::Order { signed } => {
                 let sign = if signed { x.types[0].sign_bit() } else { 0 };
                 let least = |lane: Lane| (lane.bits & !lane.open) | (lane.open & sign);
                 let greatest = |lane: Lane| least(lane) ^ lane.open;
-                let at = |a, b| {
-                    self.plain(&Operands {
-                        bits: [a, b, 0, 0],
-                        ..*x
-                    })
-                };
+                let at = |a, b| self.plain(&Operands { bits: [a, b, 0, 0], ..*x });
                 Some((at(least(a), greatest(b)) != at(greatest(a), least(b))).into())
             }
         }
@@ -243,21 +200,14 @@ impl Evaluator {
             return result;
         }
         let floats = || {
-            let all = lanes
-                .iter()
-                .copied()
-                .zip(x.types)
-                .chain([(result, x.result)]);
+            let all = lanes.iter().copied().zip(x.types).chain([(result, x.result)]);
             all.filter_map(|(lane, ty)| Some((lane, ty.format()?)))
         };
-        let banned =
-            if has(NO_NANS) { 0x3 } else { 0 } | if has(NO_INFINITIES) { 0x204 } else { 0 };
+        let banned = if has(NO_NANS) { 0x3 } else { 0 } | if has(NO_INFINITIES) { 0x204 } else { 0 };
         if banned != 0 {
             let is_settled = |lane: Lane, format: Format| match lane.kind {
                 Kind::Nan(_) => true,
-                Kind::Near(_, ulps) => {
-                    format.magnitude(lane.bits) + u128::from(ulps) < format.infinity()
-                }
+                Kind::Near(_, ulps) => format.magnitude(lane.bits) + u128::from(ulps) < format.infinity(),
                 _ => format.magnitude(lane.open) == 0,
             };
             if floats().any(|(lane, format)| !is_settled(lane, format)) {
@@ -266,18 +216,9 @@ impl Evaluator {
                 return Lane::wholly(x.result, result.bits, self.invalid);
             }
         }
-        let anything = Lane::wholly(
-            x.result,
-            result.bits,
-            if banned == 0 {
-                Kind::Unspecified
-            } else {
-                Kind::Unknown
-            },
-        );
+        let anything = Lane::wholly(x.result, result.bits, if banned == 0 { Kind::Unspecified } else { Kind::Unknown });
         let is_arithmetic = matches!(self.function, Function::Real(..) | Function::Loose(_));
-        let is_inexact =
-            matches!(self.function, Function::Real(_, precision) if precision != Precision::Exact);
+        let is_inexact = matches!(self.function, Function::Real(_, precision) if precision != Precision::Exact);
         let flushes = has(FLUSH) && self.function.spread() != Spread::Sign;
         if (flushes && floats().any(|(lane, format)| format.is_denormal(lane.bits)))
             || (is_arithmetic && has(REASSOCIATE))
@@ -293,11 +234,7 @@ impl Evaluator {
                 }
                 _ => lane,
             };
-            let loose: Vec<Lane> = lanes
-                .iter()
-                .zip(x.types)
-                .map(|(&lane, ty)| unsigned(lane, ty))
-                .collect();
+            let loose: Vec<Lane> = lanes.iter().zip(x.types).map(|(&lane, ty)| unsigned(lane, ty)).collect();
             if loose != lanes {
                 result = self.widen(self.plain(x), &loose);
             }

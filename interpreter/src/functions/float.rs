@@ -9,10 +9,7 @@ use super::Spread::{All, Sign};
 use crate::value::{Format, Kind, Lane, Rounding};
 
 pub fn named(name: &str) -> Option<Function> {
-    let native = || match name
-        .strip_prefix("native_")
-        .or(name.strip_prefix("half_"))?
-    {
+    let native = || match name.strip_prefix("native_").or(name.strip_prefix("half_"))? {
         "divide" => Some(Real(|x| x.f(0) / x.f(1), Native)),
         "recip" => Some(Real(|x| 1.0 / x.f(0), Native)),
         name => match inexact(name)? {
@@ -20,11 +17,7 @@ pub fn named(name: &str) -> Option<Function> {
             _ => None,
         },
     };
-    instruction(name)
-        .or_else(|| predicate(name))
-        .or_else(|| exact(name))
-        .or_else(|| inexact(name))
-        .or_else(native)
+    instruction(name).or_else(|| predicate(name)).or_else(|| exact(name)).or_else(|| inexact(name)).or_else(native)
 }
 
 /// An `f64` has over twice the digits of the narrower formats, so rounding twice does no harm.
@@ -92,35 +85,20 @@ fn exact(name: &str) -> Option<Function> {
         "fdim" => Real(|x| libm::fdim(x.f(0), x.f(1)), Exact),
         "fma" => Real(fused, Exact),
         "mad" => Loose(maybe_fused),
-        "ldexp" => Real(
-            |x| libm::scalbn(x.f(0), x.s(1).clamp(-5000, 5000) as i32),
-            Exact,
-        ),
+        "ldexp" => Real(|x| libm::scalbn(x.f(0), x.s(1).clamp(-5000, 5000) as i32), Exact),
         "frexp" => Real(|x| libm::frexp(x.f(0)).0, Exact),
         "frexp exponent" => Loose(|x| integer_if(x, x.f(0).is_finite(), libm::frexp(x.f(0)).1)),
         "modf" => Real(|x| libm::modf(x.f(0)).0, Exact),
         "fract" => Loose(fraction),
         "Fract" => Real(|x| x.f(0) - x.f(0).floor(), Ulps(1)),
-        "ilogb" => {
-            Loose(|x| integer_if(x, x.f(0).is_finite() && x.f(0) != 0.0, libm::ilogb(x.f(0))))
-        }
+        "ilogb" => Loose(|x| integer_if(x, x.f(0).is_finite() && x.f(0) != 0.0, libm::ilogb(x.f(0)))),
         "logb" => Real(|x| logb(x.f(0)), Exact),
         "nan" => Real(|_| f64::NAN, Exact),
         "nextafter" => Loose(next_after),
         "fmin" => Loose(|x| Some(pick_number(x, x.f(1) < x.f(0)))),
         "fmax" => Loose(|x| Some(pick_number(x, x.f(0) < x.f(1)))),
-        "minmag" => Loose(|x| {
-            Some(pick_number(
-                x,
-                (x.f(1).abs(), x.f(1)) < (x.f(0).abs(), x.f(0)),
-            ))
-        }),
-        "maxmag" => Loose(|x| {
-            Some(pick_number(
-                x,
-                (x.f(0).abs(), x.f(0)) < (x.f(1).abs(), x.f(1)),
-            ))
-        }),
+        "minmag" => Loose(|x| Some(pick_number(x, (x.f(1).abs(), x.f(1)) < (x.f(0).abs(), x.f(0))))),
+        "maxmag" => Loose(|x| Some(pick_number(x, (x.f(0).abs(), x.f(0)) < (x.f(1).abs(), x.f(1))))),
         "fmin_common" => Loose(|x| both_finite(x).then(|| pick_number(x, x.f(1) < x.f(0)))),
         "fmax_common" => Loose(|x| both_finite(x).then(|| pick_number(x, x.f(0) < x.f(1)))),
         "FMin" => Loose(|x| Some(pick_any_for_nan(x, x.f(1) < x.f(0)))),
@@ -163,11 +141,7 @@ fn inexact(name: &str) -> Option<Function> {
         "asinh" => Real(|x| libm::asinh(x.f(0)), Ulps(4)),
         "acosh" => Real(
             |x| {
-                if x.f(0) < 1.0 {
-                    f64::NAN
-                } else {
-                    libm::acosh(x.f(0))
-                }
+                if x.f(0) < 1.0 { f64::NAN } else { libm::acosh(x.f(0)) }
             },
             Ulps(4),
         ),
@@ -188,6 +162,7 @@ fn inexact(name: &str) -> Option<Function> {
         "erfc" => Real(|x| libm::erfc(x.f(0)), Ulps(16)),
         "tgamma" => Real(|x| libm::tgamma(x.f(0)), Ulps(16)),
         "lgamma" => Real(|x| libm::lgamma(x.f(0)), Native),
+        "RoundFToTF32" => Real(|x| x.f(0), Ulps(1 << 13)),
         "degrees" => Real(|x| x.f(0).to_degrees(), Ulps(2)),
         "radians" => Real(|x| x.f(0).to_radians(), Ulps(2)),
         _ => return None,
@@ -197,10 +172,7 @@ fn inexact(name: &str) -> Option<Function> {
 /// `outcomes` has a bit each for equal, greater, less and unordered.
 fn compares(x: &Operands, outcomes: u8) -> u128 {
     let (a, b) = (x.f(0), x.f(1));
-    let outcome = [a == b, a > b, a < b]
-        .iter()
-        .position(|&holds| holds)
-        .unwrap_or(3);
+    let outcome = [a == b, a > b, a < b].iter().position(|&holds| holds).unwrap_or(3);
     (outcomes >> outcome & 1).into()
 }
 
@@ -214,12 +186,7 @@ fn either(x: &Operands, value: f64, other: f64) -> Lane {
 
 fn integer_if(x: &Operands, is_specified: bool, value: i32) -> Option<Lane> {
     let open = if is_specified { 0 } else { u128::MAX };
-    Some(Lane::partly(
-        x.result,
-        value as u128,
-        open,
-        Kind::Unspecified,
-    ))
+    Some(Lane::partly(x.result, value as u128, open, Kind::Unspecified))
 }
 
 /// SPIR-V gives only a non-zero remainder its sign.
@@ -229,11 +196,7 @@ fn remainder(x: &Operands, value: f64) -> Lane {
 
 fn modulus(a: f64, b: f64) -> f64 {
     let remainder = a % b;
-    if remainder != 0.0 && (remainder < 0.0) != (b < 0.0) {
-        remainder + b
-    } else {
-        remainder
-    }
+    if remainder != 0.0 && (remainder < 0.0) != (b < 0.0) { remainder + b } else { remainder }
 }
 
 /// OpenCL promises the sign and the lowest seven bits of the quotient.
@@ -244,20 +207,12 @@ fn quotient(x: &Operands) -> Option<Lane> {
 }
 
 fn to_integer(x: &Operands, signed: bool) -> Option<u128> {
-    let value = x
-        .modifiers
-        .rounding
-        .unwrap_or(Rounding::TowardZero)
-        .to_integral(x.f(0));
+    let value = x.modifiers.rounding.unwrap_or(Rounding::TowardZero).to_integral(x.f(0));
     let max = x.result.mask() >> u32::from(signed);
     let end = libm::scalbn(1.0, max.count_ones() as i32);
     let (start, min) = if signed { (-end, !max) } else { (0.0, 0) };
     match value {
-        _ if (start..end).contains(&value) => Some(if signed {
-            value as i128 as u128
-        } else {
-            value as u128
-        }),
+        _ if (start..end).contains(&value) => Some(if signed { value as i128 as u128 } else { value as u128 }),
         _ if !x.modifiers.saturate => None,
         _ if value.is_nan() => Some(0),
         _ => Some(if value < 0.0 { min } else { max }),
@@ -266,8 +221,7 @@ fn to_integer(x: &Operands, signed: bool) -> Option<u128> {
 
 fn from_integer(x: &Operands, negative: bool, magnitude: u128) -> u128 {
     let rounding = x.modifiers.rounding.unwrap_or(Rounding::NearestEven);
-    x.result_format()
-        .round_scaled(negative, magnitude, 0, rounding)
+    x.result_format().round_scaled(negative, magnitude, 0, rounding)
 }
 
 fn fused(x: &Operands) -> f64 {
@@ -348,23 +302,13 @@ fn pick_number(x: &Operands, second: bool) -> Lane {
 
 fn pick_any_for_nan(x: &Operands, second: bool) -> Lane {
     let is_ordered = !x.f(0).is_nan() && !x.f(1).is_nan();
-    if is_ordered {
-        pick_number(x, second)
-    } else {
-        either(x, x.f(0), x.f(1))
-    }
+    if is_ordered { pick_number(x, second) } else { either(x, x.f(0), x.f(1)) }
 }
 
 /// The greater or lesser of two numbers, with -0 below +0.
 fn extreme(x: &Operands, greater: bool) -> Option<f64> {
     let (a, b) = (x.f(0), x.f(1));
-    a.partial_cmp(&b).map(|_| {
-        if a.total_cmp(&b).is_gt() == greater {
-            a
-        } else {
-            b
-        }
-    })
+    a.partial_cmp(&b).map(|_| if a.total_cmp(&b).is_gt() == greater { a } else { b })
 }
 
 fn sign(value: f64) -> f64 {
@@ -382,16 +326,8 @@ fn gamma_sign(x: &Operands) -> Option<Lane> {
 
 fn sin_pi(value: f64) -> f64 {
     let turn = libm::remainder(value, 2.0);
-    let folded = if turn.abs() > 0.5 {
-        turn.signum() - turn
-    } else {
-        turn
-    };
-    if folded == 0.0 {
-        0f64.copysign(value)
-    } else {
-        libm::sin(folded * PI)
-    }
+    let folded = if turn.abs() > 0.5 { turn.signum() - turn } else { turn };
+    if folded == 0.0 { 0f64.copysign(value) } else { libm::sin(folded * PI) }
 }
 
 fn cos_pi(value: f64) -> f64 {
@@ -400,11 +336,7 @@ fn cos_pi(value: f64) -> f64 {
 
 /// `exp(exponent * log(base))`, with the special cases that follow from that.
 fn real_power(base: f64, exponent: f64) -> f64 {
-    if (exponent * libm::log(base)).is_nan() {
-        f64::NAN
-    } else {
-        libm::pow(base.abs(), exponent)
-    }
+    if (exponent * libm::log(base)).is_nan() { f64::NAN } else { libm::pow(base.abs(), exponent) }
 }
 
 /// `llvm.powi` multiplies in any order, so each step may round, and may leave the range.
@@ -428,10 +360,6 @@ fn root(value: f64, degree: i128) -> f64 {
     let guess = libm::pow(magnitude, 1.0 / degree);
     // One step of Newton's method makes up for the rounding of `1 / degree`.
     let power = libm::pow(guess, degree);
-    let root = if power.is_normal() {
-        guess + guess * ((magnitude / power - 1.0) / degree)
-    } else {
-        guess
-    };
+    let root = if power.is_normal() { guess + guess * ((magnitude / power - 1.0) / degree) } else { guess };
     if is_odd { root.copysign(value) } else { root }
 }

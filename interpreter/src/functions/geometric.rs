@@ -36,8 +36,7 @@ impl Vector {
     }
 
     fn distance(&self, other: &Self) -> f64 {
-        self.sum(|lane| (self.at(lane) - other.at(lane)).powi(2))
-            .sqrt()
+        self.sum(|lane| (self.at(lane) - other.at(lane)).powi(2)).sqrt()
     }
 }
 
@@ -48,9 +47,7 @@ impl Geometric {
             "length" | "distance" => |[x, y, _], _| Some((x.distance(y), x.distance(y))),
             "normalize" => |[x, zero, _], lane| Some((x.at(lane) / x.distance(zero), 1.0)),
             "cross" => cross,
-            "mix" => |operands, lane| {
-                mix(operands, lane).filter(|_| (0.0..=1.0).contains(&operands[2].at(lane)))
-            },
+            "mix" => |operands, lane| mix(operands, lane).filter(|_| (0.0..=1.0).contains(&operands[2].at(lane))),
             "FMix" => mix,
             "smoothstep" => smoothstep,
             "FaceForward" => face_forward,
@@ -58,10 +55,7 @@ impl Geometric {
             "Refract" => refract,
             _ => return None,
         };
-        Some(Self {
-            formula,
-            is_fast: name.starts_with("fast_"),
-        })
+        Some(Self { formula, is_fast: name.starts_with("fast_") })
     }
 
     /// One lane of the result. Where it is undefined, it is only left unspecified: these
@@ -69,31 +63,21 @@ impl Geometric {
     pub fn evaluate(self, format: Format, operands: &[&[Lane]], lane: usize) -> Lane {
         let mut vectors: [Vector; 3] = Default::default();
         for (vector, lanes) in vectors.iter_mut().zip(operands) {
-            vector
-                .0
-                .extend(lanes.iter().map(|lane| format.decode(lane.bits)));
+            vector.0.extend(lanes.iter().map(|lane| format.decode(lane.bits)));
         }
         let result = (self.formula)(&vectors, lane);
         let (value, scale) = result.unwrap_or((f64::NAN, f64::NAN));
         let bits = format.encode(value);
-        let kind = operands
-            .iter()
-            .copied()
-            .flatten()
-            .fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
+        let kind = operands.iter().copied().flatten().fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
         // Beyond this range a square may overflow or lose digits.
         let limit = libm::scalbn(1.0, format.bias() / 2 - 2);
         let is_tame = |value: &f64| *value == 0.0 || (1.0 / limit..=limit).contains(&value.abs());
-        if kind != Kind::Exact
-            || !value.is_finite()
-            || !vectors.iter().flat_map(|vector| &vector.0).all(is_tame)
-        {
+        if kind != Kind::Exact || !value.is_finite() || !vectors.iter().flat_map(|vector| &vector.0).all(is_tame) {
             return Lane::wholly(Scalar::Float(format), bits, kind.mix(Kind::Unspecified));
         }
         let digits = if self.is_fast { Format::Half } else { format }.fraction_bits();
         let error = libm::scalbn(scale * ROUNDINGS, -(digits as i32));
-        let ulps =
-            [value - error, value + error].map(|bound| format.ulps(bits, format.encode(bound)));
+        let ulps = [value - error, value + error].map(|bound| format.ulps(bits, format.encode(bound)));
         Lane::exact(bits).loosened(format, ulps[0].max(ulps[1]) + 1)
     }
 }
@@ -101,19 +85,12 @@ impl Geometric {
 fn cross([x, y, _]: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
     let (next, last) = ((lane + 1) % 3, (lane + 2) % 3);
     let (plus, minus) = (x.at(next) * y.at(last), x.at(last) * y.at(next));
-    Some(if lane < 3 {
-        (plus - minus, plus.abs() + minus.abs())
-    } else {
-        (0.0, 0.0)
-    })
+    Some(if lane < 3 { (plus - minus, plus.abs() + minus.abs()) } else { (0.0, 0.0) })
 }
 
 fn mix(operands: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
     let [x, y, share] = operands.each_ref().map(|vector| vector.at(lane));
-    Some((
-        x + (y - x) * share,
-        (x.abs() + y.abs()) * (1.0 + share.abs()),
-    ))
+    Some((x + (y - x) * share, (x.abs() + y.abs()) * (1.0 + share.abs())))
 }
 
 fn smoothstep(operands: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
@@ -124,29 +101,15 @@ fn smoothstep(operands: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
 
 fn face_forward([normal, incident, reference]: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
     let (dot, scale) = reference.dot(incident);
-    let value = if dot < 0.0 {
-        normal.at(lane)
-    } else {
-        -normal.at(lane)
-    };
+    let value = if dot < 0.0 { normal.at(lane) } else { -normal.at(lane) };
     // So close to zero, rounding decides the sign.
-    Some((
-        value,
-        if dot.abs() * 64.0 < scale {
-            f64::INFINITY
-        } else {
-            0.0
-        },
-    ))
+    Some((value, if dot.abs() * 64.0 < scale { f64::INFINITY } else { 0.0 }))
 }
 
 fn reflect([incident, normal, _]: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
     let (dot, scale) = normal.dot(incident);
     let (incident, normal) = (incident.at(lane), normal.at(lane));
-    Some((
-        incident - 2.0 * dot * normal,
-        incident.abs() + 2.0 * scale * normal.abs(),
-    ))
+    Some((incident - 2.0 * dot * normal, incident.abs() + 2.0 * scale * normal.abs()))
 }
 
 fn refract([incident, normal, ratio]: &[Vector; 3], lane: usize) -> Option<(f64, f64)> {
@@ -154,18 +117,7 @@ fn refract([incident, normal, ratio]: &[Vector; 3], lane: usize) -> Option<(f64,
     let k = 1.0 - ratio * ratio * (1.0 - dot * dot);
     let k_scale = 1.0 + ratio * ratio * (1.0 + scale * scale);
     let (incident, normal) = (ratio * incident.at(lane), normal.at(lane));
-    let value = if k < 0.0 {
-        0.0
-    } else {
-        incident - (ratio * dot + k.sqrt()) * normal
-    };
+    let value = if k < 0.0 { 0.0 } else { incident - (ratio * dot + k.sqrt()) * normal };
     let scale = incident.abs() + (ratio.abs() * scale + k_scale / k.abs().sqrt()) * normal.abs();
-    Some((
-        value,
-        if k.abs() * 64.0 < k_scale {
-            f64::INFINITY
-        } else {
-            scale
-        },
-    ))
+    Some((value, if k.abs() * 64.0 < k_scale { f64::INFINITY } else { scale }))
 }

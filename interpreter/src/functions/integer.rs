@@ -9,9 +9,7 @@ const SIGNED: Spread = Spread::Order { signed: true };
 const UNSIGNED: Spread = Spread::Order { signed: false };
 
 pub fn named(name: &str) -> Option<Function> {
-    instruction(name)
-        .or_else(|| promise(name))
-        .or_else(|| library(name))
+    instruction(name).or_else(|| promise(name)).or_else(|| library(name))
 }
 
 fn instruction(name: &str) -> Option<Function> {
@@ -38,12 +36,8 @@ fn instruction(name: &str) -> Option<Function> {
         "SatConvertUToS" => Total(|x| x.u(0).min(x.result.mask() >> 1), All),
         "SatConvertSToU" => Total(|x| (x.s(0).max(0) as u128).min(x.result.mask()), All),
         "SatConvertSToS" => Total(|x| saturate(x, x.s(0)), All),
-        "IEqual" | "LogicalEqual" | "PtrEqual" => {
-            Total(|x| (x.u(0) == x.u(1)).into(), Spread::Equality)
-        }
-        "INotEqual" | "LogicalNotEqual" | "PtrNotEqual" => {
-            Total(|x| (x.u(0) != x.u(1)).into(), Spread::Equality)
-        }
+        "IEqual" | "LogicalEqual" | "PtrEqual" => Total(|x| (x.u(0) == x.u(1)).into(), Spread::Equality),
+        "INotEqual" | "LogicalNotEqual" | "PtrNotEqual" => Total(|x| (x.u(0) != x.u(1)).into(), Spread::Equality),
         "ULessThan" => Total(|x| (x.u(0) < x.u(1)).into(), UNSIGNED),
         "ULessThanEqual" => Total(|x| (x.u(0) <= x.u(1)).into(), UNSIGNED),
         "UGreaterThan" => Total(|x| (x.u(0) > x.u(1)).into(), UNSIGNED),
@@ -53,14 +47,11 @@ fn instruction(name: &str) -> Option<Function> {
         "SGreaterThan" => Total(|x| (x.s(0) > x.s(1)).into(), SIGNED),
         "SGreaterThanEqual" => Total(|x| (x.s(0) >= x.s(1)).into(), SIGNED),
         "BitCount" | "popcount" => Total(|x| x.u(0).count_ones().into(), All),
-        "BitReverse" => Total(
-            |x| x.u(0).reverse_bits() >> (MAX_WIDTH - x.width()),
-            Move(1),
-        ),
+        "BitReverse" => Total(|x| x.u(0).reverse_bits() >> (MAX_WIDTH - x.width()), Move(1)),
         "BitFieldInsert" => Partial(insert_field, Move(2)),
         "BitFieldUExtract" => Partial(|x| extract_field(x, false), Move(1)),
         "BitFieldSExtract" => Partial(|x| extract_field(x, true), Move(1)),
-        "BitwiseFunctionINTEL" => Total(truth_table, All),
+        "BitwiseFunction" => Total(truth_table, All),
         _ => return None,
     })
 }
@@ -104,88 +95,39 @@ fn library(name: &str) -> Option<Function> {
         "u_add_sat" => Total(|x| x.u(0).saturating_add(x.u(1)).min(x.result.mask()), All),
         "s_sub_sat" => Total(|x| saturate(x, x.s(0).saturating_sub(x.s(1))), All),
         "u_sub_sat" => Total(|x| x.u(0).saturating_sub(x.u(1)), All),
-        "s_hadd" => Total(
-            |x| ((x.s(0) & x.s(1)) + ((x.s(0) ^ x.s(1)) >> 1)) as u128,
-            All,
-        ),
+        "s_hadd" => Total(|x| ((x.s(0) & x.s(1)) + ((x.s(0) ^ x.s(1)) >> 1)) as u128, All),
         "u_hadd" => Total(|x| x.u(0).midpoint(x.u(1)), All),
-        "s_rhadd" => Total(
-            |x| ((x.s(0) | x.s(1)) - ((x.s(0) ^ x.s(1)) >> 1)) as u128,
-            All,
-        ),
+        "s_rhadd" => Total(|x| ((x.s(0) | x.s(1)) - ((x.s(0) ^ x.s(1)) >> 1)) as u128, All),
         "u_rhadd" => Total(|x| (x.u(0) | x.u(1)) - ((x.u(0) ^ x.u(1)) >> 1), All),
         "s_max" => Total(|x| x.s(0).max(x.s(1)) as u128, All),
         "u_max" => Total(|x| x.u(0).max(x.u(1)), All),
         "s_min" => Total(|x| x.s(0).min(x.s(1)) as u128, All),
         "u_min" => Total(|x| x.u(0).min(x.u(1)), All),
-        "s_clamp" => Partial(
-            |x| clamp(x.s(0), x.s(1), x.s(2)).map(|value| value as u128),
-            All,
-        ),
+        "s_clamp" => Partial(|x| clamp(x.s(0), x.s(1), x.s(2)).map(|value| value as u128), All),
         "u_clamp" => Partial(|x| clamp(x.u(0), x.u(1), x.u(2)), All),
         "s_mul_hi" | "s_mad_hi" => Total(|x| signed_high(x).wrapping_add(x.u(2)), All),
         "u_mul_hi" | "u_mad_hi" => Total(|x| unsigned_high(x).wrapping_add(x.u(2)), All),
-        "s_mad_sat" => Total(
-            |x| saturate(x, x.s(0).saturating_mul(x.s(1)).saturating_add(x.s(2))),
-            All,
-        ),
-        "u_mad_sat" => Total(
-            |x| {
-                x.u(0)
-                    .saturating_mul(x.u(1))
-                    .saturating_add(x.u(2))
-                    .min(x.result.mask())
-            },
-            All,
-        ),
-        "s_mul24" | "s_mad24" => {
-            Loose(|x| multiply_24(x, |x, at| x.s(at) == Scalar::Int(24).signed(x.u(at))))
-        }
+        "s_mad_sat" => Total(|x| saturate(x, x.s(0).saturating_mul(x.s(1)).saturating_add(x.s(2))), All),
+        "u_mad_sat" => Total(|x| x.u(0).saturating_mul(x.u(1)).saturating_add(x.u(2)).min(x.result.mask()), All),
+        "s_mul24" | "s_mad24" => Loose(|x| multiply_24(x, |x, at| x.s(at) == Scalar::Int(24).signed(x.u(at)))),
         "u_mul24" | "u_mad24" => Loose(|x| multiply_24(x, |x, at| x.u(at) < 1 << 24)),
         "s_upsample" | "u_upsample" => Total(|x| x.u(0).unbounded_shl(x.width()) | x.u(1), Move(2)),
-        "clz" => Total(
-            |x| (x.u(0).leading_zeros() + x.width() - MAX_WIDTH).into(),
-            All,
-        ),
+        "clz" => Total(|x| (x.u(0).leading_zeros() + x.width() - MAX_WIDTH).into(), All),
         "ctz" => Total(|x| x.u(0).trailing_zeros().min(x.width()).into(), All),
-        "rotate" => Total(
-            |x| funnel(x, x.u(0), x.u(1) % u128::from(x.width())),
-            Move(1),
-        ),
+        "rotate" => Total(|x| funnel(x, x.u(0), x.u(1) % u128::from(x.width())), Move(1)),
         "bitselect" => Total(|x| (x.u(0) & !x.u(2)) | (x.u(1) & x.u(2)), Move(2)),
         "SSign" => Total(|x| x.s(0).signum() as u128, All),
         "FindILsb" => Total(|x| highest_bit(x.u(0) & x.u(0).wrapping_neg()), All),
         "FindUMsb" => Total(|x| highest_bit(x.u(0)), All),
         "FindSMsb" => Total(|x| highest_bit(x.s(0).max(!x.s(0)) as u128), All),
         "bswap" => Total(|x| x.u(0).swap_bytes() >> (MAX_WIDTH - x.width()), Move(1)),
-        "fshl" => Total(
-            |x| funnel(x, x.u(1), x.u(2) % u128::from(x.width())),
-            Move(2),
-        ),
-        "fshr" => Total(
-            |x| {
-                funnel(
-                    x,
-                    x.u(1),
-                    u128::from(x.width()) - x.u(2) % u128::from(x.width()),
-                )
-            },
-            Move(2),
-        ),
+        "fshl" => Total(|x| funnel(x, x.u(1), x.u(2) % u128::from(x.width())), Move(2)),
+        "fshr" => Total(|x| funnel(x, x.u(1), u128::from(x.width()) - x.u(2) % u128::from(x.width())), Move(2)),
         "scmp" => Total(|x| x.s(0).cmp(&x.s(1)) as i128 as u128, All),
         "ucmp" => Total(|x| x.u(0).cmp(&x.u(1)) as i128 as u128, All),
         "clmul" => Total(carryless_product, All),
         "sshl.sat" => Partial(saturating_signed_shift, All),
-        "ushl.sat" => Partial(
-            |x| {
-                shift(x).map(|_| {
-                    shifted_unsigned(x)
-                        .unwrap_or(u128::MAX)
-                        .min(x.result.mask())
-                })
-            },
-            All,
-        ),
+        "ushl.sat" => Partial(|x| shift(x).map(|_| shifted_unsigned(x).unwrap_or(u128::MAX).min(x.result.mask())), All),
         "smul.fix" => Loose(|x| fixed_point(x, true, false, fixed_product)),
         "umul.fix" => Loose(|x| fixed_point(x, false, false, fixed_product)),
         "smul.fix.sat" => Loose(|x| fixed_point(x, true, true, fixed_product)),
@@ -226,9 +168,7 @@ fn fits_unsigned(x: &Operands, value: Option<u128>) -> u128 {
 }
 
 fn fits_signed(x: &Operands, value: Option<i128>) -> u128 {
-    value
-        .is_some_and(|value| x.types[0].signed(value as u128) == value)
-        .into()
+    value.is_some_and(|value| x.types[0].signed(value as u128) == value).into()
 }
 
 /// Clamps to the signed range of the result.
@@ -254,18 +194,12 @@ fn unsigned_high(x: &Operands) -> u128 {
 
 fn signed_high(x: &Operands) -> u128 {
     let correction = |this, other| if x.s(this) < 0 { x.u(other) } else { 0 };
-    unsigned_high(x)
-        .wrapping_sub(correction(0, 1))
-        .wrapping_sub(correction(1, 0))
+    unsigned_high(x).wrapping_sub(correction(0, 1)).wrapping_sub(correction(1, 0))
 }
 
 /// The result is implementation-defined unless both factors fit in 24 bits.
 fn multiply_24(x: &Operands, fits: fn(&Operands, usize) -> bool) -> Option<Lane> {
-    let open = if fits(x, 0) && fits(x, 1) {
-        0
-    } else {
-        u128::MAX
-    };
+    let open = if fits(x, 0) && fits(x, 1) { 0 } else { u128::MAX };
     let bits = x.u(0).wrapping_mul(x.u(1)).wrapping_add(x.u(2));
     Some(Lane::partly(x.result, bits, open, Kind::Unspecified))
 }
@@ -280,15 +214,12 @@ fn highest_bit(bits: u128) -> u128 {
 }
 
 fn carryless_product(x: &Operands) -> u128 {
-    (0..x.width())
-        .filter(|bit| x.u(1) >> bit & 1 == 1)
-        .fold(0, |sum, bit| sum ^ (x.u(0) << bit))
+    (0..x.width()).filter(|bit| x.u(1) >> bit & 1 == 1).fold(0, |sum, bit| sum ^ (x.u(0) << bit))
 }
 
 /// The offset and count in the operands from `at`, if that field lies in the first operand.
 fn field(x: &Operands, at: usize) -> Option<(u32, u32)> {
-    (x.u(at).checked_add(x.u(at + 1))? <= x.width().into())
-        .then_some((x.u(at) as u32, x.u(at + 1) as u32))
+    (x.u(at).checked_add(x.u(at + 1))? <= x.width().into()).then_some((x.u(at) as u32, x.u(at + 1) as u32))
 }
 
 fn insert_field(x: &Operands) -> Option<u128> {
@@ -300,26 +231,16 @@ fn insert_field(x: &Operands) -> Option<u128> {
 fn extract_field(x: &Operands, signed: bool) -> Option<u128> {
     let (offset, count) = field(x, 1)?;
     let bits = x.u(0).unbounded_shr(offset) & low_bits(count);
-    Some(if signed && count > 0 {
-        Scalar::Int(count as u8).signed(bits) as u128
-    } else {
-        bits
-    })
+    Some(if signed && count > 0 { Scalar::Int(count as u8).signed(bits) as u128 } else { bits })
 }
 
 /// Looks each three bits up in the fourth operand.
 fn truth_table(x: &Operands) -> u128 {
     let term = |row: u32, at: usize| {
-        if row >> at & 1 == 1 {
-            x.u(at)
-        } else {
-            !x.u(at)
-        }
+        if row >> at & 1 == 1 { x.u(at) } else { !x.u(at) }
     };
     let rows = (0..8).filter(|row| x.u(3) >> row & 1 == 1);
-    rows.fold(0, |bits, row| {
-        bits | (term(row, 0) & term(row, 1) & term(row, 2))
-    })
+    rows.fold(0, |bits, row| bits | (term(row, 0) & term(row, 1) & term(row, 2)))
 }
 
 /// A fraction's numerator and denominator, from two operands and the fixed point's unit.
@@ -336,8 +257,7 @@ fn fixed_quotient(a: i128, b: i128, unit: i128) -> Option<(i128, i128)> {
 /// LLVM's fixed-point intrinsics, which may round either way.
 fn fixed_point(x: &Operands, signed: bool, saturating: bool, fraction: Fraction) -> Option<Lane> {
     let operand = |at| if signed { x.s(at) } else { x.u(at) as i128 };
-    let exact =
-        (x.width() <= 64 && x.u(2) <= 64).then(|| fraction(operand(0), operand(1), 1 << x.u(2)));
+    let exact = (x.width() <= 64 && x.u(2) <= 64).then(|| fraction(operand(0), operand(1), 1 << x.u(2)));
     let Some((numerator, denominator)) = exact.flatten() else {
         return Some(Lane::void(x.result, Kind::Unknown));
     };

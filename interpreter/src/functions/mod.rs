@@ -100,9 +100,7 @@ impl Function {
     pub const MAX_OPERANDS: usize = 4;
 
     pub fn named(name: &str) -> Result<Self, Skip> {
-        integer::named(name)
-            .or_else(|| float::named(name))
-            .ok_or_else(|| Skip::unsupported(name))
+        integer::named(name).or_else(|| float::named(name)).ok_or_else(|| Skip::unsupported(name))
     }
 
     pub fn spread(self) -> Spread {

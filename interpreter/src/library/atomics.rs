@@ -5,19 +5,11 @@ use crate::program::{Access, Builder, Op, Reg};
 use crate::value::Scalar;
 
 fn atomic(value: Reg) -> Access {
-    Access {
-        atomic: true,
-        ..Access::dense(value)
-    }
+    Access { atomic: true, ..Access::dense(value) }
 }
 
 impl Builder {
-    pub(super) fn atomic_instruction(
-        &mut self,
-        name: &str,
-        dest: Reg,
-        args: &[Reg],
-    ) -> Result<(), Skip> {
+    pub(super) fn atomic_instruction(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let [pointer, _scope, _semantics, ref values @ ..] = *args else {
             return Err(Skip::unsupported(name));
         };
@@ -25,19 +17,14 @@ impl Builder {
             ("Load", []) => return self.atomic_load(dest, pointer),
             ("Store", &[value]) => return self.atomic_store(pointer, value),
             ("CompareExchange" | "CompareExchangeWeak", &[_, value, expected]) => {
-                return self
-                    .compare_exchange(dest, pointer, expected, value)
-                    .map(drop);
+                return self.compare_exchange(dest, pointer, expected, value).map(drop);
             }
             ("FlagClear", []) => {
                 let clear = self.literal(Scalar::I32, 0u8);
                 return self.atomic_store(pointer, clear);
             }
             ("FlagTestAndSet", []) => {
-                let (old, set) = (
-                    self.register(Scalar::I32, 1u8)?,
-                    self.literal(Scalar::I32, 1u8),
-                );
+                let (old, set) = (self.register(Scalar::I32, 1u8)?, self.literal(Scalar::I32, 1u8));
                 self.read_modify_write("second", old, pointer, set)?;
                 return self.map("nonzero", dest, &[old]);
             }
@@ -72,30 +59,14 @@ impl Builder {
     }
 
     /// Stores `function` of the old value and `value`. The function `second` is `value` itself.
-    pub fn read_modify_write(
-        &mut self,
-        function: &str,
-        old: Reg,
-        pointer: Reg,
-        value: Reg,
-    ) -> Result<(), Skip> {
+    pub fn read_modify_write(&mut self, function: &str, old: Reg, pointer: Reg, value: Reg) -> Result<(), Skip> {
         self.atomic_load(old, pointer)?;
-        let new = if function == "second" {
-            value
-        } else {
-            self.compute(function, old.ty, &[old, value])?
-        };
+        let new = if function == "second" { value } else { self.compute(function, old.ty, &[old, value])? };
         self.atomic_store(pointer, new)
     }
 
     /// Returns whether it exchanged. A weak one never fails for no reason, here.
-    pub fn compare_exchange(
-        &mut self,
-        old: Reg,
-        pointer: Reg,
-        expected: Reg,
-        value: Reg,
-    ) -> Result<Reg, Skip> {
+    pub fn compare_exchange(&mut self, old: Reg, pointer: Reg, expected: Reg, value: Reg) -> Result<Reg, Skip> {
         self.atomic_load(old, pointer)?;
         let is_equal = self.compute("IEqual", Scalar::BOOL, &[old, expected])?;
         let new = self.select(is_equal, value, old)?;

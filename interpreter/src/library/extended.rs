@@ -9,10 +9,7 @@ const HALF: Scalar = Scalar::Float(Format::Half);
 impl Builder {
     pub fn opencl_std(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         match (name, args) {
-            (
-                "fract" | "modf" | "sincos" | "frexp" | "lgamma_r" | "remquo",
-                &[ref args @ .., pointer],
-            ) => {
+            ("fract" | "modf" | "sincos" | "frexp" | "lgamma_r" | "remquo", &[ref args @ .., pointer]) => {
                 let (functions, ty) = match name {
                     "fract" => (["fract", "floor"], dest.ty),
                     "modf" => (["modf", "trunc"], dest.ty),
@@ -26,15 +23,9 @@ impl Builder {
                 self.store(pointer, second);
                 Ok(())
             }
-            ("fclamp", &[value, low, high]) => {
-                self.clamp(["fmax", "fmin"], dest, [value, low, high])
-            }
+            ("fclamp", &[value, low, high]) => self.clamp(["fmax", "fmin"], dest, [value, low, high]),
             ("select", &[no, yes, condition]) => {
-                let test = if condition.len == 1 {
-                    "nonzero"
-                } else {
-                    "negative"
-                };
+                let test = if condition.len == 1 { "nonzero" } else { "negative" };
                 let condition = self.compute(test, Scalar::BOOL, &[condition])?;
                 self.emitted(Op::Select, dest, &[condition, yes, no])
             }
@@ -45,24 +36,13 @@ impl Builder {
                 self.emitted(Op::Pick, dest, &[lanes, indices])
             }
             (_, &[offset, pointer, ref count @ ..]) if name.starts_with("vload") => {
-                if count
-                    .first()
-                    .is_some_and(|&count| self.known(count) != Some(dest.len.into()))
-                {
+                if count.first().is_some_and(|&count| self.known(count) != Some(dest.len.into())) {
                     return Err(Skip::unsupported("a vload whose count is not its result's"));
                 }
-                let stored = if name.contains("half") {
-                    self.register(HALF, dest.len)?
-                } else {
-                    dest
-                };
+                let stored = if name.contains("half") { self.register(HALF, dest.len)? } else { dest };
                 let (pointer, access) = self.vector_access(name, stored, pointer, offset)?;
                 self.emit(Op::Load(access), stored, &[pointer]);
-                if name.contains("half") {
-                    self.map("FConvert", dest, &[stored])
-                } else {
-                    Ok(())
-                }
+                if name.contains("half") { self.map("FConvert", dest, &[stored]) } else { Ok(()) }
             }
             (_, &[mut value, offset, pointer, ref mode @ ..]) if name.starts_with("vstore") => {
                 if let Some(&mode) = mode.first() {
@@ -91,11 +71,7 @@ impl Builder {
             }
             ("FrexpStruct", _) => {
                 let (fraction, exponent) = dest.split(dest.len / 2);
-                return self.pair(
-                    ["frexp", "frexp exponent"],
-                    [fraction, exponent.typed(Scalar::I32)],
-                    args,
-                );
+                return self.pair(["frexp", "frexp exponent"], [fraction, exponent.typed(Scalar::I32)], args);
             }
             ("UnpackHalf2x16", [_]) => {
                 let halves = self.register(HALF, 2u8)?;
@@ -110,8 +86,8 @@ impl Builder {
                 return self.emitted(Op::Bitcast, dest, args);
             }
             (
-                "Round" | "Fract" | "FSign" | "SSign" | "FMin" | "FMax" | "FMix" | "FaceForward"
-                | "Reflect" | "Refract" | "FindILsb" | "FindSMsb" | "FindUMsb",
+                "Round" | "Fract" | "FSign" | "SSign" | "FMin" | "FMax" | "FMix" | "FaceForward" | "Reflect"
+                | "Refract" | "FindILsb" | "FindSMsb" | "FindUMsb",
                 _,
             ) => return self.geometric_or_map(name, dest, args),
             ("RoundEven", _) => "rint",
@@ -127,32 +103,18 @@ impl Builder {
         self.opencl_std(same_in_opencl, dest, args)
     }
 
-    fn clamp(
-        &mut self,
-        [max, min]: [&str; 2],
-        dest: Reg,
-        [value, low, high]: [Reg; 3],
-    ) -> Result<(), Skip> {
+    fn clamp(&mut self, [max, min]: [&str; 2], dest: Reg, [value, low, high]: [Reg; 3]) -> Result<(), Skip> {
         let raised = self.compute(max, dest.ty, &[value, low])?;
         self.map(min, dest, &[raised, high])?;
         self.guard("FUnordLessThanEqual", dest, &[low, high])
     }
 
     /// Where a `vload` or `vstore` of `value` goes. The aligned forms pad three lanes to four.
-    fn vector_access(
-        &mut self,
-        name: &str,
-        value: Reg,
-        pointer: Reg,
-        offset: Reg,
-    ) -> Result<(Reg, Access), Skip> {
+    fn vector_access(&mut self, name: &str, value: Reg, pointer: Reg, offset: Reg) -> Result<(Reg, Access), Skip> {
         let mut access = Access::dense(value);
         if name.contains("a_half") {
             access.align = access.size.next_power_of_two();
         }
-        Ok((
-            self.offset(pointer, offset, access.size.next_multiple_of(access.align))?,
-            access,
-        ))
+        Ok((self.offset(pointer, offset, access.size.next_multiple_of(access.align))?, access))
     }
 }

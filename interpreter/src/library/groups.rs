@@ -12,22 +12,13 @@ const BALLOT: Scalar = Scalar::Int(128);
 const ALL_MEMORY: u16 = 0x300;
 
 impl Builder {
-    pub(super) fn group_instruction(
-        &mut self,
-        name: &str,
-        dest: Reg,
-        args: &[Reg],
-    ) -> Result<(), Skip> {
+    pub(super) fn group_instruction(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let (operation, args) = match (name.strip_prefix("Subgroup"), args) {
-            (Some(operation), _) => (operation.trim_end_matches("INTEL"), args),
-            (None, [_scope, args @ ..]) => (
-                name.trim_start_matches("Group")
-                    .trim_start_matches("NonUniform"),
-                args,
-            ),
+            (Some(operation), _) => (operation, args),
+            (None, [_scope, args @ ..]) => (name.trim_start_matches("Group").trim_start_matches("NonUniform"), args),
             _ => return Err(Skip::unsupported(name)),
         };
-        match (operation.trim_end_matches("KHR"), args) {
+        match (operation, args) {
             ("ControlBarrier", &[_, semantics]) => self.barrier(semantics),
             ("WaitEvents", _) => {
                 let semantics = self.literal(Scalar::I32, ALL_MEMORY);
@@ -42,11 +33,7 @@ impl Builder {
             ("All" | "Any", &[predicate]) => {
                 let predicate = self.compute("nonzero", Scalar::BOOL, &[predicate])?;
                 self.combine(
-                    if operation.starts_with("All") {
-                        "LogicalAnd"
-                    } else {
-                        "LogicalOr"
-                    },
+                    if operation == "All" { "LogicalAnd" } else { "LogicalOr" },
                     Scan::All,
                     dest,
                     predicate,
@@ -59,24 +46,15 @@ impl Builder {
                 let id = self.linear_id(id)?;
                 self.emitted(Op::Collective(Collective::Broadcast), dest, &[value, id])
             }
-            ("Shuffle", &[value, source]) => {
-                self.emitted(Op::Collective(Collective::Shuffle), dest, &[value, source])
-            }
+            ("Shuffle", &[value, source]) => self.emitted(Op::Collective(Collective::Shuffle), dest, &[value, source]),
             ("ShuffleXor", &[value, mask]) => self.shuffle_by("BitwiseXor", dest, value, mask),
             ("ShuffleUp", &[value, delta]) => self.shuffle_by("ISub", dest, value, delta),
             ("ShuffleDown", &[value, delta]) => self.shuffle_by("IAdd", dest, value, delta),
-            ("Rotate", &[value, delta, ref cluster @ ..]) => {
-                self.rotate(dest, value, delta, cluster.first().copied())
-            }
+            ("Rotate", &[value, delta, ref cluster @ ..]) => self.rotate(dest, value, delta, cluster.first().copied()),
             ("Ballot", &[predicate]) => {
-                let (predicate, id) = (
-                    self.compute("nonzero", BALLOT, &[predicate])?,
-                    self.work_item()?,
-                );
-                let (vote, votes) = (
-                    self.compute("ShiftLeftLogical", BALLOT, &[predicate, id])?,
-                    self.register(BALLOT, 1u8)?,
-                );
+                let (predicate, id) = (self.compute("nonzero", BALLOT, &[predicate])?, self.work_item()?);
+                let (vote, votes) =
+                    (self.compute("ShiftLeftLogical", BALLOT, &[predicate, id])?, self.register(BALLOT, 1u8)?);
                 self.combine("BitwiseOr", Scan::All, votes, vote, None)?;
                 self.emitted(Op::Bitcast, dest, &[votes])
             }
@@ -91,25 +69,11 @@ impl Builder {
             }
             (find @ ("BallotFindLSB" | "BallotFindMSB"), &[ballot]) => {
                 let votes = self.votes(ballot, Scan::All)?;
-                self.map(
-                    if find == "BallotFindLSB" {
-                        "FindILsb"
-                    } else {
-                        "FindUMsb"
-                    },
-                    dest,
-                    &[votes],
-                )?;
+                self.map(if find == "BallotFindLSB" { "FindILsb" } else { "FindUMsb" }, dest, &[votes])?;
                 self.guard("nonzero", dest, &[votes])
             }
             (operation, &[scan, value, ref cluster @ ..]) => self
-                .combine(
-                    operation,
-                    self.scan(scan)?,
-                    dest,
-                    value,
-                    cluster.first().copied(),
-                )
+                .combine(operation, self.scan(scan)?, dest, value, cluster.first().copied())
                 .map_err(|_| Skip::unsupported(name)),
             _ => Err(Skip::unsupported(name)),
         }
@@ -132,9 +96,7 @@ impl Builder {
         let ty = value.ty;
         let real = |number| ty.format().map_or(0, |format| format.encode(number));
         let (function, identity) = match operation {
-            "IAdd" | "FAdd" | "BitwiseOr" | "BitwiseXor" | "LogicalOr" | "LogicalXor" => {
-                (operation, 0)
-            }
+            "IAdd" | "FAdd" | "BitwiseOr" | "BitwiseXor" | "LogicalOr" | "LogicalXor" => (operation, 0),
             "BitwiseAnd" | "LogicalAnd" => (operation, u128::MAX),
             "IMul" => (operation, 1),
             "FMul" => (operation, real(1.0)),
@@ -148,31 +110,14 @@ impl Builder {
         };
         let cluster = cluster.unwrap_or_else(|| self.literal(Scalar::I32, u32::MAX));
         let args = [value, self.literal(ty, identity), cluster];
-        self.emitted(
-            Op::Collective(Collective::Combine(Function::named(function)?, scan)),
-            dest,
-            &args,
-        )
+        self.emitted(Op::Collective(Collective::Combine(Function::named(function)?, scan)), dest, &args)
     }
 
     /// Copies between local and global memory. `stride` is for the global side.
-    pub fn async_copy(
-        &mut self,
-        [to, from, count, stride]: [Reg; 4],
-        to_local: bool,
-        size: u64,
-    ) -> Result<(), Skip> {
+    pub fn async_copy(&mut self, [to, from, count, stride]: [Reg; 4], to_local: bool, size: u64) -> Result<(), Skip> {
         let one = self.literal(Scalar::I32, 1u8);
-        let [to_stride, from_stride] = if to_local {
-            [one, stride]
-        } else {
-            [stride, one]
-        };
-        self.emitted(
-            Op::Collective(Collective::Copy(size)),
-            Reg::NONE,
-            &[to, from, count, to_stride, from_stride],
-        )
+        let [to_stride, from_stride] = if to_local { [one, stride] } else { [stride, one] };
+        self.emitted(Op::Collective(Collective::Copy(size)), Reg::NONE, &[to, from, count, to_stride, from_stride])
     }
 
     fn scan(&self, group_operation: Reg) -> Result<Scan, Skip> {
@@ -183,7 +128,7 @@ impl Builder {
             .ok_or_else(|| Skip::unsupported("a partitioned group"))
     }
 
-    fn work_item(&mut self) -> Result<Reg, Skip> {
+    pub(super) fn work_item(&mut self) -> Result<Reg, Skip> {
         self.query(Query::LocalIndex, Scalar::I32, 1)
     }
 
@@ -191,13 +136,10 @@ impl Builder {
     fn linear_id(&mut self, parts: &[Reg]) -> Result<Reg, Skip> {
         let id = self.concatenate(parts.first().map_or(Scalar::I32, |part| part.ty), parts)?;
         let sizes = self.query(Query::LocalSize, id.ty, 3)?;
-        (0..id.len.saturating_sub(1)).rev().try_fold(
-            id.lane(id.len.saturating_sub(1)),
-            |outer, axis| {
-                let scaled = self.compute("IMul", id.ty, &[outer, sizes.lane(axis)])?;
-                self.compute("IAdd", id.ty, &[scaled, id.lane(axis)])
-            },
-        )
+        (0..id.len.saturating_sub(1)).rev().try_fold(id.lane(id.len.saturating_sub(1)), |outer, axis| {
+            let scaled = self.compute("IMul", id.ty, &[outer, sizes.lane(axis)])?;
+            self.compute("IAdd", id.ty, &[scaled, id.lane(axis)])
+        })
     }
 
     fn broadcast_first(&mut self, dest: Reg, value: Reg) -> Result<(), Skip> {
@@ -206,46 +148,24 @@ impl Builder {
     }
 
     fn all_equal(&mut self, dest: Reg, value: Reg) -> Result<(), Skip> {
-        let (first, agrees) = (
-            self.register(value.ty, value.len)?,
-            self.register(Scalar::BOOL, 1u8)?,
-        );
+        let (first, agrees) = (self.register(value.ty, value.len)?, self.register(Scalar::BOOL, 1u8)?);
         self.broadcast_first(first, value)?;
-        let equality = if value.ty.format().is_some() {
-            "FOrdEqual"
-        } else {
-            "IEqual"
-        };
+        let equality = if value.ty.format().is_some() { "FOrdEqual" } else { "IEqual" };
         let equal = self.compute(equality, Scalar::BOOL, &[first, value])?;
         self.reduce("LogicalAnd", agrees, equal.lanes())?;
         self.combine("LogicalAnd", Scan::All, dest, agrees, None)
     }
 
-    fn shuffle_by(
-        &mut self,
-        function: &str,
-        dest: Reg,
-        value: Reg,
-        operand: Reg,
-    ) -> Result<(), Skip> {
+    fn shuffle_by(&mut self, function: &str, dest: Reg, value: Reg, operand: Reg) -> Result<(), Skip> {
         let id = self.work_item()?;
         let source = self.compute(function, id.ty, &[id, operand])?;
         self.emitted(Op::Collective(Collective::Shuffle), dest, &[value, source])
     }
 
-    fn rotate(
-        &mut self,
-        dest: Reg,
-        value: Reg,
-        delta: Reg,
-        cluster: Option<Reg>,
-    ) -> Result<(), Skip> {
+    fn rotate(&mut self, dest: Reg, value: Reg, delta: Reg, cluster: Option<Reg>) -> Result<(), Skip> {
         let (id, one) = (self.work_item()?, self.literal(Scalar::I32, 1u8));
         let size = cluster.map_or_else(|| self.query(Query::SubgroupSize, id.ty, 1), Ok)?;
-        let (moved, mask) = (
-            self.compute("IAdd", id.ty, &[id, delta])?,
-            self.compute("ISub", id.ty, &[size, one])?,
-        );
+        let (moved, mask) = (self.compute("IAdd", id.ty, &[id, delta])?, self.compute("ISub", id.ty, &[size, one])?);
         let source = self.compute("bitselect", id.ty, &[id, moved, mask])?;
         self.emitted(Op::Collective(Collective::Shuffle), dest, &[value, source])
     }
@@ -256,10 +176,8 @@ impl Builder {
             Scan::All => self.query(Query::SubgroupSize, Scalar::I32, 1)?,
             Scan::Inclusive | Scan::Exclusive => self.work_item()?,
         };
-        let (start, one) = (
-            self.literal(BALLOT, 1 + u8::from(matches!(scan, Scan::Inclusive))),
-            self.literal(BALLOT, 1u8),
-        );
+        let (start, one) =
+            (self.literal(BALLOT, 1 + u8::from(matches!(scan, Scan::Inclusive))), self.literal(BALLOT, 1u8));
         let past = self.compute("ShiftLeftLogical", BALLOT, &[start, end])?;
         self.compute("ISub", BALLOT, &[past, one])
     }
@@ -271,10 +189,7 @@ impl Builder {
     }
 
     fn ballot_bit(&mut self, dest: Reg, ballot: Reg, index: Reg) -> Result<(), Skip> {
-        let (votes, size) = (
-            self.votes(ballot, Scan::All)?,
-            self.query(Query::SubgroupSize, Scalar::I32, 1)?,
-        );
+        let (votes, size) = (self.votes(ballot, Scan::All)?, self.query(Query::SubgroupSize, Scalar::I32, 1)?);
         let vote = self.compute("ShiftRightLogical", Scalar::BOOL, &[votes, index])?;
         self.map("UConvert", dest, &[vote])?;
         self.guard("ULessThan", dest, &[index, size])

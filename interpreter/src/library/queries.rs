@@ -2,7 +2,7 @@
 
 use crate::Skip;
 use crate::program::{Builder, Global, Op, Query, Reg, Scan, Section, Space, Type};
-use crate::value::Scalar;
+use crate::value::{Lane, Scalar};
 
 impl Builder {
     pub(super) fn query(&mut self, query: Query, ty: Scalar, len: u32) -> Result<Reg, Skip> {
@@ -23,9 +23,9 @@ impl Builder {
             "GlobalLinearId" => Query::GlobalIndex,
             "LocalInvocationIndex" | "SubgroupLocalInvocationId" => Query::LocalIndex,
             "SubgroupSize" | "SubgroupMaxSize" => Query::SubgroupSize,
-            "GlobalOffset" | "SubgroupId" => return self.splat(dest, 0),
-            "NumSubgroups" | "NumEnqueuedSubgroups" => return self.splat(dest, 1),
-            "WorkDim" => return self.splat(dest, 3),
+            "GlobalOffset" | "SubgroupId" => return self.yields(dest, Lane::exact(0)),
+            "NumSubgroups" | "NumEnqueuedSubgroups" => return self.yields(dest, Lane::exact(1)),
+            "WorkDim" => return self.yields(dest, Lane::exact(3)),
             _ => return self.subgroup_mask(name, dest),
         };
         self.emitted(Op::Query(query), dest, &[])
@@ -37,10 +37,7 @@ impl Builder {
         let all = self.register(dest.ty, 3u8)?;
         self.built_in(name, all)?;
         let beyond = self.literal(dest.ty, name.ends_with("Size") || name.starts_with("Num"));
-        let (choices, last) = (
-            self.concatenate(dest.ty, &[all, beyond])?,
-            self.literal(dimension.ty, 3u8),
-        );
+        let (choices, last) = (self.concatenate(dest.ty, &[all, beyond])?, self.literal(dimension.ty, 3u8));
         let index = self.compute("u_min", dimension.ty, &[dimension, last])?;
         self.emitted(Op::Pick, dest, &[choices, index])
     }
@@ -48,27 +45,16 @@ impl Builder {
     /// The address of a variable that holds the built-in `name`.
     pub fn built_in_variable(&mut self, name: &str, ty: &Type) -> Result<Reg, Skip> {
         let section = std::mem::replace(&mut self.section, Section::Item);
-        let value = self
-            .register_for(ty)
-            .and_then(|value| self.built_in(name, value).map(|()| value));
+        let value = self.register_for(ty).and_then(|value| self.built_in(name, value).map(|()| value));
         let address = value.map(|value| {
             let align = ty.size.next_power_of_two();
-            let address = self.global(Global::Variable {
-                size: ty.size,
-                align,
-                space: Space::Private,
-                read_only: true,
-            });
+            let address =
+                self.global(Global::Variable { size: ty.size, align, space: Space::Private, read_only: true });
             self.store(address, value);
             address
         });
         self.section = section;
         address
-    }
-
-    fn splat(&mut self, dest: Reg, value: u8) -> Result<(), Skip> {
-        let value = self.literal(dest.ty, value);
-        self.map("identity", dest, &[value])
     }
 
     fn subgroup_mask(&mut self, name: &str, dest: Reg) -> Result<(), Skip> {

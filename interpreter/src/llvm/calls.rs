@@ -24,9 +24,7 @@ impl<'m> Call<'_, 'm> {
 
     /// The arguments that are metadata strings.
     pub fn strings(&self) -> impl Iterator<Item = &'m str> {
-        self.instruction
-            .operands()
-            .filter_map(Value::metadata_string)
+        self.instruction.operands().filter_map(Value::metadata_string)
     }
 }
 
@@ -37,10 +35,7 @@ impl<'m> Translator<'m> {
         for (argument, index) in instruction.arguments().into_iter().zip(1..) {
             if argument.ty().kind() != TypeKind::LLVMMetadataTypeKind {
                 let arg = self.value(argument)?;
-                if [instruction, callee]
-                    .iter()
-                    .any(|owner| owner.attribute(index, KINDS.noundef).is_some())
-                {
+                if [instruction, callee].iter().any(|owner| owner.attribute(index, KINDS.noundef).is_some()) {
                     self.out.emit(Op::DemandDefined, Reg::NONE, &[arg]);
                 }
                 args.push(arg);
@@ -48,25 +43,12 @@ impl<'m> Translator<'m> {
         }
         match (callee.kind(), self.routines.get(&callee)) {
             (ValueKind::LLVMInlineAsmValueKind, _) => Err(Skip::unsupported("inline assembly")),
-            (ValueKind::LLVMFunctionValueKind, None) => self.external(
-                callee,
-                Call {
-                    instruction,
-                    dest,
-                    args: &args,
-                },
-            ),
+            (ValueKind::LLVMFunctionValueKind, None) => self.external(callee, Call { instruction, dest, args: &args }),
             (_, Some(&routine)) => {
                 if callee.calling_convention() != instruction.calling_convention() {
-                    let never = self.out.literal(Scalar::BOOL, false);
-                    self.out
-                        .emit(Op::Demand("wrong calling convention"), Reg::NONE, &[never]);
-                } else if callee.value_type() != instruction.called_type()
-                    || callee.parameters().len() != args.len()
-                {
-                    return Err(Skip::unsupported(
-                        "a call whose arguments aren't its callee's parameters",
-                    ));
+                    self.out.forbid("wrong calling convention");
+                } else if callee.value_type() != instruction.called_type() || callee.parameters().len() != args.len() {
+                    return Err(Skip::unsupported("a call whose arguments aren't its callee's parameters"));
                 }
                 self.out.emit(Op::Call(routine), dest, &args);
                 self.hold_to_attributes(dest, callee, RETURN_VALUE)
@@ -81,33 +63,21 @@ impl<'m> Translator<'m> {
     fn external(&mut self, callee: Value<'m>, call: Call<'_, 'm>) -> Result<(), Skip> {
         let signature = Signature::parse(callee.name());
         let translation = match (callee.intrinsic(), signature.name.strip_prefix("__spirv_")) {
-            (Some(name), _) => self.intrinsic(name, call).map_err(|skip| Skip {
-                detail: format!("llvm.{name}"),
-                ..skip
-            }),
+            (Some(name), _) => {
+                self.intrinsic(name, call).map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
+            }
             (_, Some(name)) => self.spirv_builtin(callee, name, &signature, call),
             _ => self.opencl_builtin(&signature, call),
         };
-        let is_opaque = |value: Value| {
-            value
-                .ty()
-                .extension()
-                .is_some_and(|(name, ..)| name != "spirv.VulkanBuffer")
-        };
+        let is_opaque = |value: Value| value.ty().extension().is_some_and(|(name, ..)| name != "spirv.VulkanBuffer");
         match translation {
             Ok(()) => self.symbols.mark_builtin(callee.name()),
             Err(_) if is_opaque(call.instruction) || call.instruction.operands().any(is_opaque) => {
-                return Err(Skip::new(
-                    SkipReason::OpaqueType,
-                    callee.intrinsic().unwrap_or(signature.name),
-                ));
+                return Err(Skip::new(SkipReason::OpaqueType, callee.intrinsic().unwrap_or(signature.name)));
             }
             Err(skip) if callee.intrinsic().is_some() => return Err(skip),
             Err(skip) => {
-                return Err(Skip {
-                    detail: signature.name.into(),
-                    ..skip
-                });
+                return Err(Skip { detail: signature.name.into(), ..skip });
             }
         }
         Ok(())
@@ -121,31 +91,16 @@ impl<'m> Translator<'m> {
         signature: &Signature,
         call: Call<'_, 'm>,
     ) -> Result<(), Skip> {
-        let Call {
-            instruction,
-            dest,
-            args,
-        } = call;
+        let Call { instruction, dest, args } = call;
         if let Some(name) = name.strip_prefix("ocl_") {
-            return self.out.opencl_std(
-                name.split_once("_R").map_or(name, |(name, _)| name),
-                dest,
-                args,
-            );
+            return self.out.opencl_std(name.split_once("_R").map_or(name, |(name, _)| name), dest, args);
         }
         let name = self.take_modifiers(name);
-        if let (Some(ty), [pointer, args @ ..]) = (
-            callee.attribute(1, KINDS.sret).and_then(|sret| sret.ty()),
-            args,
-        ) {
+        if let (Some(ty), [pointer, args @ ..]) = (callee.attribute(1, KINDS.sret).and_then(|sret| sret.ty()), args) {
             let ty = self.ty(ty)?;
             let result = self.out.register_for(&ty)?;
             self.out.instruction(name, result, args)?;
-            return self.out.emitted(
-                Op::Store(Access::of(&ty, 1)),
-                Reg::NONE,
-                &[*pointer, result],
-            );
+            return self.out.emitted(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[*pointer, result]);
         }
         match (name, name.strip_prefix("BuiltIn"), args) {
             (_, Some(name), []) => self.out.built_in(name, dest),
@@ -160,20 +115,14 @@ impl<'m> Translator<'m> {
                 self.out.emitted(Op::Load(access), dest, &[pointer])
             }
             ("Store", _, &[pointer, value, ref operands @ ..]) => {
-                let access =
-                    self.builtin_access(instruction.operand(1).ok_or_else(malformed)?, operands)?;
-                self.out
-                    .emitted(Op::Store(access), Reg::NONE, &[pointer, value])
+                let access = self.builtin_access(instruction.operand(1).ok_or_else(malformed)?, operands)?;
+                self.out.emitted(Op::Store(access), Reg::NONE, &[pointer, value])
             }
-            ("GroupAsyncCopy", _, &[_, to, from, count, stride, _]) => self.out.async_copy(
-                [to, from, count, stride],
-                call.space(1) == Some(Space::Local),
-                signature.size(1)?,
-            ),
+            ("GroupAsyncCopy", _, &[_, to, from, count, stride, _]) => {
+                self.out.async_copy([to, from, count, stride], call.space(1) == Some(Space::Local), signature.size(1)?)
+            }
             // No document says which integers a vector of these stands for.
-            _ if dest.len > 1 && dest.ty != Scalar::BOOL && is_test(name) => {
-                Err(Skip::unsupported(name))
-            }
+            _ if dest.len > 1 && dest.ty != Scalar::BOOL && is_test(name) => Err(Skip::unsupported(name)),
             _ => self.out.instruction(name, dest, args),
         }
     }
@@ -186,42 +135,22 @@ impl<'m> Translator<'m> {
     }
 
     /// Casts a generic pointer to the space of the call's result.
-    pub(super) fn narrow(
-        &mut self,
-        call: Call<'_, 'm>,
-        pointer: Reg,
-        or_null: bool,
-    ) -> Result<(), Skip> {
+    pub(super) fn narrow(&mut self, call: Call<'_, 'm>, pointer: Reg, or_null: bool) -> Result<(), Skip> {
         let space = space_of(call.instruction.ty()).ok_or_else(malformed)?;
-        self.out
-            .emitted(Op::Narrow { space, or_null }, call.dest, &[pointer])
+        self.out.emitted(Op::Narrow { space, or_null }, call.dest, &[pointer])
     }
 
     /// `operands` are SPIR-V's memory operands, of which the second is an alignment.
     fn builtin_access(&mut self, value: Value<'m>, operands: &[Reg]) -> Result<Access, Skip> {
         let ty = self.ty(value.ty())?;
-        let align = operands
-            .get(1)
-            .map(|&align| self.out.immediate(align))
-            .transpose()?;
-        Ok(Access::of(
-            &ty,
-            align.map_or(ty.align, |align| align.max(1).into()),
-        ))
+        let align = operands.get(1).map(|&align| self.out.immediate(align)).transpose()?;
+        Ok(Access::of(&ty, align.map_or(ty.align, |align| align.max(1).into())))
     }
 }
 
 /// Whether a SPIR-V instruction gives booleans about numbers.
 fn is_test(name: &str) -> bool {
-    [
-        "Is",
-        "FOrd",
-        "FUnord",
-        "Ordered",
-        "Unordered",
-        "SignBitSet",
-        "LessOrGreater",
-    ]
-    .iter()
-    .any(|start| name.starts_with(start))
+    ["Is", "FOrd", "FUnord", "Ordered", "Unordered", "SignBitSet", "LessOrGreater"]
+        .iter()
+        .any(|start| name.starts_with(start))
 }

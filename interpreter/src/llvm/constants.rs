@@ -10,12 +10,8 @@ use crate::{Binding, Skip};
 impl<'m> Translator<'m> {
     pub(super) fn constant(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
         match (constant.kind(), &ty.shape) {
-            (ValueKind::LLVMPoisonValueKind, _) => {
-                self.out.uniform(ty, Kind::Poison(Cause::CONSTANT))
-            }
-            (ValueKind::LLVMUndefValueValueKind, _) => {
-                self.out.uniform(ty, Kind::Undefined(Cause::CONSTANT))
-            }
+            (ValueKind::LLVMPoisonValueKind, _) => self.out.uniform(ty, Kind::Poison(Cause::CONSTANT)),
+            (ValueKind::LLVMUndefValueValueKind, _) => self.out.uniform(ty, Kind::Undefined(Cause::CONSTANT)),
             (ValueKind::LLVMGlobalVariableValueKind, _) => self.variable(constant),
             (ValueKind::LLVMGlobalAliasValueKind, _) => self.operand(constant, 0),
             (ValueKind::LLVMFunctionValueKind, _) => match self.routines.get(&constant) {
@@ -24,22 +20,14 @@ impl<'m> Translator<'m> {
             },
             (ValueKind::LLVMConstantExprValueKind, _) => self.expression(constant, ty),
             (_, &Shape::Scalar(scalar)) => {
-                let bits = constant
-                    .integer_bits()
-                    .or_else(|| constant.float_bits(scalar.width()));
+                let bits = constant.integer_bits().or_else(|| constant.float_bits(scalar.width()));
                 let bits = bits.or(constant.is_zero().then_some(0));
-                Ok(self.out.literal(
-                    scalar,
-                    bits.ok_or_else(|| Skip::unsupported(format!("{:?}", constant.kind())))?,
-                ))
+                Ok(self.out.literal(scalar, bits.ok_or_else(|| Skip::unsupported(format!("{:?}", constant.kind())))?))
             }
             _ if constant.is_zero() => self.out.uniform(ty, Kind::Exact),
             _ => {
-                let element =
-                    |index| self.value(constant.element(index as u32).ok_or_else(malformed)?);
-                let parts = (0..ty.count())
-                    .map(element)
-                    .collect::<Result<Vec<_>, _>>()?;
+                let element = |index| self.value(constant.element(index as u32).ok_or_else(malformed)?);
+                let parts = (0..ty.count()).map(element).collect::<Result<Vec<_>, _>>()?;
                 self.out.composite(ty, &parts)
             }
         }
@@ -68,11 +56,7 @@ impl<'m> Translator<'m> {
         self.pending.push(variable);
         Ok(self.out.global(Global::Variable {
             size: ty.size,
-            align: variable.alignment().max(if variable.alignment() == 0 {
-                ty.align
-            } else {
-                1
-            }),
+            align: variable.alignment().max(if variable.alignment() == 0 { ty.align } else { 1 }),
             space: space_of(variable.ty()).ok_or_else(malformed)?,
             read_only: variable.is_read_only(),
         }))
@@ -89,32 +73,19 @@ impl<'m> Translator<'m> {
 
     fn initialise(&mut self, variable: Value<'m>) -> Result<(), Skip> {
         self.out.section = Section::initialising(space_of(variable.ty()).ok_or_else(malformed)?);
-        let (address, ty) = (
-            self.value(variable)?,
-            self.ty(variable.value_type().ok_or_else(malformed)?)?,
-        );
+        let (address, ty) = (self.value(variable)?, self.ty(variable.value_type().ok_or_else(malformed)?)?);
         let initializer = variable.initializer();
         let is_undefined = |constant: Value| {
-            matches!(
-                constant.kind(),
-                ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind
-            )
+            matches!(constant.kind(), ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind)
         };
         match initializer {
-            None => self
-                .out
-                .fill(address, Lane::void(Scalar::I8, Kind::Unknown), ty.size),
+            None => self.out.fill(address, Lane::void(Scalar::I8, Kind::Unknown), ty.size),
             Some(constant) if is_undefined(constant) => {
-                self.out.fill(
-                    address,
-                    Lane::void(Scalar::I8, Kind::Undefined(Cause::UNINITIALISED)),
-                    ty.size,
-                );
+                self.out.fill(address, Lane::void(Scalar::I8, Kind::Undefined(Cause::UNINITIALISED)), ty.size);
             }
             Some(constant) => {
                 let value = self.value(constant)?;
-                self.out
-                    .emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
+                self.out.emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
             }
         }
         Ok(())

@@ -44,16 +44,8 @@ pub(super) const SIMPLE: [(Opcode, &str, &str); 36] = [
     (Opcode::LLVMBitCast, "bitcast", "Bitcast"),
     (Opcode::LLVMSelect, "select", "Select"),
     (Opcode::LLVMFreeze, "freeze", "FreezeKHR"),
-    (
-        Opcode::LLVMExtractElement,
-        "extractelement",
-        "VectorExtractDynamic",
-    ),
-    (
-        Opcode::LLVMInsertElement,
-        "insertelement",
-        "VectorInsertDynamic",
-    ),
+    (Opcode::LLVMExtractElement, "extractelement", "VectorExtractDynamic"),
+    (Opcode::LLVMInsertElement, "insertelement", "VectorInsertDynamic"),
 ];
 
 const INTEGER_PREDICATES: [&str; 10] = [
@@ -90,27 +82,18 @@ pub(super) const FLOAT_PREDICATES: [(&str, &str); 16] = [
 ];
 
 impl<'m> Translator<'m> {
-    pub(super) fn instruction(
-        &mut self,
-        block: Value<'m>,
-        instruction: Value<'m>,
-    ) -> Result<(), Skip> {
-        let (opcode, dest) = (
-            instruction.opcode().ok_or_else(malformed)?,
-            self.value(instruction)?,
-        );
+    pub(super) fn instruction(&mut self, block: Value<'m>, instruction: Value<'m>) -> Result<(), Skip> {
+        let (opcode, dest) = (instruction.opcode().ok_or_else(malformed)?, self.value(instruction)?);
         match opcode {
             Opcode::LLVMBr | Opcode::LLVMSwitch => self.branch(block, instruction)?,
             Opcode::LLVMRet => {
                 self.out.origin = "ret";
-                let value = instruction
-                    .operand(0)
-                    .map_or(Ok(Reg::NONE), |value| self.value(value))?;
+                let value = instruction.operand(0).map_or(Ok(Reg::NONE), |value| self.value(value))?;
                 self.out.emit(Op::Return, Reg::NONE, &[value]);
             }
             Opcode::LLVMUnreachable => {
                 self.out.origin = "unreachable";
-                self.out.unreachable();
+                self.out.forbid("unreachable code");
             }
             Opcode::LLVMPHI => {
                 let arriving = self.arriving(instruction)?;
@@ -124,44 +107,27 @@ impl<'m> Translator<'m> {
             }
             Opcode::LLVMAlloca => {
                 self.out.origin = "alloca";
-                let (ty, count) = (
-                    self.ty(instruction.allocated_type().ok_or_else(malformed)?)?,
-                    self.operand(instruction, 0)?,
-                );
-                self.out.emit(
-                    Op::Allocate {
-                        size: ty.size,
-                        align: instruction.alignment(),
-                    },
-                    dest,
-                    &[count],
-                );
+                let (ty, count) =
+                    (self.ty(instruction.allocated_type().ok_or_else(malformed)?)?, self.operand(instruction, 0)?);
+                self.out.emit(Op::Allocate { size: ty.size, align: instruction.alignment() }, dest, &[count]);
             }
             Opcode::LLVMLoad => {
                 self.out.origin = "load";
-                let (access, pointer) = (
-                    self.access(instruction, instruction)?,
-                    self.operand(instruction, 0)?,
-                );
+                let (access, pointer) = (self.access(instruction, instruction)?, self.operand(instruction, 0)?);
                 self.out.emit(Op::Load(access), dest, &[pointer]);
                 self.hold_to_metadata(instruction, dest)?;
             }
             Opcode::LLVMStore => {
                 self.out.origin = "store";
                 let args = [self.operand(instruction, 1)?, self.operand(instruction, 0)?];
-                let access =
-                    self.access(instruction, instruction.operand(0).ok_or_else(malformed)?)?;
+                let access = self.access(instruction, instruction.operand(0).ok_or_else(malformed)?)?;
                 self.out.emit(Op::Store(access), Reg::NONE, &args);
             }
             Opcode::LLVMFence => {}
             _ => self.operation(instruction, dest)?,
         }
         // These only pass a value on, so nothing has applied their fast-math flags yet.
-        if matches!(
-            opcode,
-            Opcode::LLVMPHI | Opcode::LLVMSelect | Opcode::LLVMCall
-        ) && instruction.fast_math() != 0
-        {
+        if matches!(opcode, Opcode::LLVMPHI | Opcode::LLVMSelect | Opcode::LLVMCall) && instruction.fast_math() != 0 {
             self.out.map("identity", dest, &[dest])?;
         }
         Ok(())
@@ -170,10 +136,7 @@ impl<'m> Translator<'m> {
     /// An instruction or constant expression whose operands are all plain values.
     pub(super) fn operation(&mut self, value: Value<'m>, dest: Reg) -> Result<(), Skip> {
         let opcode = value.opcode().ok_or_else(malformed)?;
-        let args = value
-            .operands()
-            .map(|operand| self.value(operand))
-            .collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
+        let args = value.operands().map(|operand| self.value(operand)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
         let (origin, name) = match (opcode, &args[..]) {
             (Opcode::LLVMICmp, &[_, right]) => {
                 self.out.program.landmarks.extend(self.out.known(right));
@@ -187,48 +150,24 @@ impl<'m> Translator<'m> {
         };
         self.out.origin = origin;
         self.out.instruction(name, dest, &args)?;
-        value
-            .promises()
-            .into_iter()
-            .flatten()
-            .try_for_each(|promise| match (promise, opcode) {
-                ("nuw", Opcode::LLVMTrunc) => self.out.guard("IEqual", dest, &[dest, args[0]]),
-                ("nsw", Opcode::LLVMTrunc) => {
-                    self.out.guard("same signed value", dest, &[dest, args[0]])
-                }
-                ("nuw" | "nsw" | "exact", _) => {
-                    self.out.guard(&format!("{promise} {name}"), dest, &args)
-                }
-                _ => self.out.guard(promise, dest, &args),
-            })
+        value.promises().into_iter().flatten().try_for_each(|promise| match (promise, opcode) {
+            ("nuw", Opcode::LLVMTrunc) => self.out.guard("IEqual", dest, &[dest, args[0]]),
+            ("nsw", Opcode::LLVMTrunc) => self.out.guard("same signed value", dest, &[dest, args[0]]),
+            ("nuw" | "nsw" | "exact", _) => self.out.guard(&format!("{promise} {name}"), dest, &args),
+            _ => self.out.guard(promise, dest, &args),
+        })
     }
 
-    fn structured_operation(
-        &mut self,
-        opcode: Opcode,
-        value: Value<'m>,
-        dest: Reg,
-        args: &[Reg],
-    ) -> Result<(), Skip> {
-        let first_type = value
-            .operand(0)
-            .ok_or_else(|| Skip::unsupported(format!("{opcode:?}")))?
-            .ty();
+    fn structured_operation(&mut self, opcode: Opcode, value: Value<'m>, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        let first_type = value.operand(0).ok_or_else(|| Skip::unsupported(format!("{opcode:?}")))?.ty();
         match (opcode, args) {
-            (Opcode::LLVMGetElementPtr, &[base, ref indices @ ..]) => {
-                self.element_pointer(value, dest, base, indices)
-            }
+            (Opcode::LLVMGetElementPtr, &[base, ref indices @ ..]) => self.element_pointer(value, dest, base, indices),
             (Opcode::LLVMAddrSpaceCast, _) => {
                 self.out.origin = "addrspacecast";
                 match space_of(value.ty()).ok_or_else(malformed)? {
-                    space @ (Space::Private | Space::Global | Space::Local) => self.out.emitted(
-                        Op::Narrow {
-                            space,
-                            or_null: false,
-                        },
-                        dest,
-                        args,
-                    ),
+                    space @ (Space::Private | Space::Global | Space::Local) => {
+                        self.out.emitted(Op::Narrow { space, or_null: false }, dest, args)
+                    }
                     Space::Constant | Space::Generic => self.out.copy(dest, args),
                 }
             }
@@ -241,11 +180,8 @@ impl<'m> Translator<'m> {
                 self.out.replace(dest, whole, hole, part)
             }
             (Opcode::LLVMShuffleVector, &[left, right]) => {
-                let poison = self
-                    .out
-                    .constant(dest.ty, Lane::void(dest.ty, Kind::Poison(Cause::CONSTANT)));
-                self.out
-                    .shuffle(dest, [left, right], value.shuffle_mask(), poison)
+                let poison = self.out.constant(dest.ty, Lane::void(dest.ty, Kind::Poison(Cause::CONSTANT)));
+                self.out.shuffle(dest, [left, right], value.shuffle_mask(), poison)
             }
             (Opcode::LLVMAtomicRMW, &[pointer, operand]) => {
                 self.out.origin = "atomicrmw";
@@ -263,62 +199,35 @@ impl<'m> Translator<'m> {
     }
 
     /// One offset for each index, as `inbounds` must hold after each.
-    fn element_pointer(
-        &mut self,
-        value: Value<'m>,
-        dest: Reg,
-        base: Reg,
-        indices: &[Reg],
-    ) -> Result<(), Skip> {
+    fn element_pointer(&mut self, value: Value<'m>, dest: Reg, base: Reg, indices: &[Reg]) -> Result<(), Skip> {
         self.out.origin = "getelementptr";
         let (ty, in_bounds, no_unsigned_wrap) = value.indexing().ok_or_else(malformed)?;
         let (mut ty, mut pointer) = (self.ty(ty)?, base);
         for (depth, &index) in indices.iter().enumerate() {
             let (index, scale, inner) = match &ty.shape {
                 _ if depth == 0 => (index, ty.size, ty.clone()),
-                Shape::Sequence {
-                    element, stride, ..
-                } if *stride == element.size * 8 => (index, element.size, element.clone()),
+                Shape::Sequence { element, stride, .. } if *stride == element.size * 8 => {
+                    (index, element.size, element.clone())
+                }
                 Shape::Struct(members) => {
-                    let (offset, member) = members
-                        .get(self.out.immediate(index)? as usize)
-                        .ok_or_else(malformed)?;
+                    let (offset, member) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
                     (self.out.literal(Scalar::I64, *offset), 1, member.clone())
                 }
                 _ => return Err(Skip::unsupported("getelementptr into a packed vector")),
             };
             if index.len > 1 || self.out.known(index) != Some(0) {
-                self.out.emit(
-                    Op::Offset {
-                        scale,
-                        in_bounds,
-                        no_unsigned_wrap,
-                    },
-                    dest,
-                    &[pointer, index],
-                );
+                self.out.emit(Op::Offset { scale, in_bounds, no_unsigned_wrap }, dest, &[pointer, index]);
                 pointer = dest;
             }
             ty = inner;
         }
-        if pointer.at == dest.at {
-            Ok(())
-        } else {
-            self.out
-                .copy(dest, &vec![base; (dest.len / base.len) as usize])
-        }
+        if pointer.at == dest.at { Ok(()) } else { self.out.copy(dest, &vec![base; (dest.len / base.len) as usize]) }
     }
 
     fn access(&mut self, instruction: Value<'m>, value: Value<'m>) -> Result<Access, Skip> {
         let ty = self.ty(value.ty())?;
-        let mut access = Access {
-            atomic: instruction.is_atomic(),
-            ..Access::of(&ty, instruction.alignment())
-        };
-        if matches!(
-            value.ty().kind(),
-            TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind
-        ) {
+        let mut access = Access { atomic: instruction.is_atomic(), ..Access::of(&ty, instruction.alignment()) };
+        if matches!(value.ty().kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind) {
             // Storing an aggregate overwrites its padding too.
             access.size = ty.size;
         }
@@ -330,17 +239,11 @@ impl<'m> Translator<'m> {
             let bounds: Vec<u128> = ranges.operands().filter_map(Value::integer_bits).collect();
             let mut is_inside = self.out.literal(Scalar::BOOL, false);
             for &[start, end] in bounds.as_chunks().0 {
-                let (first, len) = (
-                    self.out.literal(dest.ty, start),
-                    self.out.literal(dest.ty, end.wrapping_sub(start)),
-                );
+                let (first, len) =
+                    (self.out.literal(dest.ty, start), self.out.literal(dest.ty, end.wrapping_sub(start)));
                 let distance = self.out.compute("ISub", dest.ty, &[dest, first])?;
-                let is_here = self
-                    .out
-                    .compute("ULessThan", Scalar::BOOL, &[distance, len])?;
-                is_inside = self
-                    .out
-                    .compute("LogicalOr", Scalar::BOOL, &[is_inside, is_here])?;
+                let is_here = self.out.compute("ULessThan", Scalar::BOOL, &[distance, len])?;
+                is_inside = self.out.compute("LogicalOr", Scalar::BOOL, &[is_inside, is_here])?;
             }
             self.out.guard("nonzero", dest, &[is_inside])?;
         }
@@ -366,20 +269,14 @@ impl<'m> Translator<'m> {
     fn branch(&mut self, block: Value<'m>, branch: Value<'m>) -> Result<(), Skip> {
         self.out.origin = "br";
         let successors = branch.successors();
-        for phi in successors.iter().flat_map(|next| {
-            next.instructions()
-                .take_while(|phi| phi.opcode() == Some(Opcode::LLVMPHI))
-        }) {
-            let (arriving, value) = (
-                self.arriving(phi)?,
-                self.value(phi.incoming(block).ok_or_else(malformed)?)?,
-            );
+        for phi in successors
+            .iter()
+            .flat_map(|next| next.instructions().take_while(|phi| phi.opcode() == Some(Opcode::LLVMPHI)))
+        {
+            let (arriving, value) = (self.arriving(phi)?, self.value(phi.incoming(block).ok_or_else(malformed)?)?);
             self.out.copy(arriving, &[value])?;
         }
-        let labels: Vec<_> = successors
-            .into_iter()
-            .map(|next| self.label(next))
-            .collect();
+        let labels: Vec<_> = successors.into_iter().map(|next| self.label(next)).collect();
         let values = match branch.opcode() {
             Some(Opcode::LLVMBr) if labels.len() == 1 => {
                 return self.out.emitted(Op::Jump(labels[0]), Reg::NONE, &[]);
@@ -392,16 +289,12 @@ impl<'m> Translator<'m> {
                 .collect::<Result<_, _>>()?,
         };
         let selector = self.operand(branch, 0)?;
-        let cases: Box<[_]> = values
-            .iter()
-            .map(|value| value & selector.ty.mask())
-            .zip(labels[1..].iter().copied())
-            .collect();
+        let cases: Box<[_]> =
+            values.iter().map(|value| value & selector.ty.mask()).zip(labels[1..].iter().copied()).collect();
         if selector.ty != Scalar::BOOL {
             self.out.program.landmarks.extend(values);
         }
-        self.out
-            .emitted(Op::Switch(labels[0], cases), Reg::NONE, &[selector])
+        self.out.emitted(Op::Switch(labels[0], cases), Reg::NONE, &[selector])
     }
 }
 

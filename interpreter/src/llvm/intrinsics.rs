@@ -34,13 +34,12 @@ fn lane_function(name: &str) -> Option<&str> {
         "fmaximum" => "maximum",
         "roundeven" | "nearbyint" => "rint",
         "fmuladd" => "mad",
-        "bswap" | "fshl" | "fshr" | "scmp" | "ucmp" | "clmul" | "sshl.sat" | "ushl.sat"
-        | "smul.fix" | "umul.fix" | "smul.fix.sat" | "umul.fix.sat" | "sdiv.fix" | "udiv.fix"
-        | "sdiv.fix.sat" | "udiv.fix.sat" | "fabs" | "copysign" | "floor" | "ceil" | "trunc"
-        | "rint" | "round" | "fma" | "minimum" | "maximum" | "minimumnum" | "maximumnum"
-        | "canonicalize" | "is.fpclass" | "ldexp" | "sqrt" | "sin" | "cos" | "tan" | "asin"
-        | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10"
-        | "log" | "log2" | "log10" | "pow" | "powi" => name,
+        "bswap" | "fshl" | "fshr" | "scmp" | "ucmp" | "clmul" | "sshl.sat" | "ushl.sat" | "smul.fix" | "umul.fix"
+        | "smul.fix.sat" | "umul.fix.sat" | "sdiv.fix" | "udiv.fix" | "sdiv.fix.sat" | "udiv.fix.sat" | "fabs"
+        | "copysign" | "floor" | "ceil" | "trunc" | "rint" | "round" | "fma" | "minimum" | "maximum" | "minimumnum"
+        | "maximumnum" | "canonicalize" | "is.fpclass" | "ldexp" | "sqrt" | "sin" | "cos" | "tan" | "asin" | "acos"
+        | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow"
+        | "powi" => name,
         _ => return None,
     })
 }
@@ -48,80 +47,44 @@ fn lane_function(name: &str) -> Option<&str> {
 impl<'m> Translator<'m> {
     pub(super) fn intrinsic(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
         self.out.modifiers.licence |= licence::ANY_LIBRARY;
-        match name
-            .trim_start_matches("experimental.")
-            .split_once('.')
-            .unwrap_or((name, ""))
-        {
+        match name.trim_start_matches("experimental.").split_once('.').unwrap_or((name, "")) {
             ("spv", name) => self.spirv_intrinsic(name, call),
             ("constrained", name) => self.constrained(name, call),
-            ("vector" | "matrix" | "stepvector", _) => {
-                self.vector_intrinsic(name.trim_start_matches("vector."), call)
-            }
+            ("vector" | "matrix" | "stepvector", _) => self.vector_intrinsic(name.trim_start_matches("vector."), call),
             ("masked", name) => self.masked(name, call),
             ("memcpy" | "memmove" | "memset" | "lifetime" | "stacksave" | "stackrestore", _) => {
                 self.memory_intrinsic(name, call)
             }
             (
-                "dbg" | "convergence" | "noalias" | "invariant" | "var" | "fake" | "codeview"
-                | "donothing" | "sideeffect" | "prefetch" | "pseudoprobe",
+                "dbg" | "convergence" | "noalias" | "invariant" | "var" | "fake" | "codeview" | "donothing"
+                | "sideeffect" | "prefetch" | "pseudoprobe",
                 _,
             ) => Ok(()),
-            (
-                "expect" | "annotation" | "ptr" | "ssa" | "launder" | "strip" | "arithmetic"
-                | "threadlocal",
-                _,
-            ) => self.out.copy(call.dest, &call.args[..1]),
+            ("expect" | "annotation" | "ptr" | "ssa" | "launder" | "strip" | "arithmetic" | "threadlocal", _) => {
+                self.out.copy(call.dest, &call.args[..1])
+            }
             _ => self.numeric_intrinsic(name, call),
         }
     }
 
     fn numeric_intrinsic(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let Call {
-            instruction,
-            dest,
-            args,
-        } = call;
+        let Call { instruction, dest, args } = call;
         match (name, args) {
-            ("abs", &[value, is_poison]) => {
-                self.with_poison_flag("s_abs", "nsw SNegate", dest, [value, is_poison])
-            }
-            ("ctlz", &[value, is_poison]) => {
-                self.with_poison_flag("clz", "nonzero", dest, [value, is_poison])
-            }
-            ("cttz", &[value, is_poison]) => {
-                self.with_poison_flag("ctz", "nonzero", dest, [value, is_poison])
-            }
+            ("abs", &[value, is_poison]) => self.with_poison_flag("s_abs", "nsw SNegate", dest, [value, is_poison]),
+            ("ctlz", &[value, is_poison]) => self.with_poison_flag("clz", "nonzero", dest, [value, is_poison]),
+            ("cttz", &[value, is_poison]) => self.with_poison_flag("ctz", "nonzero", dest, [value, is_poison]),
             ("fptosi.sat" | "fptoui.sat", _) => {
                 self.out.modifiers.saturate = true;
-                self.out.map(
-                    if name == "fptosi.sat" {
-                        "ConvertFToS"
-                    } else {
-                        "ConvertFToU"
-                    },
-                    dest,
-                    args,
-                )
+                self.out.map(if name == "fptosi.sat" { "ConvertFToS" } else { "ConvertFToU" }, dest, args)
             }
             ("lround" | "llround" | "lrint" | "llrint", &[value]) => {
-                let rounded = self
-                    .out
-                    .compute(name.trim_start_matches('l'), value.ty, args)?;
+                let rounded = self.out.compute(name.trim_start_matches('l'), value.ty, args)?;
                 self.out.map("ConvertFToS", dest, &[rounded])
             }
             ("fptrunc.round", _) => {
-                let modes = [
-                    "round.tonearest",
-                    "round.towardzero",
-                    "round.upward",
-                    "round.downward",
-                ];
-                let mode = modes
-                    .iter()
-                    .position(|&mode| call.strings().any(|given| given == mode));
-                self.out.modifiers.rounding =
-                    Rounding::from_spirv(mode.ok_or_else(|| Skip::unsupported(name))? as u32);
+                let modes = ["round.tonearest", "round.towardzero", "round.upward", "round.downward"];
+                let mode = modes.iter().position(|&mode| call.strings().any(|given| given == mode));
+                self.out.modifiers.rounding = Rounding::from_spirv(mode.ok_or_else(|| Skip::unsupported(name))? as u32);
                 self.out.map("FConvert", dest, args)
             }
             ("frexp" | "modf" | "sincos" | "sincospi", _) => {
@@ -141,39 +104,23 @@ impl<'m> Translator<'m> {
                     _ => "IMul",
                 };
                 let members = self.members(instruction)?;
-                self.out.with_overflow(
-                    operation,
-                    if name.starts_with('s') { "nsw" } else { "nuw" },
-                    members,
-                    args,
-                )
+                self.out.with_overflow(operation, if name.starts_with('s') { "nsw" } else { "nuw" }, members, args)
             }
             ("assume", _) => self.out.instruction("AssumeTrueKHR", dest, args),
             ("ptrmask", &[pointer, mask]) => {
                 // Subtracting the cleared bits keeps track of the object.
                 let cleared = self.out.compute("Not", mask.ty, &[mask])?;
-                let excess = self
-                    .out
-                    .compute("BitwiseAnd", mask.ty, &[pointer, cleared])?;
+                let excess = self.out.compute("BitwiseAnd", mask.ty, &[pointer, cleared])?;
                 self.out.map("ISub", dest, &[pointer, excess])
             }
             ("is.constant", &[value]) if value.len == 1 && self.out.known(value).is_some() => {
-                self.yields(dest, Lane::exact(1))
+                self.out.yields(dest, Lane::exact(1))
             }
             ("is.constant" | "objectsize" | "readcyclecounter" | "readsteadycounter", _) => {
-                self.yields(dest, Lane::wholly(dest.ty, 0, Kind::Unspecified))
+                self.out.yields(dest, Lane::wholly(dest.ty, 0, Kind::Unspecified))
             }
-            _ => self.out.map(
-                lane_function(name).ok_or_else(|| Skip::unsupported(name))?,
-                dest,
-                args,
-            ),
+            _ => self.out.map(lane_function(name).ok_or_else(|| Skip::unsupported(name))?, dest, args),
         }
-    }
-
-    fn yields(&mut self, dest: Reg, lane: Lane) -> Result<(), Skip> {
-        let value = self.out.constant(dest.ty, lane);
-        self.out.copy(dest, &vec![value; dest.len as usize])
     }
 
     fn with_poison_flag(
@@ -184,38 +131,27 @@ impl<'m> Translator<'m> {
         [value, flag]: [Reg; 2],
     ) -> Result<(), Skip> {
         self.out.map(function, dest, &[value])?;
-        if self.out.immediate(flag)? == 0 {
-            Ok(())
-        } else {
-            self.out.guard(promise, dest, &[value])
-        }
+        if self.out.immediate(flag)? == 0 { Ok(()) } else { self.out.guard(promise, dest, &[value]) }
     }
 
     fn constrained(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let predicate = FLOAT_PREDICATES
-            .iter()
-            .find(|(predicate, _)| call.strings().any(|given| given == *predicate));
+        let predicate = FLOAT_PREDICATES.iter().find(|(predicate, _)| call.strings().any(|given| given == *predicate));
         let instruction = SIMPLE.iter().find(|row| row.1 == name && name != "trunc");
         match predicate.map(|row| row.1).or(instruction.map(|row| row.2)) {
             Some(function) => self.out.map(function, call.dest, call.args)?,
             None => self.numeric_intrinsic(name, call)?,
         }
         // A rounding mode here only asserts what the environment's is, and nothing sets that.
-        let is_directed = |mode: &str| {
-            mode.starts_with("round.") && !matches!(mode, "round.tonearest" | "round.dynamic")
-        };
+        let is_directed =
+            |mode: &str| mode.starts_with("round.") && !matches!(mode, "round.tonearest" | "round.dynamic");
         if call.strings().any(is_directed) {
-            self.yields(call.dest, Lane::void(call.dest.ty, Kind::Unknown))
+            self.out.yields(call.dest, Lane::void(call.dest.ty, Kind::Unknown))
         } else {
             Ok(())
         }
     }
 
-    fn vector_intrinsic(
-        &mut self,
-        name: &str,
-        Call { dest, args, .. }: Call<'_, 'm>,
-    ) -> Result<(), Skip> {
+    fn vector_intrinsic(&mut self, name: &str, Call { dest, args, .. }: Call<'_, 'm>) -> Result<(), Skip> {
         let out = &mut self.out;
         let all: Vec<Reg> = args.iter().flat_map(|arg| arg.lanes()).collect();
         if let Some(function) = name.strip_prefix("reduce.").and_then(lane_function) {
@@ -224,9 +160,7 @@ impl<'m> Translator<'m> {
         // Reads the lanes of the first operands as columns of this height, and writes them by rows.
         let transposed = |height: u32| {
             let width = dest.len / height.max(1);
-            (0..dest.len)
-                .map(|lane| all[(lane % width * height + lane / width) as usize])
-                .collect::<Vec<_>>()
+            (0..dest.len).map(|lane| all[(lane % width * height + lane / width) as usize]).collect::<Vec<_>>()
         };
         let parts = match (name.trim_end_matches(char::is_numeric), args) {
             ("reverse", _) => all.iter().rev().copied().collect(),
@@ -247,24 +181,11 @@ impl<'m> Translator<'m> {
             }
             ("matrix.multiply", &[left, right, rows, inner, _]) => {
                 let (rows, inner) = (out.immediate(rows)?, out.immediate(inner)?);
-                let [multiply, add] = if dest.ty.format().is_some() {
-                    ["FMul", "FAdd"]
-                } else {
-                    ["IMul", "IAdd"]
-                };
                 return (0..dest.len).try_for_each(|lane| {
-                    let term = |k| {
-                        out.compute(
-                            multiply,
-                            dest.ty,
-                            &[
-                                left.lane(k * rows + lane % rows),
-                                right.lane(lane / rows * inner + k),
-                            ],
-                        )
-                    };
-                    let terms = (0..inner).map(term).collect::<Result<Vec<_>, _>>()?;
-                    out.reduce(add, dest.lane(lane), terms)
+                    let row: Vec<Reg> = (0..inner).map(|at| left.lane(at * rows + lane % rows)).collect();
+                    let column = right.split(lane / rows * inner).1.split(inner).0;
+                    let row = out.concatenate(dest.ty, &row)?;
+                    out.dot(dest.lane(lane), &[row, column])
                 });
             }
             _ => return Err(Skip::unsupported(name)),
@@ -282,63 +203,30 @@ impl<'m> Translator<'m> {
             ("store" | "scatter", &[value, pointers, .., mask]) => (value, pointers, mask, false),
             _ => return Err(Skip::unsupported(name)),
         };
-        let access = Access {
-            align: 1,
-            ..Access::dense(value.lane(0))
-        };
+        let access = Access { align: 1, ..Access::dense(value.lane(0)) };
         if u64::from(value.ty.width()) != access.size * 8 {
             return Err(Skip::unsupported(name));
         }
         let numbers = self.out.lane_numbers(Scalar::I32, value.len)?;
-        let pointers = if pointers.len == 1 {
-            self.out.offset(pointers, numbers, access.size)?
-        } else {
-            pointers
-        };
+        let pointers = if pointers.len == 1 { self.out.offset(pointers, numbers, access.size)? } else { pointers };
         for ((lane, pointer), is_on) in value.lanes().zip(pointers.lanes()).zip(mask.lanes()) {
             if loads {
-                self.out
-                    .emit(Op::Load(access.clone()), lane, &[pointer, is_on]);
+                self.out.emit(Op::Load(access.clone()), lane, &[pointer, is_on]);
             } else {
-                self.out.emit(
-                    Op::Store(access.clone()),
-                    Reg::NONE,
-                    &[pointer, lane, is_on],
-                );
+                self.out.emit(Op::Store(access.clone()), Reg::NONE, &[pointer, lane, is_on]);
             }
         }
         Ok(())
     }
 
-    fn memory_intrinsic(
-        &mut self,
-        name: &str,
-        Call {
-            instruction,
-            dest,
-            args,
-        }: Call<'_, 'm>,
-    ) -> Result<(), Skip> {
-        let aligns = [1, 2].map(|index| {
-            instruction
-                .attribute(index, KINDS.align)
-                .map_or(1, |align| align.number())
-        });
+    fn memory_intrinsic(&mut self, name: &str, Call { instruction, dest, args }: Call<'_, 'm>) -> Result<(), Skip> {
+        let aligns = [1, 2].map(|index| instruction.attribute(index, KINDS.align).map_or(1, |align| align.number()));
         let (op, args) = match name.trim_end_matches(".inline") {
-            "memcpy" | "memmove" => (
-                Op::CopyMemory {
-                    may_overlap: name == "memmove",
-                    aligns,
-                },
-                args,
-            ),
+            "memcpy" | "memmove" => (Op::CopyMemory { may_overlap: name == "memmove", aligns }, args),
             "memset" => (Op::Fill { align: aligns[0] }, args),
-            "lifetime.start" | "lifetime.end" => (
-                Op::Lifetime {
-                    start: name == "lifetime.start",
-                },
-                &args[args.len() - 1..],
-            ),
+            "lifetime.start" | "lifetime.end" => {
+                (Op::Lifetime { start: name == "lifetime.start" }, &args[args.len() - 1..])
+            }
             "stacksave" => (Op::SaveStack, args),
             "stackrestore" => (Op::RestoreStack, args),
             _ => return Err(Skip::unsupported(name)),

@@ -20,43 +20,26 @@ impl Launch {
         let module = Module::new(module);
         let asks_position = module.functions().chain(module.variables()).any(|global| {
             global.is_declaration()
-                && ["_id", ".id", "Id", "Index", "group"]
-                    .iter()
-                    .any(|part| global.name().contains(part))
+                && ["_id", ".id", "Id", "Index", "group"].iter().any(|part| global.name().contains(part))
         });
         let mut launches = Vec::new();
-        for function in module
-            .functions()
-            .filter(|&function| is_entry_point(function))
-        {
-            let args: Vec<_> = if is_shader(function) {
-                resources(module)
-            } else {
-                arguments(function)
-            };
+        for function in module.functions().filter(|&function| is_entry_point(function)) {
+            let args: Vec<_> = if is_shader(function) { resources(module) } else { arguments(function) };
             let sizes = match required_size(function) {
                 Some(size) => vec![size],
                 None if asks_position => vec![[1; 3], [4, 1, 1]],
                 None => vec![[1; 3]],
             };
-            let launch = |size| Self {
-                kernel: function.name().into(),
-                global: size,
-                local: size,
-                args: args.clone(),
-            };
+            let launch = |size| Self { kernel: function.name().into(), global: size, local: size, args: args.clone() };
             launches.extend(sizes.into_iter().map(launch));
         }
         launches
     }
 }
 
-fn required_size(function: Value) -> Option<[u32; 3]> {
+pub(super) fn required_size(function: Value) -> Option<[u32; 3]> {
     let mut sizes: Vec<u32> = match function.string_attribute("hlsl.numthreads") {
-        Some(sizes) => sizes
-            .split(',')
-            .filter_map(|size| size.trim().parse().ok())
-            .collect(),
+        Some(sizes) => sizes.split(',').filter_map(|size| size.trim().parse().ok()).collect(),
         None => function
             .metadata("reqd_work_group_size")?
             .operands()
@@ -64,10 +47,7 @@ fn required_size(function: Value) -> Option<[u32; 3]> {
             .collect(),
     };
     sizes.resize(3, 1);
-    sizes
-        .try_into()
-        .ok()
-        .filter(|sizes: &[u32; 3]| !sizes.contains(&0))
+    sizes.try_into().ok().filter(|sizes: &[u32; 3]| !sizes.contains(&0))
 }
 
 fn arguments(function: Value) -> Vec<Argument> {
@@ -79,41 +59,20 @@ fn arguments(function: Value) -> Vec<Argument> {
             Some(_) => Data::Buffer(Contents::MadeUp(BUFFER_BYTES)),
             None => Data::Value(None),
         };
-        Argument {
-            binding: None,
-            data,
-        }
+        Argument { binding: None, data }
     };
-    function
-        .parameters()
-        .into_iter()
-        .zip(1..)
-        .map(argument)
-        .collect()
+    function.parameters().into_iter().zip(1..).map(argument).collect()
 }
 
 fn resources(module: Module) -> Vec<Argument> {
-    let instructions = module
-        .functions()
-        .flat_map(Value::blocks)
-        .flat_map(Value::instructions);
+    let instructions = module.functions().flat_map(Value::blocks).flat_map(Value::instructions);
     let mut bindings: BTreeSet<Binding> = instructions.filter_map(binding_of).collect();
-    if module
-        .variables()
-        .any(|variable| variable.ty().address_space() == Some(super::PUSH_CONSTANT_SPACE))
-    {
+    if module.variables().any(|variable| variable.ty().address_space() == Some(super::PUSH_CONSTANT_SPACE)) {
         bindings.insert(Binding::PushConstants);
     }
     let resource = |binding| {
-        let size = if binding == Binding::PushConstants {
-            PUSH_CONSTANT_BYTES
-        } else {
-            BUFFER_BYTES
-        };
-        Argument {
-            binding: Some(binding),
-            data: Data::Buffer(Contents::MadeUp(size)),
-        }
+        let size = if binding == Binding::PushConstants { PUSH_CONSTANT_BYTES } else { BUFFER_BYTES };
+        Argument { binding: Some(binding), data: Data::Buffer(Contents::MadeUp(size)) }
     };
     bindings.into_iter().map(resource).collect()
 }

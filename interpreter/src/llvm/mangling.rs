@@ -41,20 +41,9 @@ fn element(text: &str, previous: Element) -> Option<(Element, &str)> {
         "D" if let Some(rest) = rest.strip_prefix('v') => {
             let (lanes, rest) = number(rest)?;
             let (lane, rest) = element(rest.strip_prefix('_')?, previous)?;
-            scalar(
-                lane.is_signed,
-                lane.size
-                    .checked_mul(lanes.checked_next_power_of_two()? as u64)?,
-                rest,
-            )
+            scalar(lane.is_signed, lane.size.checked_mul(lanes.checked_next_power_of_two()? as u64)?, rest)
         }
-        "D" => scalar(
-            true,
-            2,
-            ["h", "F16_", "F16b"]
-                .iter()
-                .find_map(|half| rest.strip_prefix(half))?,
-        ),
+        "D" => scalar(true, 2, ["h", "F16_", "F16b"].iter().find_map(|half| rest.strip_prefix(half))?),
         "c" | "a" | "h" | "b" => scalar(matches!(first, "c" | "a"), 1, rest),
         "s" | "t" => scalar(first == "s", 2, rest),
         "i" | "j" | "f" => scalar(first != "j", 4, rest),
@@ -67,23 +56,14 @@ fn element(text: &str, previous: Element) -> Option<(Element, &str)> {
 impl<'a> Signature<'a> {
     pub fn parse(symbol: &'a str) -> Self {
         match symbol.strip_prefix("_Z").and_then(identifier) {
-            Some((name, parameters)) => Self {
-                name,
-                is_mangled: true,
-                parameters,
-            },
-            None => Self {
-                name: symbol,
-                is_mangled: false,
-                parameters: "",
-            },
+            Some((name, parameters)) => Self { name, is_mangled: true, parameters },
+            None => Self { name: symbol, is_mangled: false, parameters: "" },
         }
     }
 
     fn parameter(&self, index: usize) -> Element {
         let next = |&(previous, rest): &(Element, &'a str)| element(rest, previous);
-        let parameter =
-            std::iter::successors(Some((Element::default(), self.parameters)), next).nth(index + 1);
+        let parameter = std::iter::successors(Some((Element::default(), self.parameters)), next).nth(index + 1);
         parameter.map(|(element, _)| element).unwrap_or_default()
     }
 
@@ -93,9 +73,7 @@ impl<'a> Signature<'a> {
 
     /// The size of what a parameter points to.
     pub fn size(&self, index: usize) -> Result<u64, Skip> {
-        Some(self.parameter(index).size)
-            .filter(|&size| size > 0)
-            .ok_or_else(|| Skip::unsupported(self.name))
+        Some(self.parameter(index).size).filter(|&size| size > 0).ok_or_else(|| Skip::unsupported(self.name))
     }
 }
 
@@ -108,28 +86,13 @@ mod tests {
         let cases = [
             ("_Z3maxDv4_jS_", "max", 1, false, 16),
             ("_Z3dotDv4_hDv4_c", "dot", 1, true, 4),
-            (
-                "_Z16atomic_fetch_minPU3AS4VU7_Atomicll",
-                "atomic_fetch_min",
-                0,
-                true,
-                8,
-            ),
-            (
-                "_Z22__spirv_GroupAsyncCopyjPU3AS3Dv3_DhPU3AS1KS_mm9ocl_event",
-                "__spirv_GroupAsyncCopy",
-                1,
-                true,
-                8,
-            ),
+            ("_Z16atomic_fetch_minPU3AS4VU7_Atomicll", "atomic_fetch_min", 0, true, 8),
+            ("_Z22__spirv_GroupAsyncCopyjPU3AS3Dv3_DhPU3AS1KS_mm9ocl_event", "__spirv_GroupAsyncCopy", 1, true, 8),
             ("_Z99short", "_Z99short", 0, false, 0),
         ];
         for (symbol, name, index, is_signed, size) in cases {
             let signature = Signature::parse(symbol);
-            assert_eq!(
-                (signature.name, signature.parameter(index)),
-                (name, Element { is_signed, size })
-            );
+            assert_eq!((signature.name, signature.parameter(index)), (name, Element { is_signed, size }));
         }
     }
 }

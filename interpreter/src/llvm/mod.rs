@@ -21,9 +21,7 @@ pub use symbols::Symbols;
 
 use crate::Skip;
 use crate::functions::{Modifiers, licence};
-use crate::program::{
-    Builder, Label, Language, Op, Parameter, Program, Reg, Routine, Shape, Space, Type,
-};
+use crate::program::{Builder, Label, Language, Op, Parameter, Program, Reg, Routine, Shape, Space, Type};
 use crate::value::{Format, MAX_WIDTH, Scalar};
 
 const SPIR_KERNEL: u32 = 76;
@@ -42,14 +40,7 @@ struct AttributeKinds {
 static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
     let [align, byval, nofpclass, noundef, range, sret] =
         ["align", "byval", "nofpclass", "noundef", "range", "sret"].map(raw::attribute_kind);
-    AttributeKinds {
-        align,
-        byval,
-        nofpclass,
-        noundef,
-        range,
-        sret,
-    }
+    AttributeKinds { align, byval, nofpclass, noundef, range, sret }
 });
 
 /// Function attributes that act like a flag on every instruction, unless they have this value.
@@ -78,10 +69,7 @@ struct Translator<'m> {
 /// What can't be translated becomes an instruction that ends any run that reaches it.
 pub fn translate(module: &inkwell::module::Module) -> (Program, Symbols) {
     let module = Module::new(module);
-    let definitions: Vec<Value> = module
-        .functions()
-        .filter(|function| !function.is_declaration())
-        .collect();
+    let definitions: Vec<Value> = module.functions().filter(|function| !function.is_declaration()).collect();
     let is_shader = definitions.iter().any(|&function| is_shader(function));
     let pointer = Scalar::Int(module.pointer_bytes().min(8) as u8 * 8);
     let mut translator = Translator {
@@ -107,8 +95,7 @@ fn is_shader(function: Value) -> bool {
 }
 
 fn is_entry_point(function: Value) -> bool {
-    !function.is_declaration()
-        && (function.calling_convention() == SPIR_KERNEL || is_shader(function))
+    !function.is_declaration() && (function.calling_convention() == SPIR_KERNEL || is_shader(function))
 }
 
 /// Where a pointer of this type points, by the SPIR-V target's numbering.
@@ -129,76 +116,48 @@ fn malformed() -> Skip {
 
 impl<'m> Translator<'m> {
     fn function(&mut self, function: Value<'m>) {
-        let mut routine = Routine {
-            entry: self.out.label(),
-            parameters: Vec::new(),
-        };
+        let group_size = launches::required_size(function);
+        let mut routine = Routine { entry: self.out.label(), parameters: Vec::new(), group_size };
         self.out.place(routine.entry);
         self.out.origin = "a parameter";
         self.out.modifiers = Modifiers::default();
         for (parameter, index) in function.parameters().into_iter().zip(1..) {
-            let translated = self
-                .parameter(function, parameter, index)
-                .unwrap_or_else(|skip| {
-                    self.out.stop_unless(Err(skip));
-                    Parameter::unusable(space_of(parameter.ty()))
-                });
+            let translated = self.parameter(function, parameter, index).unwrap_or_else(|skip| {
+                self.out.stop_unless(Err(skip));
+                Parameter::unusable(space_of(parameter.ty()))
+            });
             routine.parameters.push(translated);
         }
         if is_entry_point(function) {
-            self.out
-                .program
-                .entry_points
-                .push((function.name().into(), self.routines[&function]));
+            self.out.program.entry_points.push((function.name().into(), self.routines[&function]));
         }
         self.out.program.routines.push(routine);
 
         let applies = |&(key, off, _): &(&str, &str, u16)| {
-            function
-                .string_attribute(key)
-                .is_some_and(|value| !off.starts_with(value))
+            function.string_attribute(key).is_some_and(|value| !off.starts_with(value))
         };
-        let licence = FUNCTION_LICENCES
-            .into_iter()
-            .filter(applies)
-            .fold(0, |all, (.., licence)| all | licence);
+        let licence = FUNCTION_LICENCES.into_iter().filter(applies).fold(0, |all, (.., licence)| all | licence);
         for block in function.blocks() {
             let label = self.label(block);
             self.out.place(label);
             for instruction in block.instructions() {
-                self.out.modifiers = Modifiers {
-                    licence: licence | instruction.fast_math(),
-                    ..Modifiers::default()
-                };
+                self.out.modifiers = Modifiers { licence: licence | instruction.fast_math(), ..Modifiers::default() };
                 let translation = self.instruction(block, instruction);
                 self.out.stop_unless(translation);
             }
         }
     }
 
-    fn parameter(
-        &mut self,
-        function: Value<'m>,
-        parameter: Value<'m>,
-        index: u32,
-    ) -> Result<Parameter, Skip> {
+    fn parameter(&mut self, function: Value<'m>, parameter: Value<'m>, index: u32) -> Result<Parameter, Skip> {
         if is_entry_point(function) && function.attribute(index, KINDS.range).is_some() {
             return Err(Skip::unsupported("a kernel parameter with a range"));
         }
-        let pointee = function
-            .attribute(index, KINDS.byval)
-            .and_then(|attribute| attribute.ty());
-        let align = function
-            .attribute(index, KINDS.align)
-            .map(|attribute| attribute.number());
-        let by_value = pointee
-            .map(|ty| self.ty(ty))
-            .transpose()?
-            .map(|ty| (ty.clone(), align.unwrap_or(ty.align)));
+        let pointee = function.attribute(index, KINDS.byval).and_then(|attribute| attribute.ty());
+        let align = function.attribute(index, KINDS.align).map(|attribute| attribute.number());
+        let by_value = pointee.map(|ty| self.ty(ty)).transpose()?.map(|ty| (ty.clone(), align.unwrap_or(ty.align)));
         let (reg, ty) = (self.value(parameter)?, self.ty(parameter.ty())?);
         self.hold_to_attributes(reg, function, index)?;
-        self.out
-            .parameter(reg, ty, space_of(parameter.ty()), by_value)
+        self.out.parameter(reg, ty, space_of(parameter.ty()), by_value)
     }
 
     /// Enforces what the attributes at `index` of a function or call say about a value.
@@ -222,11 +181,7 @@ impl<'m> Translator<'m> {
             return Ok(reg);
         }
         let ty = self.ty(value.ty())?;
-        let reg = if value.is_constant() {
-            self.constant(value, &ty)?
-        } else {
-            self.out.register_for(&ty)?
-        };
+        let reg = if value.is_constant() { self.constant(value, &ty)? } else { self.out.register_for(&ty)? };
         self.values.insert(value, reg);
         Ok(reg)
     }
@@ -257,23 +212,12 @@ impl<'m> Translator<'m> {
         if let Some((element, count)) = ty.sequence() {
             let element = self.ty(element)?;
             let is_vector = ty.kind() == TypeKind::LLVMVectorTypeKind;
-            let stride = if is_vector {
-                element.scalar().width().into()
-            } else {
-                element.size.saturating_mul(8)
-            };
-            return Ok(Shape::Sequence {
-                element,
-                count,
-                stride,
-            });
+            let stride = if is_vector { element.scalar().width().into() } else { element.size.saturating_mul(8) };
+            return Ok(Shape::Sequence { element, count, stride });
         }
         Ok(Shape::Scalar(match (ty.kind(), ty.integer_width()) {
             (TypeKind::LLVMStructTypeKind, _) => {
-                let members = self
-                    .module
-                    .members(ty)
-                    .map(|(offset, member)| Ok((offset, self.ty(member)?)));
+                let members = self.module.members(ty).map(|(offset, member)| Ok((offset, self.ty(member)?)));
                 return members.collect::<Result<_, _>>().map(Shape::Struct);
             }
             (_, Some(width @ ..=MAX_WIDTH)) => Scalar::Int(width as u8),
@@ -281,14 +225,10 @@ impl<'m> Translator<'m> {
             (TypeKind::LLVMBFloatTypeKind, _) => Scalar::Float(Format::Bfloat),
             (TypeKind::LLVMFloatTypeKind, _) => Scalar::Float(Format::Single),
             (TypeKind::LLVMDoubleTypeKind, _) => Scalar::Float(Format::Double),
-            (TypeKind::LLVMTargetExtTypeKind, _)
-                if matches!(ty.extension(), Some(("spirv.Padding", ..))) =>
-            {
+            (TypeKind::LLVMTargetExtTypeKind, _) if matches!(ty.extension(), Some(("spirv.Padding", ..))) => {
                 return Ok(Shape::Struct(Vec::new()));
             }
-            (TypeKind::LLVMPointerTypeKind | TypeKind::LLVMTargetExtTypeKind, _) => {
-                self.out.program.pointer
-            }
+            (TypeKind::LLVMPointerTypeKind | TypeKind::LLVMTargetExtTypeKind, _) => self.out.program.pointer,
             (kind, _) => return Err(Skip::unsupported(format!("{kind:?}"))),
         }))
     }

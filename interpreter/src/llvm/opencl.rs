@@ -65,86 +65,47 @@ fn class(value: Reg, is_signed: bool) -> char {
 }
 
 impl<'m> Translator<'m> {
-    pub(super) fn opencl_builtin(
-        &mut self,
-        signature: &Signature,
-        call: Call<'_, 'm>,
-    ) -> Result<(), Skip> {
+    pub(super) fn opencl_builtin(&mut self, signature: &Signature, call: Call<'_, 'm>) -> Result<(), Skip> {
         let (Call { dest, args, .. }, name, out) = (call, signature.name, &mut self.out);
         let is_signed = signature.is_signed(0);
         match (name.trim_start_matches("__"), args) {
-            ("to_global" | "to_local" | "to_private", &[pointer]) => {
-                self.narrow(call, pointer, true)
-            }
+            ("to_global" | "to_local" | "to_private", &[pointer]) => self.narrow(call, pointer, true),
             ("hlsl_wave_get_lane_index", []) => out.built_in("SubgroupLocalInvocationId", dest),
             // Any other name that isn't mangled is the user's own, however it looks.
             _ if !signature.is_mangled => Err(Skip::unsupported(name)),
             (_, []) if let Some(name) = built_in(name) => out.built_in(name, dest),
-            (_, &[dimension]) if let Some(name) = built_in(name) => {
-                out.built_in_along(name, dest, dimension)
+            (_, &[dimension]) if let Some(name) = built_in(name) => out.built_in_along(name, dest, dimension),
+            ("barrier" | "work_group_barrier" | "sub_group_barrier", &[flags, ..]) => self.barrier(flags),
+            ("mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence", _) => Ok(()),
+            ("async_work_group_copy" | "async_work_group_strided_copy", &[to, from, count, ref stride @ .., _]) => {
+                let stride = stride.first().copied().unwrap_or_else(|| out.literal(Scalar::I32, 1u8));
+                out.async_copy([to, from, count, stride], call.space(0) == Some(Space::Local), signature.size(0)?)
             }
-            ("barrier" | "work_group_barrier" | "sub_group_barrier", &[flags, ..]) => {
-                let shift = out.literal(flags.ty, 8u8);
-                let semantics = out.compute("ShiftLeftLogical", flags.ty, &[flags, shift])?;
-                out.barrier(semantics)
-            }
-            ("mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence", _) => {
-                Ok(())
-            }
-            (
-                "async_work_group_copy" | "async_work_group_strided_copy",
-                &[to, from, count, ref stride @ .., _],
-            ) => {
-                let stride = stride
-                    .first()
-                    .copied()
-                    .unwrap_or_else(|| out.literal(Scalar::I32, 1u8));
-                out.async_copy(
-                    [to, from, count, stride],
-                    call.space(0) == Some(Space::Local),
-                    signature.size(0)?,
-                )
-            }
+            _ if let Some(name) = name.strip_prefix("intel_") => self.intel_builtin(name, dest, args),
+            _ if name.starts_with("clock_read_") => out.instruction("ReadClockKHR", dest, args),
             ("wait_group_events", _) => out.instruction("GroupWaitEvents", dest, args),
             (_, &[value]) if let Some(target) = name.strip_prefix("convert_") => {
                 self.convert(target, dest, value, is_signed)
             }
             (_, [pointer, values @ ..])
-                if let Some(operation) =
-                    name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) =>
+                if let Some(operation) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) =>
             {
                 self.atomic(
-                    operation
-                        .trim_start_matches("fetch_")
-                        .trim_end_matches("_explicit"),
+                    operation.trim_start_matches("fetch_").trim_end_matches("_explicit"),
                     dest,
                     *pointer,
                     values,
                     is_signed,
                 )
             }
-            _ if let Some(operation) = ["work_group_", "sub_group_", "intel_sub_group_"]
-                .iter()
-                .find_map(|group| name.strip_prefix(group)) =>
+            _ if let Some(operation) =
+                ["work_group_", "sub_group_"].iter().find_map(|group| name.strip_prefix(group)) =>
             {
-                self.collective(
-                    operation.trim_start_matches("non_uniform_"),
-                    dest,
-                    args,
-                    is_signed,
-                )
+                self.collective(operation.trim_start_matches("non_uniform_"), dest, args, is_signed)
             }
             _ if let Some(test) = relation(name) => {
                 let holds = out.compute(test, Scalar::BOOL, args)?;
-                out.map(
-                    if dest.len == 1 {
-                        "UConvert"
-                    } else {
-                        "SConvert"
-                    },
-                    dest,
-                    &[holds],
-                )
+                out.map(if dest.len == 1 { "UConvert" } else { "SConvert" }, dest, &[holds])
             }
             ("any" | "all", [_]) => {
                 let signs = out.compute("negative", Scalar::BOOL, args)?;
@@ -154,32 +115,42 @@ impl<'m> Translator<'m> {
         }
     }
 
-    fn library_function(
-        &mut self,
-        signature: &Signature,
-        dest: Reg,
-        args: &[Reg],
-    ) -> Result<(), Skip> {
+    /// OpenCL's fence flags are SPIR-V's memory semantics, eight bits lower.
+    fn barrier(&mut self, flags: Reg) -> Result<(), Skip> {
+        let shift = self.out.literal(flags.ty, 8u8);
+        let semantics = self.out.compute("ShiftLeftLogical", flags.ty, &[flags, shift])?;
+        self.out.barrier(semantics)
+    }
+
+    fn intel_builtin(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        let instruction = match (name, args) {
+            ("work_group_barrier_wait", &[flags, ..]) => return self.barrier(flags),
+            ("work_group_barrier_arrive", _) => "ControlBarrierArrive",
+            _ if name.starts_with("convert_bfloat16") => "ConvertFToBF16",
+            _ if name.starts_with("convert_as_bfloat16") => "ConvertBF16ToF",
+            _ if name.starts_with("sub_group_block_read") => "SubgroupBlockRead",
+            _ if name.starts_with("sub_group_block_write") => "SubgroupBlockWrite",
+            _ => &camel_case(&name.replace("sub_group", "subgroup")),
+        };
+        self.out.instruction(&format!("{instruction}INTEL"), dest, args)
+    }
+
+    fn library_function(&mut self, signature: &Signature, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let (name, is_float) = (signature.name, dest.ty.format().is_some());
         let name = match (name, args) {
             ("dot", _) if is_float => return self.out.instruction("Dot", dest, args),
             (_, &[left, right, ref sum @ ..]) if name.starts_with("dot") => {
-                let by_name = name
-                    .split('_')
-                    .find(|part| matches!(*part, "uu" | "ss" | "us" | "su"))
-                    .map(str::as_bytes);
-                let signs = [0, 1].map(|index| {
-                    by_name.map_or(signature.is_signed(index), |signs| signs[index] == b's')
-                });
+                let by_name =
+                    name.split('_').find(|part| matches!(*part, "uu" | "ss" | "us" | "su")).map(str::as_bytes);
+                let signs =
+                    [0, 1].map(|index| by_name.map_or(signature.is_signed(index), |signs| signs[index] == b's'));
                 let (instruction, operands) = match signs {
                     [true, true] => ("SDot", [left, right]),
                     [false, false] => ("UDot", [left, right]),
                     [true, false] => ("SUDot", [left, right]),
                     [false, true] => ("SUDot", [right, left]),
                 };
-                return self
-                    .out
-                    .integer_dot(instruction, dest, operands, sum.first().copied());
+                return self.out.integer_dot(instruction, dest, operands, sum.first().copied());
             }
             ("bitfield_insert", _) => "BitFieldInsert",
             ("bitfield_extract_signed", _) => "BitFieldSExtract",
@@ -189,8 +160,8 @@ impl<'m> Translator<'m> {
             ("min", _) if is_float => "fmin_common",
             ("max", _) if is_float => "fmax_common",
             (
-                "abs" | "abs_diff" | "add_sat" | "sub_sat" | "hadd" | "rhadd" | "clamp" | "min"
-                | "max" | "mul_hi" | "mad_hi" | "mad_sat" | "mul24" | "mad24" | "upsample",
+                "abs" | "abs_diff" | "add_sat" | "sub_sat" | "hadd" | "rhadd" | "clamp" | "min" | "max" | "mul_hi"
+                | "mad_hi" | "mad_sat" | "mul24" | "mad24" | "upsample",
                 _,
             ) => &format!("{}_{name}", if signature.is_signed(0) { 's' } else { 'u' }),
             _ if name.starts_with("vstore") => {
@@ -203,18 +174,9 @@ impl<'m> Translator<'m> {
         self.out.opencl_std(name, dest, args)
     }
 
-    fn convert(
-        &mut self,
-        target: &str,
-        dest: Reg,
-        value: Reg,
-        is_signed: bool,
-    ) -> Result<(), Skip> {
+    fn convert(&mut self, target: &str, dest: Reg, value: Reg, is_signed: bool) -> Result<(), Skip> {
         let target = self.take_modifiers(target);
-        let (from, to) = (
-            class(value, is_signed),
-            class(dest, !target.starts_with('u')),
-        );
+        let (from, to) = (class(value, is_signed), class(dest, !target.starts_with('u')));
         let name = match (from, to) {
             ('F', 'F') => "FConvert".into(),
             ('F', _) | (_, 'F') => format!("Convert{from}To{to}"),
@@ -240,9 +202,7 @@ impl<'m> Translator<'m> {
                 return Ok(());
             }
             ("cmpxchg", _, &[expected, value]) => {
-                return out
-                    .compare_exchange(dest, pointer, expected, value)
-                    .map(drop);
+                return out.compare_exchange(dest, pointer, expected, value).map(drop);
             }
             ("compare_exchange_strong" | "compare_exchange_weak", _, &[expectation, value, ..]) => {
                 let (expected, old) = (out.register(value.ty, 1u8)?, out.register(value.ty, 1u8)?);
@@ -281,29 +241,14 @@ impl<'m> Translator<'m> {
             }
             _ => return Err(Skip::unsupported(operation)),
         };
-        out.instruction(
-            &format!("Atomic{instruction}"),
-            dest,
-            &[&[pointer, Reg::NONE, Reg::NONE], values].concat(),
-        )
+        out.instruction(&format!("Atomic{instruction}"), dest, &[&[pointer, Reg::NONE, Reg::NONE], values].concat())
     }
 
-    fn collective(
-        &mut self,
-        name: &str,
-        dest: Reg,
-        args: &[Reg],
-        is_signed: bool,
-    ) -> Result<(), Skip> {
-        let scans = [
-            ("reduce_", Scan::All),
-            ("scan_inclusive_", Scan::Inclusive),
-            ("scan_exclusive_", Scan::Exclusive),
-        ];
+    fn collective(&mut self, name: &str, dest: Reg, args: &[Reg], is_signed: bool) -> Result<(), Skip> {
+        let scans =
+            [("reduce_", Scan::All), ("scan_inclusive_", Scan::Inclusive), ("scan_exclusive_", Scan::Exclusive)];
         let unclustered = name.trim_start_matches("clustered_");
-        let scan = scans
-            .iter()
-            .find_map(|&(prefix, scan)| Some((unclustered.strip_prefix(prefix)?, scan)));
+        let scan = scans.iter().find_map(|&(prefix, scan)| Some((unclustered.strip_prefix(prefix)?, scan)));
         if let (Some((operation, scan)), &[mut value, ref cluster @ ..]) = (scan, args) {
             let class = class(value, is_signed);
             let prefix = match operation {
@@ -315,13 +260,7 @@ impl<'m> Translator<'m> {
             if prefix.is_empty() {
                 value = self.out.compute("nonzero", Scalar::BOOL, &[value])?;
             }
-            return self.out.combine(
-                &(prefix + &camel_case(operation)),
-                scan,
-                dest,
-                value,
-                cluster.first().copied(),
-            );
+            return self.out.combine(&(prefix + &camel_case(operation)), scan, dest, value, cluster.first().copied());
         }
         let (instruction, scan) = match unclustered {
             "ballot_bit_count" => ("BallotBitCount".into(), Some(0u8)),
@@ -331,26 +270,18 @@ impl<'m> Translator<'m> {
             "ballot_find_msb" => ("BallotFindMSB".into(), None),
             name => (camel_case(name), None),
         };
-        let leading = [Some(WORKGROUP), scan]
-            .into_iter()
-            .flatten()
-            .map(|literal| self.out.literal(Scalar::I32, literal));
+        let leading =
+            [Some(WORKGROUP), scan].into_iter().flatten().map(|literal| self.out.literal(Scalar::I32, literal));
         let args: Vec<Reg> = leading.chain(args.iter().copied()).collect();
-        self.out
-            .instruction(&format!("Group{instruction}"), dest, &args)
+        self.out.instruction(&format!("Group{instruction}"), dest, &args)
     }
 }
 
 fn camel_case(name: &str) -> String {
-    let capitalised = |word: &str| {
-        word.split_at_checked(1)
-            .map(|(first, rest)| first.to_uppercase() + rest)
-    };
+    let capitalised = |word: &str| word.split_at_checked(1).map(|(first, rest)| first.to_uppercase() + rest);
     name.split('_').filter_map(capitalised).collect()
 }
 
 fn is_in_opencl_std(name: &str) -> bool {
-    rspirv::grammar::OPENCL_STD_100_INSTRUCTION_TABLE
-        .iter()
-        .any(|instruction| instruction.opname == name)
+    rspirv::grammar::OPENCL_STD_100_INSTRUCTION_TABLE.iter().any(|instruction| instruction.opname == name)
 }

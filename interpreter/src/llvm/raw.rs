@@ -10,13 +10,11 @@ use std::marker::PhantomData;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::llvm_sys::target::{
-    LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement,
-    LLVMPointerSize,
+    LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
 };
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMLinkage};
 pub use inkwell::llvm_sys::{
-    LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind,
-    LLVMValueKind as ValueKind,
+    LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
 
 /// The indices of attributes. Those of parameter `n` are at `n + 1`.
@@ -65,17 +63,11 @@ impl<'m> Module<'m> {
     }
 
     pub fn functions(self) -> impl Iterator<Item = Value<'m>> {
-        list(
-            value(unsafe { LLVMGetFirstFunction(self.0) }),
-            LLVMGetNextFunction,
-        )
+        list(value(unsafe { LLVMGetFirstFunction(self.0) }), LLVMGetNextFunction)
     }
 
     pub fn variables(self) -> impl Iterator<Item = Value<'m>> {
-        list(
-            value(unsafe { LLVMGetFirstGlobal(self.0) }),
-            LLVMGetNextGlobal,
-        )
+        list(value(unsafe { LLVMGetFirstGlobal(self.0) }), LLVMGetNextGlobal)
     }
 
     pub fn pointer_bytes(self) -> u32 {
@@ -86,23 +78,15 @@ impl<'m> Module<'m> {
     pub fn layout(self, ty: Ty) -> Option<(u64, u64)> {
         unsafe {
             let data = LLVMGetModuleDataLayout(self.0);
-            (LLVMTypeIsSized(ty.0) != 0).then(|| {
-                (
-                    LLVMABISizeOfType(data, ty.0),
-                    LLVMABIAlignmentOfType(data, ty.0).into(),
-                )
-            })
+            (LLVMTypeIsSized(ty.0) != 0)
+                .then(|| (LLVMABISizeOfType(data, ty.0), LLVMABIAlignmentOfType(data, ty.0).into()))
         }
     }
 
     /// The members of a sized struct, at their offsets.
     pub fn members(self, of: Ty<'m>) -> impl Iterator<Item = (u64, Ty<'m>)> {
         let is_struct = of.kind() == TypeKind::LLVMStructTypeKind && self.layout(of).is_some();
-        let count = if is_struct {
-            unsafe { LLVMCountStructElementTypes(of.0) }
-        } else {
-            0
-        };
+        let count = if is_struct { unsafe { LLVMCountStructElementTypes(of.0) } } else { 0 };
         (0..count).filter_map(move |index| unsafe {
             Some((
                 LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), of.0, index),
@@ -118,8 +102,7 @@ impl<'m> Ty<'m> {
     }
 
     pub fn integer_width(self) -> Option<u32> {
-        (self.kind() == TypeKind::LLVMIntegerTypeKind)
-            .then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+        (self.kind() == TypeKind::LLVMIntegerTypeKind).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
     }
 
     /// The element and length of an array or a vector.
@@ -144,13 +127,11 @@ impl<'m> Ty<'m> {
     /// The name, first type parameter and first integer parameter of a target extension type.
     pub fn extension(self) -> Option<(&'m str, Option<Self>, Option<u32>)> {
         (self.kind() == TypeKind::LLVMTargetExtTypeKind).then(|| unsafe {
-            let name = CStr::from_ptr(LLVMGetTargetExtTypeName(self.0))
-                .to_str()
-                .unwrap_or_default();
-            let inner = (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0)
-                .then(|| ty(LLVMGetTargetExtTypeTypeParam(self.0, 0)));
-            let number = (LLVMGetTargetExtTypeNumIntParams(self.0) > 0)
-                .then(|| LLVMGetTargetExtTypeIntParam(self.0, 0));
+            let name = CStr::from_ptr(LLVMGetTargetExtTypeName(self.0)).to_str().unwrap_or_default();
+            let inner =
+                (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0).then(|| ty(LLVMGetTargetExtTypeTypeParam(self.0, 0)));
+            let number =
+                (LLVMGetTargetExtTypeNumIntParams(self.0) > 0).then(|| LLVMGetTargetExtTypeIntParam(self.0, 0));
             (name, inner.flatten(), number)
         })
     }
@@ -158,23 +139,11 @@ impl<'m> Ty<'m> {
 
 impl<'m> Attribute<'m> {
     pub fn number(self) -> u64 {
-        unsafe {
-            if LLVMIsEnumAttribute(self.0) == 0 {
-                0
-            } else {
-                LLVMGetEnumAttributeValue(self.0)
-            }
-        }
+        unsafe { if LLVMIsEnumAttribute(self.0) == 0 { 0 } else { LLVMGetEnumAttributeValue(self.0) } }
     }
 
     pub fn ty(self) -> Option<Ty<'m>> {
-        unsafe {
-            if LLVMIsTypeAttribute(self.0) == 0 {
-                None
-            } else {
-                ty(LLVMGetTypeAttributeValue(self.0))
-            }
-        }
+        unsafe { if LLVMIsTypeAttribute(self.0) == 0 { None } else { ty(LLVMGetTypeAttributeValue(self.0)) } }
     }
 }
 
@@ -341,11 +310,7 @@ impl<'m> Value<'m> {
             return None;
         }
         let flags = unsafe { LLVMGEPGetNoWrapFlags(self.0) };
-        Some((
-            ty(unsafe { LLVMGetGEPSourceElementType(self.0) })?,
-            flags & 1 != 0,
-            flags & 4 != 0,
-        ))
+        Some((ty(unsafe { LLVMGetGEPSourceElementType(self.0) })?, flags & 1 != 0, flags & 4 != 0))
     }
 }
 

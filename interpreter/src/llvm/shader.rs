@@ -59,60 +59,33 @@ fn glsl_function(name: &str) -> Option<&'static str> {
 
 /// The binding of the buffer that a call makes a handle for, unless it is one of an array.
 pub(super) fn binding_of(call: Value) -> Option<Binding> {
-    let [set, binding, count] =
-        [0, 1, 2].map(|index| Some(call.operand(index)?.integer_bits()? as u32));
+    let [set, binding, count] = [0, 1, 2].map(|index| Some(call.operand(index)?.integer_bits()? as u32));
     let is_handle = call.callee()?.intrinsic()? == "spv.resource.handlefrombinding";
-    (is_handle && count? == 1).then_some(Binding::Descriptor {
-        set: set?,
-        binding: binding?,
-    })
+    (is_handle && count? == 1).then_some(Binding::Descriptor { set: set?, binding: binding? })
 }
 
 impl<'m> Translator<'m> {
     pub(super) fn spirv_intrinsic(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let Call {
-            instruction,
-            dest,
-            args,
-        } = call;
+        let Call { instruction, dest, args } = call;
         let out = &mut self.out;
         match (name, args) {
             (_, []) if let Some(name) = built_in(name) => out.built_in(name, dest),
-            (_, &[dimension]) if let Some(name) = built_in(name) => {
-                out.built_in_along(name, dest, dimension)
-            }
+            (_, &[dimension]) if let Some(name) = built_in(name) => out.built_in_along(name, dest, dimension),
             _ if let Some(name) = glsl_function(name) => out.glsl_std(name, dest, args),
             _ if let Some(name) = name.strip_prefix("wave.") => self.wave(name, dest, args),
             ("all" | "any", &[value]) => {
                 let zero = out.literal(value.ty, 0u8);
                 // The backend takes a NaN for false, and HLSL doesn't say.
-                let test = if value.ty.format().is_some() {
-                    "FOrdNotEqual"
-                } else {
-                    "INotEqual"
-                };
+                let test = if value.ty.format().is_some() { "FOrdNotEqual" } else { "INotEqual" };
                 let truths = out.compute(test, Scalar::BOOL, &[value, zero])?;
                 out.instruction(if name == "all" { "All" } else { "Any" }, dest, &[truths])
             }
             ("isinf", _) => out.map("IsInf", dest, args),
             ("isnan", _) => out.map("IsNan", dest, args),
-            ("fdot", _) => out.instruction("Dot", dest, args),
-            ("sdot" | "udot", _) => {
-                let products = out.compute("IMul", dest.ty, args)?;
-                out.reduce("IAdd", dest, products.lanes())
-            }
+            ("fdot" | "sdot" | "udot", _) => out.dot(dest, args),
             ("dot4add.i8packed" | "dot4add.u8packed", &[sum, left, right]) => {
                 let dot = out.register(dest.ty, 1u8)?;
-                out.integer_dot(
-                    if name == "dot4add.i8packed" {
-                        "SDot"
-                    } else {
-                        "UDot"
-                    },
-                    dot,
-                    [left, right],
-                    None,
-                )?;
+                out.integer_dot(if name == "dot4add.i8packed" { "SDot" } else { "UDot" }, dot, [left, right], None)?;
                 out.map("IAdd", dest, &[sum, dot])
             }
             ("saturate", &[value]) => {
@@ -131,14 +104,10 @@ impl<'m> Translator<'m> {
             ("generic.cast.to.ptr.explicit", &[pointer]) => self.narrow(call, pointer, true),
             ("resource.nonuniformindex" | "pushconstant.getpointer", _) => out.copy(dest, args),
             ("resource.handlefrombinding", _)
-                if matches!(
-                    instruction.ty().extension(),
-                    Some(("spirv.VulkanBuffer", ..))
-                ) =>
+                if matches!(instruction.ty().extension(), Some(("spirv.VulkanBuffer", ..))) =>
             {
-                let buffer = out.global(Global::Resource(
-                    binding_of(instruction).ok_or_else(|| Skip::unsupported(name))?,
-                ));
+                let buffer =
+                    out.global(Global::Resource(binding_of(instruction).ok_or_else(|| Skip::unsupported(name))?));
                 out.copy(dest, &[buffer])
             }
             ("resource.getpointer", &[buffer, index]) => self.buffer_element(call, buffer, index),
@@ -155,9 +124,7 @@ impl<'m> Translator<'m> {
         let pointer = match &self.ty(contents)?.shape {
             Shape::Sequence { element, .. } => self.out.offset(buffer, index, element.size)?,
             Shape::Struct(members) => {
-                let (offset, _) = members
-                    .get(self.out.immediate(index)? as usize)
-                    .ok_or_else(malformed)?;
+                let (offset, _) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
                 let offset = self.out.literal(Scalar::I64, *offset);
                 self.out.offset(buffer, offset, 1)?
             }
@@ -168,15 +135,8 @@ impl<'m> Translator<'m> {
 
     fn wave(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let is_float = dest.ty.format().is_some();
-        let mut reduce = |integer, float| {
-            self.out.combine(
-                if is_float { float } else { integer },
-                Scan::All,
-                dest,
-                args[0],
-                None,
-            )
-        };
+        let mut reduce =
+            |integer, float| self.out.combine(if is_float { float } else { integer }, Scan::All, dest, args[0], None);
         let instruction = match name {
             "reduce.sum" => return reduce("IAdd", "FAdd"),
             "reduce.max" => return reduce("SMax", "FMax"),

@@ -23,76 +23,40 @@ pub fn bad_launch(detail: impl Into<String>) -> Fault {
 
 impl Machine<'_> {
     /// Fills in the registers of parameters and of globals' addresses.
-    pub(super) fn bind(
-        &mut self,
-        registers: &mut [Lane],
-        inputs: Inputs,
-    ) -> Result<Vec<Bound>, Fault> {
+    pub(super) fn bind(&mut self, registers: &mut [Lane], inputs: Inputs) -> Result<Vec<Bound>, Fault> {
         let (program, launch) = (self.program, self.launch);
         let parameters = &program.routines[self.kernel as usize].parameters;
-        let positional = launch
-            .args
-            .iter()
-            .filter(|argument| argument.binding.is_none())
-            .count();
+        let positional = launch.args.iter().filter(|argument| argument.binding.is_none()).count();
         if positional != parameters.len() {
-            return Err(bad_launch(format!(
-                "{positional} arguments for {} parameters",
-                parameters.len()
-            )));
+            return Err(bad_launch(format!("{positional} arguments for {} parameters", parameters.len())));
         }
         let mut parameters = parameters.iter();
         let mut bound = Vec::new();
         for (index, argument) in launch.args.iter().enumerate() {
             let parameter = argument.binding.map_or_else(|| parameters.next(), |_| None);
-            bound.push(self.bind_argument(
-                registers,
-                (index, &argument.data),
-                parameter,
-                inputs,
-            )?);
+            bound.push(self.bind_argument(registers, (index, &argument.data), parameter, inputs)?);
         }
         for (reg, global) in &program.globals {
             let object = match *global {
-                Global::Variable {
-                    size,
-                    align,
-                    space,
-                    read_only,
-                } => {
-                    let copies = if space == Space::Private {
-                        launch.local.iter().product()
-                    } else {
-                        1
-                    };
+                Global::Variable { size, align, space, read_only } => {
+                    let copies = if space == Space::Private { launch.local.iter().product() } else { 1 };
                     let object = self.memory.allocate(size, align, space, copies)?;
                     self.memory.objects[object].read_only = read_only;
                     Some(object)
                 }
                 Global::Routine(routine) => {
                     let object = self.memory.allocate(1, 1, Space::Constant, 1)?;
-                    (
-                        self.memory.objects[object].routine,
-                        self.memory.objects[object].read_only,
-                    ) = (Some(routine), true);
+                    (self.memory.objects[object].routine, self.memory.objects[object].read_only) =
+                        (Some(routine), true);
                     Some(object)
                 }
-                Global::Resource(binding) => {
-                    launch
-                        .args
-                        .iter()
-                        .zip(&bound)
-                        .find_map(|(argument, bound)| match bound {
-                            Bound::Buffer(object) if argument.binding == Some(binding) => {
-                                Some(*object)
-                            }
-                            _ => None,
-                        })
-                }
+                Global::Resource(binding) => launch.args.iter().zip(&bound).find_map(|(argument, bound)| match bound {
+                    Bound::Buffer(object) if argument.binding == Some(binding) => Some(*object),
+                    _ => None,
+                }),
             };
-            registers[reg.at as usize] = object.map_or(Lane::ZERO, |object| {
-                self.memory.address(object, program.pointer)
-            });
+            registers[reg.at as usize] =
+                object.map_or(Lane::ZERO, |object| self.memory.address(object, program.pointer));
         }
         Ok(bound)
     }
@@ -107,15 +71,10 @@ impl Machine<'_> {
         let space = parameter.map_or(Some(Space::Global), |parameter| parameter.space);
         let (object, bound) = match (data, space, parameter) {
             (Data::Opaque, ..) => {
-                return Err(Fault::Skip(Box::new(Skip::new(
-                    SkipReason::OpaqueType,
-                    "an opaque argument",
-                ))));
+                return Err(Fault::Skip(Box::new(Skip::new(SkipReason::OpaqueType, "an opaque argument"))));
             }
             (Data::Local(size), Some(Space::Local), _) => {
-                let object = self
-                    .memory
-                    .allocate(*size as u64, BUFFER_ALIGN, Space::Local, 1)?;
+                let object = self.memory.allocate(*size as u64, BUFFER_ALIGN, Space::Local, 1)?;
                 (object, Bound::Local(object))
             }
             (Data::Buffer(contents), Some(space), _) if space != Space::Local => {
@@ -127,66 +86,42 @@ impl Machine<'_> {
                 if ty.size > MAX_VALUE_BYTES {
                     return Err(Fault::TooMuchMemory);
                 }
-                let bytes = pinned
-                    .clone()
-                    .unwrap_or_else(|| self.make_up_value(ty, index, inputs));
+                let bytes = pinned.clone().unwrap_or_else(|| self.make_up_value(ty, index, inputs));
                 let mut cells: Vec<Cell> = bytes.iter().copied().map(Cell::input).collect();
                 cells.resize(ty.size as usize, Cell::input(0));
                 if parameter.by_value.is_none() {
-                    for (lane, field) in registers[parameter.reg.range()]
-                        .iter_mut()
-                        .zip(&*ty.fields())
-                    {
+                    for (lane, field) in registers[parameter.reg.range()].iter_mut().zip(&*ty.fields()) {
                         *lane = cells::read(&cells, field.offset, field.ty);
                     }
                     return Ok(Bound::Value(bytes));
                 }
-                let object = self
-                    .memory
-                    .allocate(ty.size, BUFFER_ALIGN, Space::Constant, 1)?;
+                let object = self.memory.allocate(ty.size, BUFFER_ALIGN, Space::Constant, 1)?;
                 self.memory.objects[object].cells = cells;
                 (object, Bound::Value(bytes))
             }
             _ => {
-                return Err(bad_launch(format!(
-                    "argument {index} doesn't fit its parameter"
-                )));
+                return Err(bad_launch(format!("argument {index} doesn't fit its parameter")));
             }
         };
         if let Some(parameter) = parameter {
-            registers[parameter.reg.at as usize] =
-                self.memory.address(object, self.program.pointer);
+            registers[parameter.reg.at as usize] = self.memory.address(object, self.program.pointer);
         }
         Ok(bound)
     }
 
-    fn buffer(
-        &mut self,
-        contents: &Contents,
-        argument: usize,
-        space: Space,
-        inputs: Inputs,
-    ) -> Result<usize, Fault> {
+    fn buffer(&mut self, contents: &Contents, argument: usize, space: Space, inputs: Inputs) -> Result<usize, Fault> {
         let size = match contents {
             Contents::MadeUp(size) => *size,
             Contents::Pinned(bytes) => bytes.len(),
         };
-        let space = if space == Space::Constant {
-            space
-        } else {
-            Space::Global
-        };
+        let space = if space == Space::Constant { space } else { Space::Global };
         let index = self.memory.allocate(size as u64, BUFFER_ALIGN, space, 1)?;
         let object = &mut self.memory.objects[index];
         let bytes = match contents {
             Contents::Pinned(bytes) => bytes,
             Contents::MadeUp(_) => {
-                let lazy = Lazy {
-                    inputs,
-                    argument,
-                    initial: inputs.filler(argument, size),
-                    untouched: vec![true; size],
-                };
+                let lazy =
+                    Lazy { inputs, argument, initial: inputs.filler(argument, size), untouched: vec![true; size] };
                 &object.lazy.insert(Box::new(lazy)).initial
             }
         };

@@ -16,34 +16,16 @@ pub struct Cell {
 
 impl Cell {
     /// Padding, and the spare bits beside a narrow integer.
-    pub const BLANK: Self = Self {
-        bits: 0,
-        open: 0xff,
-        width: 8,
-        index: u8::MAX,
-        kind: Kind::Unspecified,
-    };
+    pub const BLANK: Self = Self { bits: 0, open: 0xff, width: 8, index: u8::MAX, kind: Kind::Unspecified };
 
     /// A byte that the host provides.
     pub fn input(bits: u8) -> Self {
-        Self {
-            bits,
-            open: 0,
-            width: 0,
-            index: 0,
-            kind: Kind::Exact,
-        }
+        Self { bits, open: 0, width: 0, index: 0, kind: Kind::Exact }
     }
 
     pub fn of(byte: Lane) -> Self {
         let kind = byte.kind.mix(Kind::Exact);
-        Self {
-            bits: byte.bits as u8,
-            open: byte.open as u8,
-            width: 8,
-            index: 0,
-            kind,
-        }
+        Self { bits: byte.bits as u8, open: byte.open as u8, width: 8, index: 0, kind }
     }
 
     /// Whether it lies between the lanes of an aggregate that was stored.
@@ -71,10 +53,7 @@ fn is_whole_bytes(offset: u64, ty: Scalar) -> bool {
 pub fn read(cells: &[Cell], offset: u64, ty: Scalar) -> Lane {
     let cells = &cells[span(offset, ty)];
     let skipped = (offset % 8) as u32;
-    let (mut bits, mut open) = (
-        u128::from(cells[0].bits >> skipped),
-        u128::from(cells[0].open >> skipped),
-    );
+    let (mut bits, mut open) = (u128::from(cells[0].bits >> skipped), u128::from(cells[0].open >> skipped));
     for (cell, at) in cells[1..].iter().zip((8 - skipped..).step_by(8)) {
         bits |= u128::from(cell.bits) << at;
         open |= u128::from(cell.open) << at;
@@ -84,17 +63,12 @@ pub fn read(cells: &[Cell], offset: u64, ty: Scalar) -> Lane {
     }
     let first = cells[0].kind;
     let in_place = |(index, cell): (usize, &Cell)| {
-        cell.kind == first
-            && u32::from(cell.width) == ty.width()
-            && usize::from(cell.index) == index
+        cell.kind == first && u32::from(cell.width) == ty.width() && usize::from(cell.index) == index
     };
     let kind = if cells.iter().enumerate().all(in_place) {
         first
     } else {
-        cells
-            .iter()
-            .filter(|cell| cell.open != 0)
-            .fold(Kind::Exact, |kind, cell| kind.mix(cell.kind))
+        cells.iter().filter(|cell| cell.open != 0).fold(Kind::Exact, |kind, cell| kind.mix(cell.kind))
     };
     Lane::partly(ty, bits, open, kind)
 }
@@ -106,13 +80,7 @@ pub fn write(cells: &mut [Cell], offset: u64, ty: Scalar, lane: Lane) {
     if is_whole_bytes(offset, ty) {
         let (bits, open) = (lane.bits.to_le_bytes(), lane.open.to_le_bytes());
         for (index, cell) in cells.iter_mut().enumerate() {
-            *cell = Cell {
-                bits: bits[index],
-                open: open[index],
-                width,
-                index: index as u8,
-                kind: lane.kind,
-            };
+            *cell = Cell { bits: bits[index], open: open[index], width, index: index as u8, kind: lane.kind };
         }
         return;
     }
@@ -135,7 +103,5 @@ pub fn write(cells: &mut [Cell], offset: u64, ty: Scalar, lane: Lane) {
 pub fn holds_narrow(cells: &[Cell], offset: u64, ty: Scalar, is_scalar: bool) -> bool {
     let cells = &cells[span(offset, ty)];
     let spare_is_zero = !is_scalar || cells[cells.len() - 1].bits >> (ty.width() % 8) == 0;
-    cells
-        .iter()
-        .all(|cell| u32::from(cell.width) == ty.width() || (cell.width == 0 && spare_is_zero))
+    cells.iter().all(|cell| u32::from(cell.width) == ty.width() || (cell.width == 0 && spare_is_zero))
 }

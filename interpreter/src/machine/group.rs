@@ -38,26 +38,15 @@ impl Machine<'_> {
             Query::GlobalSize => global[axis],
             Query::LocalSize => local[axis],
             Query::GroupCount => groups[axis],
-            Query::GlobalIndex => {
-                (global_id(2) * global[1] + global_id(1)) * global[0] + global_id(0)
-            }
+            Query::GlobalIndex => (global_id(2) * global[1] + global_id(1)) * global[0] + global_id(0),
             Query::LocalIndex => self.position.local_index,
             Query::SubgroupSize => local.iter().product(),
         };
         let is_open = self.on_device && matches!(query, Query::SubgroupSize);
-        Lane::partly(
-            ty,
-            answer.into(),
-            if is_open { u128::MAX } else { 0 },
-            Kind::Unspecified,
-        )
+        Lane::partly(ty, answer.into(), if is_open { u128::MAX } else { 0 }, Kind::Unspecified)
     }
 
-    pub(super) fn run_prologue(
-        &mut self,
-        item: &mut WorkItem,
-        section: Section,
-    ) -> Result<(), Fault> {
+    pub(super) fn run_prologue(&mut self, item: &mut WorkItem, section: Section) -> Result<(), Fault> {
         item.at = self.program.prologues[section as usize - 1];
         self.in_prologue = true;
         self.resume(item)?;
@@ -73,8 +62,7 @@ impl Machine<'_> {
         for (index, item) in (0..).zip(&mut *items) {
             self.position.local_index = index;
             self.run_prologue(item, Section::Item)?;
-            item.at =
-                self.program.labels[self.program.routines[self.kernel as usize].entry as usize];
+            item.at = self.program.labels[self.program.routines[self.kernel as usize].entry as usize];
         }
         loop {
             let mut waiting = Vec::new();
@@ -92,9 +80,7 @@ impl Machine<'_> {
             if waiting.len() < items.len() || waiting.iter().any(|&other| other != at) {
                 let is_barrier = matches!(instruction.op, Op::Collective(Collective::Barrier));
                 return Err(match self.role {
-                    Role::Reference if is_barrier => {
-                        Fault::Undefined("barrier in divergent control flow")
-                    }
+                    Role::Reference if is_barrier => Fault::Undefined("barrier in divergent control flow"),
                     _ => Fault::Open("the set of active work-items"),
                 });
             }
@@ -102,22 +88,12 @@ impl Machine<'_> {
         }
     }
 
-    fn cooperate(
-        &mut self,
-        items: &mut [WorkItem],
-        instruction: &Instruction,
-    ) -> Result<(), Fault> {
-        let (Op::Collective(collective), dest, args) =
-            (&instruction.op, instruction.dest, &instruction.args)
-        else {
+    fn cooperate(&mut self, items: &mut [WorkItem], instruction: &Instruction) -> Result<(), Fault> {
+        let (Op::Collective(collective), dest, args) = (&instruction.op, instruction.dest, &instruction.args) else {
             return Ok(());
         };
-        let column = |items: &[WorkItem], reg: Reg, lane| {
-            items
-                .iter()
-                .map(|item| item.lane(reg, lane))
-                .collect::<Vec<_>>()
-        };
+        let column =
+            |items: &[WorkItem], reg: Reg, lane| items.iter().map(|item| item.lane(reg, lane)).collect::<Vec<_>>();
         let mut deliver = |lane: u32, results: &mut dyn FnMut(&[WorkItem]) -> Vec<Lane>| {
             for (result, item) in results(items).into_iter().zip(&mut *items) {
                 item.registers[dest.index(lane)] = result;
@@ -126,15 +102,12 @@ impl Machine<'_> {
         match *collective {
             Collective::Combine(function, scan) => {
                 let format = dest.ty.format().filter(|_| self.on_device);
-                let modifiers = Modifiers {
-                    licence: format.map_or(0, |_| licence::REASSOCIATE),
-                    ..Modifiers::default()
-                };
+                let modifiers =
+                    Modifiers { licence: format.map_or(0, |_| licence::REASSOCIATE), ..Modifiers::default() };
                 let mut evaluator = self.evaluator(function, modifiers, dest.ty, &[dest, dest]);
                 for lane in 0..dest.len {
                     deliver(lane, &mut |items| {
-                        let (values, identity) =
-                            (column(items, args[0], lane), items[0].lane(args[1], 0));
+                        let (values, identity) = (column(items, args[0], lane), items[0].lane(args[1], 0));
                         let cluster = (items[0].lane(args[2], 0).bits as usize).max(1);
                         let combine = |index: usize| {
                             let start = index - index % cluster;
@@ -144,9 +117,7 @@ impl Machine<'_> {
                                 Scan::Exclusive => index,
                             };
                             let values = values[start..end].iter().copied();
-                            values
-                                .reduce(|sum, value| evaluator.apply(&[sum, value]))
-                                .unwrap_or(identity)
+                            values.reduce(|sum, value| evaluator.apply(&[sum, value])).unwrap_or(identity)
                         };
                         (0..items.len()).map(combine).collect()
                     });
@@ -155,18 +126,12 @@ impl Machine<'_> {
             Collective::Shuffle | Collective::Broadcast => {
                 for lane in 0..dest.len {
                     deliver(lane, &mut |items| {
-                        let (values, sources) =
-                            (column(items, args[0], lane), column(items, args[1], 0));
+                        let (values, sources) = (column(items, args[0], lane), column(items, args[1], 0));
                         let is_uniform = sources.iter().all(|source| *source == sources[0]);
                         let is_valid = is_uniform || matches!(collective, Collective::Shuffle);
-                        let fetch = |source: &Lane| match values
-                            .get(source.bits as usize)
-                            .filter(|_| is_valid)
-                        {
+                        let fetch = |source: &Lane| match values.get(source.bits as usize).filter(|_| is_valid) {
                             Some(&value) if source.is_exact() => value,
-                            Some(value) => {
-                                Lane::wholly(dest.ty, value.bits, self.tainted(source.kind))
-                            }
+                            Some(value) => Lane::wholly(dest.ty, value.bits, self.tainted(source.kind)),
                             None => Lane::void(dest.ty, self.invalid()),
                         };
                         sources.iter().map(fetch).collect()
@@ -183,21 +148,15 @@ impl Machine<'_> {
                 }
             }
             Collective::Copy(size) => {
-                let [to, from, count, to_stride, from_stride] =
-                    [0, 1, 2, 3, 4].map(|at| items[0].lane(args[at], 0));
+                let [to, from, count, to_stride, from_stride] = [0, 1, 2, 3, 4].map(|at| items[0].lane(args[at], 0));
                 let strides = [self.amount(to_stride)?, self.amount(from_stride)?];
                 for index in 0..self.amount(count)? {
                     self.spend(1)?;
                     let element = |pointer: Lane, stride: u64| Lane {
-                        bits: pointer.bits
-                            + u128::from(index.saturating_mul(stride).saturating_mul(size)),
+                        bits: pointer.bits + u128::from(index.saturating_mul(stride).saturating_mul(size)),
                         ..pointer
                     };
-                    self.copy_memory(
-                        [element(to, strides[0]), element(from, strides[1])],
-                        size,
-                        [1, 1],
-                    )?;
+                    self.copy_memory([element(to, strides[0]), element(from, strides[1])], size, [1, 1])?;
                 }
             }
         }

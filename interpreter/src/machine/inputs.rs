@@ -41,11 +41,7 @@ struct Random(u64);
 
 impl Random {
     fn new(parts: [u64; 3]) -> Self {
-        Self(
-            parts
-                .into_iter()
-                .fold(0, |state, part| Self(state ^ part).next()),
-        )
+        Self(parts.into_iter().fold(0, |state, part| Self(state ^ part).next()))
     }
 
     fn next(&mut self) -> u64 {
@@ -72,15 +68,8 @@ impl Inputs {
     /// Bytes for a buffer, of which those that the kernel loads are made up again by their type.
     pub fn filler(self, argument: usize, size: usize) -> Vec<u8> {
         let mut random = Random::new([self.seed, argument as u64, u64::MAX]);
-        let mask = if self.is_tame {
-            0x3_0000_0003
-        } else {
-            u64::MAX
-        };
-        std::iter::repeat_with(|| (random.next() & mask).to_le_bytes())
-            .flatten()
-            .take(size)
-            .collect()
+        let mask = if self.is_tame { 0x3_0000_0003 } else { u64::MAX };
+        std::iter::repeat_with(|| (random.next() & mask).to_le_bytes()).flatten().take(size).collect()
     }
 
     /// A value for the lane at `offset` bits into an argument.
@@ -91,16 +80,10 @@ impl Inputs {
             random = Random::new([self.seed, u64::MAX, ty.width().into()]);
         }
         let salt = random.next();
-        let landmark = || {
-            landmarks
-                .iter()
-                .max_by_key(|&&bits| Random::new([salt, bits as u64, 0]).next())
-        };
+        let landmark = || landmarks.iter().max_by_key(|&&bits| Random::new([salt, bits as u64, 0]).next());
         let bits = match ty {
             Scalar::Int(_) if self.is_tame => random.below(5).into(),
-            Scalar::Float(format) if self.is_tame => {
-                format.encode(f64::from(random.below(33)) / 4.0)
-            }
+            Scalar::Float(format) if self.is_tame => format.encode(f64::from(random.below(33)) / 4.0),
             Scalar::Int(_) if random.below(8) == 0 && !landmarks.is_empty() => {
                 let nudge = random.pick(&[0, 0, 0, 1, u128::MAX]);
                 landmark().map_or(0, |bits| bits.wrapping_add(nudge))
@@ -128,27 +111,12 @@ fn integer(random: &mut Random, width: u32) -> u128 {
 fn float(random: &mut Random, format: Format) -> u128 {
     let (infinity, normal) = (format.infinity(), format.min_normal());
     let magnitude = match random.below(10) {
-        0 | 1 => random.pick(&[
-            0,
-            0,
-            infinity,
-            infinity | format.quiet_bit(),
-            infinity | format.quiet_bit(),
-        ]),
-        2 => random.pick(&[
-            1,
-            normal - 1,
-            normal,
-            infinity - 1,
-            format.encode(0.5) - 1,
-            format.encode(1.0) + 1,
-        ]),
+        0 | 1 => random.pick(&[0, 0, infinity, infinity | format.quiet_bit(), infinity | format.quiet_bit()]),
+        2 => random.pick(&[1, normal - 1, normal, infinity - 1, format.encode(0.5) - 1, format.encode(1.0) + 1]),
         3 | 4 => format.encode(random.pick(&NOTABLE_NUMBERS)),
         5 => format.encode(f64::from(random.below(40)) / 2.0),
         6 => random.wide() % infinity,
-        _ => {
-            format.encode(libm::scalbn(1.0, random.below(12) as i32 - 4)) | (random.wide() % normal)
-        }
+        _ => format.encode(libm::scalbn(1.0, random.below(12) as i32 - 4)) | (random.wide() % normal),
     };
     magnitude | random.pick(&[0, format.sign_bit()])
 }

@@ -68,17 +68,8 @@ pub struct Memory {
 
 impl Memory {
     /// Adds an object of uninitialised bytes, `copies` times over, and returns its index.
-    pub fn allocate(
-        &mut self,
-        size: u64,
-        align: u64,
-        space: Space,
-        copies: u32,
-    ) -> Result<usize, Fault> {
-        let end = self
-            .objects
-            .last()
-            .map_or(FIRST_ADDRESS, |last| last.base + last.size + 1);
+    pub fn allocate(&mut self, size: u64, align: u64, space: Space, copies: u32) -> Result<usize, Fault> {
+        let end = self.objects.last().map_or(FIRST_ADDRESS, |last| last.base + last.size + 1);
         let base = end.next_multiple_of(align.max(BUFFER_ALIGN));
         let bytes = size.saturating_mul(copies.into());
         self.allocated = self.allocated.saturating_add(bytes);
@@ -110,12 +101,7 @@ impl Memory {
     /// A pointer to an object. Only the bits below its alignment are the same everywhere.
     pub fn address(&self, index: usize, pointer: Scalar) -> Lane {
         let Object { base, align, .. } = self.objects[index];
-        Lane::partly(
-            pointer,
-            base.into(),
-            !low_bits(align.trailing_zeros()),
-            Kind::Address(index as u32),
-        )
+        Lane::partly(pointer, base.into(), !low_bits(align.trailing_zeros()), Kind::Address(index as u32))
     }
 
     /// The object that a pointer came from or, if it has lost track, the one that it lies in.
@@ -123,10 +109,7 @@ impl Memory {
         if let Kind::Address(object) = pointer.kind {
             return Some(object as usize);
         }
-        let index = self
-            .objects
-            .partition_point(|object| u128::from(object.base) <= pointer.bits)
-            .checked_sub(1)?;
+        let index = self.objects.partition_point(|object| u128::from(object.base) <= pointer.bits).checked_sub(1)?;
         self.objects[index].contains(pointer, 0).then_some(index)
     }
 
@@ -142,38 +125,29 @@ impl Memory {
         if object.histories.len() < end {
             object.histories.resize(end, History::default());
         }
-        let races = object.histories[place.start..end]
-            .iter_mut()
-            .filter_map(|byte| byte.record(access, item, clock));
+        let races = object.histories[place.start..end].iter_mut().filter_map(|byte| byte.record(access, item, clock));
         races.max_by_key(|other| other.writes())
     }
 
     /// Whether a comparison of two pointers has one result wherever their objects lie.
     pub fn settles(&self, a: Lane, b: Lane, is_equality: bool) -> bool {
         let inside = |lane: Lane, bytes| match lane.kind {
-            Kind::Address(index) => {
-                Some(&self.objects[index as usize]).filter(|object| object.contains(lane, bytes))
-            }
+            Kind::Address(index) => Some(&self.objects[index as usize]).filter(|object| object.contains(lane, bytes)),
             _ => None,
         };
         match (a.kind, b.kind) {
-            (Kind::Address(x), Kind::Address(y)) if x == y => {
-                is_equality || inside(a, 0).and(inside(b, 0)).is_some()
-            }
+            (Kind::Address(x), Kind::Address(y)) if x == y => is_equality || inside(a, 0).and(inside(b, 0)).is_some(),
             (Kind::Address(_), Kind::Address(_)) => {
                 inside(a, 1).zip(inside(b, 1)).is_some_and(|(x, y)| {
                     // Equal constants may be merged, and stack slots reused.
-                    let may_overlap = (x.read_only && y.read_only)
-                        || x.life != Life::Live
-                        || y.life != Life::Live;
+                    let may_overlap = (x.read_only && y.read_only) || x.life != Life::Live || y.life != Life::Live;
                     is_equality && !may_overlap
                 })
             }
             // Null may be a valid address in a named space, but no object of a kernel is put there.
             _ => {
                 is_equality
-                    && ((b == Lane::ZERO && inside(a, 1).is_some())
-                        || (a == Lane::ZERO && inside(b, 1).is_some()))
+                    && ((b == Lane::ZERO && inside(a, 1).is_some()) || (a == Lane::ZERO && inside(b, 1).is_some()))
             }
         }
     }
@@ -182,7 +156,6 @@ impl Memory {
 impl Object {
     /// Whether it has `bytes` bytes at `pointer`.
     pub fn contains(&self, pointer: Lane, bytes: u64) -> bool {
-        pointer.bits >= self.base.into()
-            && pointer.bits + u128::from(bytes) <= (self.base + self.size).into()
+        pointer.bits >= self.base.into() && pointer.bits + u128::from(bytes) <= (self.base + self.size).into()
     }
 }

@@ -87,7 +87,7 @@ pub fn run(program: &Program, launch: &Launch, conditions: Conditions) -> Outcom
         memory: Memory::default(),
         kernel: 0,
         position: Position::default(),
-        at: program.prologues[0],
+        at: program.code.len() as u32 - 1,
         in_prologue: false,
         steps_left: conditions.max_steps,
         gamble: None,
@@ -96,63 +96,35 @@ pub fn run(program: &Program, launch: &Launch, conditions: Conditions) -> Outcom
         Ok(bound) => Ok(machine.unbind(bound)),
         Err(fault) => Err((fault, program.code[machine.at as usize].origin)),
     };
-    Outcome {
-        result,
-        steps: conditions.max_steps - machine.steps_left,
-        gamble: machine.gamble,
-    }
+    Outcome { result, steps: conditions.max_steps - machine.steps_left, gamble: machine.gamble }
 }
 
 impl Machine<'_> {
     fn run(&mut self, inputs: Inputs) -> Result<Vec<Bound>, Fault> {
-        let Launch {
-            kernel,
-            global,
-            local,
-            ..
-        } = self.launch;
-        let entry = self
-            .program
-            .entry_points
-            .iter()
-            .find(|(name, _)| name == kernel);
-        self.kernel = entry
-            .ok_or_else(|| bad_launch(format!("no entry point {kernel}")))?
-            .1;
-        if global
-            .iter()
-            .zip(local)
-            .any(|(&global, &local)| global == 0 || !global.is_multiple_of(local))
-        {
-            return Err(bad_launch(
-                "the global size is no multiple of the local size",
-            ));
+        let Launch { kernel, global, local, .. } = self.launch;
+        let entry = self.program.entry_points.iter().find(|(name, _)| name == kernel);
+        self.kernel = entry.ok_or_else(|| bad_launch(format!("no entry point {kernel}")))?.1;
+        if global.iter().zip(local).any(|(&global, &local)| global == 0 || !global.is_multiple_of(local)) {
+            return Err(bad_launch("the global size is no multiple of the local size"));
         }
-        let [work_items, group_size] =
-            [global, local].map(|sizes| sizes.map(u128::from).iter().product::<u128>());
-        if work_items > MAX_WORK_ITEMS
-            || group_size as usize * self.program.registers.len() > MAX_GROUP_LANES
-        {
+        if self.program.routines[self.kernel as usize].group_size.is_some_and(|required| required != *local) {
+            return Err(Fault::Undefined("work-group of another size than is required"));
+        }
+        let [work_items, group_size] = [global, local].map(|sizes| sizes.map(u128::from).iter().product::<u128>());
+        if work_items > MAX_WORK_ITEMS || group_size as usize * self.program.registers.len() > MAX_GROUP_LANES {
             return Err(Fault::TooMuchMemory);
         }
 
         let mut first = WorkItem::new(self.program.registers.clone());
         let bound = self.bind(&mut first.registers, inputs)?;
         self.run_prologue(&mut first, Section::Launch)?;
-        let mut items: Vec<_> = (1..group_size)
-            .map(|_| WorkItem::new(first.registers.clone()))
-            .collect();
+        let mut items: Vec<_> = (1..group_size).map(|_| WorkItem::new(first.registers.clone())).collect();
         items.push(first);
         for group_index in 0..(work_items / group_size) as u32 {
-            self.position = Position {
-                group_index,
-                local_index: 0,
-            };
+            self.position = Position { group_index, local_index: 0 };
             for local in &bound {
                 if let Bound::Local(object) = local {
-                    self.memory.objects[*object]
-                        .cells
-                        .fill(Cell::void(Kind::Undefined(Cause::UNINITIALISED)));
+                    self.memory.objects[*object].cells.fill(Cell::void(Kind::Undefined(Cause::UNINITIALISED)));
                 }
             }
             self.run_group(&mut items)?;

@@ -76,16 +76,11 @@ impl History {
     pub fn record(&mut self, access: Use, item: u32, clock: Clock) -> Option<Use> {
         let is_foreign = |stamp: Stamp| (1..clock.group_start).contains(&stamp.time);
         let is_concurrent = |stamp: Stamp| stamp.time == clock.now && stamp.item != item;
-        let races = |&other: &Use| {
-            is_foreign(self.0[other as usize]) || is_concurrent(self.0[other as usize])
-        };
+        let races = |&other: &Use| is_foreign(self.0[other as usize]) || is_concurrent(self.0[other as usize]);
         let race = access.conflicts().iter().copied().find(races);
         let stamp = &mut self.0[access as usize];
         if !is_foreign(*stamp) {
-            *stamp = Stamp {
-                time: clock.now,
-                item: if is_concurrent(*stamp) { SEVERAL } else { item },
-            };
+            *stamp = Stamp { time: clock.now, item: if is_concurrent(*stamp) { SEVERAL } else { item } };
         }
         race
     }

@@ -38,12 +38,7 @@ pub enum Pause {
 
 impl WorkItem {
     pub fn new(registers: Vec<Lane>) -> Self {
-        Self {
-            registers,
-            at: 0,
-            frames: Vec::new(),
-            stack: Vec::new(),
-        }
+        Self { registers, at: 0, frames: Vec::new(), stack: Vec::new() }
     }
 
     #[inline]
@@ -79,18 +74,13 @@ impl Machine<'_> {
                 Op::Jump(label) => item.at = program.labels[*label as usize],
                 Op::Switch(default, cases) => {
                     let selector = self.decide(item.lane(args[0], 0), "a branch")?;
-                    let label = cases
-                        .iter()
-                        .find(|case| case.0 == selector)
-                        .map_or(default, |case| &case.1);
+                    let label = cases.iter().find(|case| case.0 == selector).map_or(default, |case| &case.1);
                     item.at = program.labels[*label as usize];
                 }
                 Op::Call(routine) => self.call(item, *routine, args)?,
                 Op::CallIndirect => {
                     let object = self.object_at(item.lane(args[0], 0))?;
-                    let routine = self.memory.objects[object]
-                        .routine
-                        .ok_or(Fault::Undefined("call to data"))?;
+                    let routine = self.memory.objects[object].routine.ok_or(Fault::Undefined("call to data"))?;
                     self.call(item, routine, &args[1..])?;
                 }
                 Op::Return => {
@@ -99,10 +89,7 @@ impl Machine<'_> {
                     let Some(Frame { caller, .. }) = frame else {
                         return Ok(Pause::Finished);
                     };
-                    item.copy(
-                        program.code[caller as usize].dest,
-                        args.first().copied().unwrap_or(Reg::NONE),
-                    )?;
+                    item.copy(program.code[caller as usize].dest, args.first().copied().unwrap_or(Reg::NONE))?;
                     item.at = caller + 1;
                 }
                 Op::Collective(_) => return Ok(Pause::Waiting),
@@ -122,11 +109,7 @@ impl Machine<'_> {
         for (parameter, &arg) in callee.parameters.iter().zip(args) {
             item.copy(parameter.reg, arg)?;
         }
-        item.frames.push(Frame {
-            routine,
-            caller: self.at,
-            stack_depth: item.stack.len(),
-        });
+        item.frames.push(Frame { routine, caller: self.at, stack_depth: item.stack.len() });
         item.at = self.program.labels[callee.entry as usize];
         Ok(())
     }
@@ -152,18 +135,13 @@ impl Machine<'_> {
             }
             Op::Map(function, modifiers) => {
                 let mut evaluator = self.evaluator(function, modifiers, dest.ty, args);
-                item.set_each(dest, |item, index| {
-                    self.apply(&mut evaluator, function, item, args, index)
-                });
+                item.set_each(dest, |item, index| self.apply(&mut evaluator, function, item, args, index));
             }
             Op::Guard(predicate) => {
-                let mut evaluator =
-                    self.evaluator(predicate, Modifiers::default(), Scalar::BOOL, args);
+                let mut evaluator = self.evaluator(predicate, Modifiers::default(), Scalar::BOOL, args);
                 item.set_each(dest, |item, index| {
-                    let (lane, holds) = (
-                        item.lane(dest, index),
-                        self.apply(&mut evaluator, predicate, item, args, index),
-                    );
+                    let (lane, holds) =
+                        (item.lane(dest, index), self.apply(&mut evaluator, predicate, item, args, index));
                     let kind = match holds.kind {
                         Kind::Exact if holds.bits == 1 => return lane,
                         Kind::Exact => self.invalid(),
@@ -177,58 +155,29 @@ impl Machine<'_> {
                     return Err(Fault::Undefined("call with the wrong signature"));
                 };
                 item.set_each(dest, |item, index| {
-                    let operands: SmallVec<[_; 3]> = args
-                        .iter()
-                        .map(|arg| &item.registers[arg.range()])
-                        .collect();
+                    let operands: SmallVec<[_; 3]> = args.iter().map(|arg| &item.registers[arg.range()]).collect();
                     function.evaluate(format, &operands, index as usize)
                 });
             }
             Op::Select => item.set_each(dest, |item, index| {
                 let [condition, yes, no] = [0, 1, 2].map(|at| item.lane(args[at], index));
-                let (chosen, other) = if condition.bits == 0 {
-                    (no, yes)
-                } else {
-                    (yes, no)
-                };
-                if condition.is_exact() {
-                    chosen
-                } else {
-                    chosen.or(other, ANY_LANE, condition.kind)
-                }
+                let (chosen, other) = if condition.bits == 0 { (no, yes) } else { (yes, no) };
+                if condition.is_exact() { chosen } else { chosen.or(other, ANY_LANE, condition.kind) }
             }),
             Op::Freeze => item.set_each(dest, |item, index| match item.lane(args[0], index) {
-                lane @ Lane {
-                    kind: Kind::Undefined(_) | Kind::Unknown | Kind::Poison(_),
-                    ..
-                } => Lane {
-                    kind: Kind::Unspecified,
-                    ..lane
-                },
+                lane @ Lane { kind: Kind::Undefined(_) | Kind::Unknown | Kind::Poison(_), .. } => {
+                    Lane { kind: Kind::Unspecified, ..lane }
+                }
                 lane => lane,
             }),
             Op::Bitcast => bitcast(item, dest, args[0]),
-            Op::Pick => item.set_each(dest, |item, lane| {
-                self.pick(item, args[0], item.lane(args[1], lane))
-            }),
-            Op::Offset {
-                scale,
-                in_bounds,
-                no_unsigned_wrap,
-            } => item.set_each(dest, |item, lane| {
+            Op::Pick => item.set_each(dest, |item, lane| self.pick(item, args[0], item.lane(args[1], lane))),
+            Op::Offset { scale, in_bounds, no_unsigned_wrap } => item.set_each(dest, |item, lane| {
                 let (pointer, index) = (item.lane(args[0], lane), item.lane(args[1], lane));
-                self.offset(
-                    pointer,
-                    (index, args[1].ty),
-                    (scale, dest.ty),
-                    in_bounds,
-                    no_unsigned_wrap,
-                )
+                self.offset(pointer, (index, args[1].ty), (scale, dest.ty), in_bounds, no_unsigned_wrap)
             }),
             Op::Narrow { space, or_null } => {
-                item.set_each(dest, |item, index| {
-                    self.narrow(item.lane(args[0], index), space, or_null)
-                });
+                item.set_each(dest, |item, index| self.narrow(item.lane(args[0], index), space, or_null));
             }
             Op::Allocate { size, align } => {
                 let size = size.saturating_mul(self.amount(first)?);
@@ -237,9 +186,9 @@ impl Machine<'_> {
                 item.stack.push(object);
                 item.set_each(dest, |_, _| self.memory.address(object, dest.ty));
             }
-            Op::SaveStack => item.set_each(dest, |item, _| {
-                Lane::wholly(dest.ty, item.stack.len() as u128, Kind::Unspecified)
-            }),
+            Op::SaveStack => {
+                item.set_each(dest, |item, _| Lane::wholly(dest.ty, item.stack.len() as u128, Kind::Unspecified))
+            }
             Op::RestoreStack => self.unwind(item, first.bits as usize),
             Op::Lifetime { start } => self.lifetime(first, start)?,
             Op::Load(ref access) => {
@@ -252,10 +201,7 @@ impl Machine<'_> {
                     self.store(access, first, &item.registers[args[1].range()])?;
                 }
             }
-            Op::CopyMemory {
-                may_overlap,
-                aligns,
-            } => {
+            Op::CopyMemory { may_overlap, aligns } => {
                 let (from, size) = (item.lane(args[1], 0), self.amount(item.lane(args[2], 0))?);
                 self.copy_memory([first, from], size, aligns)?;
                 if !may_overlap && (1..size.into()).contains(&first.bits.abs_diff(from.bits)) {
@@ -266,14 +212,10 @@ impl Machine<'_> {
                 let size = self.amount(item.lane(args[2], 0))?;
                 self.fill(first, item.lane(args[1], 0), size, align)?;
             }
-            Op::Query(query) => {
-                item.set_each(dest, |_, index| self.answer(query, index as usize, dest.ty))
-            }
+            Op::Query(query) => item.set_each(dest, |_, index| self.answer(query, index as usize, dest.ty)),
             Op::Demand(problem) => {
                 for &lane in &item.registers[args[0].range()] {
-                    if (lane.is_exact() || self.role == Role::Reference)
-                        && self.decide(lane, "a precondition")? == 0
-                    {
+                    if (lane.is_exact() || self.role == Role::Reference) && self.decide(lane, "a precondition")? == 0 {
                         return Err(Fault::Undefined(problem));
                     }
                 }
@@ -327,14 +269,7 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn apply(
-        &self,
-        evaluator: &mut Evaluator,
-        function: Function,
-        item: &WorkItem,
-        args: &[Reg],
-        index: u32,
-    ) -> Lane {
+    fn apply(&self, evaluator: &mut Evaluator, function: Function, item: &WorkItem, args: &[Reg], index: u32) -> Lane {
         let mut lanes = [Lane::ZERO; Function::MAX_OPERANDS];
         for (lane, &arg) in lanes.iter_mut().zip(args) {
             *lane = item.lane(arg, index);
@@ -345,11 +280,7 @@ impl Machine<'_> {
             Spread::Order { signed: false } => self.memory.settles(lanes[0], lanes[1], false),
             _ => false,
         };
-        if !result.is_exact() && is_settled(function.spread()) {
-            Lane::exact(result.bits)
-        } else {
-            result
-        }
+        if !result.is_exact() && is_settled(function.spread()) { Lane::exact(result.bits) } else { result }
     }
 
     fn pick(&self, item: &WorkItem, vector: Reg, index: Lane) -> Lane {
@@ -358,11 +289,7 @@ impl Machine<'_> {
         } else {
             Lane::void(vector.ty, self.invalid())
         };
-        if index.is_exact() {
-            lane
-        } else {
-            Lane::wholly(vector.ty, lane.bits, self.tainted(index.kind))
-        }
+        if index.is_exact() { lane } else { Lane::wholly(vector.ty, lane.bits, self.tainted(index.kind)) }
     }
 
     /// The kind of a result that an open index or pointer may have made invalid.
@@ -383,13 +310,8 @@ impl Machine<'_> {
     ) -> Lane {
         let (index, steps) = (index.0, index.1.signed(index.0.bits));
         let bytes = steps.saturating_mul(scale.into());
-        let moved = Lane {
-            bits: pointer
-                .bits
-                .wrapping_add(steps.wrapping_mul(scale.into()) as u128)
-                & ty.mask(),
-            ..pointer
-        };
+        let moved =
+            Lane { bits: pointer.bits.wrapping_add(steps.wrapping_mul(scale.into()) as u128) & ty.mask(), ..pointer };
         let stays_inside = match pointer.kind {
             _ if !index.is_exact() && scale != 0 => {
                 return Lane::wholly(ty, moved.bits, self.tainted(pointer.kind.mix(index.kind)));
@@ -397,19 +319,13 @@ impl Machine<'_> {
             _ if bytes == 0 => return pointer,
             Kind::Address(object) => {
                 let object = &self.memory.objects[object as usize];
-                object.contains(pointer, 0)
-                    && object.contains(moved, 0)
-                    && bytes.unsigned_abs() <= object.size.into()
+                object.contains(pointer, 0) && object.contains(moved, 0) && bytes.unsigned_abs() <= object.size.into()
             }
             Kind::Exact => false,
             kind => return Lane::wholly(ty, moved.bits, self.tainted(kind)),
         };
         let is_invalid = (in_bounds && !stays_inside) || (no_wrap && bytes < 0);
-        if is_invalid {
-            Lane::wholly(ty, moved.bits, self.invalid())
-        } else {
-            moved
-        }
+        if is_invalid { Lane::wholly(ty, moved.bits, self.invalid()) } else { moved }
     }
 
     fn narrow(&self, pointer: Lane, space: Space, or_null: bool) -> Lane {
@@ -418,9 +334,7 @@ impl Machine<'_> {
             Kind::Address(object) if is_there(object as usize) => pointer,
             Kind::Address(_) if or_null => Lane::ZERO,
             Kind::Address(_) => Lane::wholly(self.program.pointer, pointer.bits, self.invalid()),
-            _ if or_null && !self.memory.target(pointer).is_some_and(is_there) => {
-                Lane { bits: 0, ..pointer }
-            }
+            _ if or_null && !self.memory.target(pointer).is_some_and(is_there) => Lane { bits: 0, ..pointer },
             _ => pointer,
         }
     }
@@ -429,10 +343,8 @@ impl Machine<'_> {
         let Kind::Address(object) = pointer.kind else {
             return Ok(());
         };
-        let (forgotten, object) = (
-            Cell::void(Kind::Undefined(Cause(self.at))),
-            &mut self.memory.objects[object as usize],
-        );
+        let (forgotten, object) =
+            (Cell::void(Kind::Undefined(Cause(self.at))), &mut self.memory.objects[object as usize]);
         if object.space == Space::Private && !object.per_item && object.life != Life::Freed {
             object.cells.fill(forgotten);
             object.life = if start { Life::Live } else { Life::Dormant };
@@ -444,19 +356,10 @@ impl Machine<'_> {
 
 fn bitcast(item: &mut WorkItem, dest: Reg, value: Reg) {
     let offset = |reg: Reg, index: u32| u64::from(index) * u64::from(reg.ty.width());
-    let size = offset(dest, dest.len)
-        .max(offset(value, value.len))
-        .div_ceil(8);
+    let size = offset(dest, dest.len).max(offset(value, value.len)).div_ceil(8);
     let mut bytes: SmallVec<[Cell; 32]> = SmallVec::from_elem(Cell::input(0), size as usize);
     for index in 0..value.len {
-        cells::write(
-            &mut bytes,
-            offset(value, index),
-            value.ty,
-            item.lane(value, index),
-        );
+        cells::write(&mut bytes, offset(value, index), value.ty, item.lane(value, index));
     }
-    item.set_each(dest, |_, index| {
-        cells::read(&bytes, offset(dest, index), dest.ty)
-    });
+    item.set_each(dest, |_, index| cells::read(&bytes, offset(dest, index), dest.ty));
 }

@@ -46,11 +46,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            inputs: 3,
-            seed: 0,
-            accuracy: Accuracy::Ieee,
-        }
+        Self { inputs: 3, seed: 0, accuracy: Accuracy::Ieee }
     }
 }
 
@@ -79,34 +75,18 @@ impl Reference {
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
         let is_made_up = launches.is_empty();
-        let made_up = if is_made_up {
-            Launch::made_up(module)
-        } else {
-            Vec::new()
-        };
+        let made_up = if is_made_up { Launch::made_up(module) } else { Vec::new() };
         let launches = if is_made_up { &made_up } else { launches };
         let ((program, symbols), launch) = (llvm::translate(module), launches.first().cloned());
-        let mut reference = Self {
-            runs: Vec::new(),
-            skips: Vec::new(),
-            symbols,
-            launch,
-        };
+        let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, launch };
         for launch in launches {
             let effort = if is_made_up { MADE_UP_EFFORT } else { 1 };
-            let count = if launch.is_pinned() {
-                1
-            } else {
-                settings.inputs.saturating_mul(effort)
-            };
+            let count = if launch.is_pinned() { 1 } else { settings.inputs.saturating_mul(effort) };
             // A kernel that doesn't end must not spend the budget of one run on every input.
             let mut steps_left = MAX_STEPS * 4;
             for index in 0..count {
                 let seed = settings.seed.rotate_left(32) ^ u64::from(index);
-                let inputs = Inputs {
-                    seed,
-                    is_tame: is_made_up && index % 2 == 1,
-                };
+                let inputs = Inputs { seed, is_tame: is_made_up && index % 2 == 1 };
                 let (run, steps) = Run::new(&program, launch, settings.accuracy, inputs);
                 match run {
                     Ok(run) => reference.runs.push(run),
@@ -133,9 +113,7 @@ impl Reference {
 
     /// Undefined behaviour, a race or an unfit launch in any run.
     pub fn fault(&self) -> Option<&Skip> {
-        self.skips
-            .iter()
-            .find(|skip| skip.reason.is_faulty_program())
+        self.skips.iter().find(|skip| skip.reason.is_faulty_program())
     }
 
     /// Holds a valid SPIR-V module to the reference.
@@ -144,16 +122,9 @@ impl Reference {
             Ok(translation) => translation,
             Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
         };
-        let unexpected = imports
-            .iter()
-            .find_map(|name| self.symbols.unexpected(name));
-        match (
-            unexpected,
-            self.runs.first().map(Run::launch).or(self.launch.as_ref()),
-        ) {
-            (Some(cause), Some(launch)) => {
-                mismatch(MismatchKind::UnexpectedImport, cause, launch, None)
-            }
+        let unexpected = imports.iter().find_map(|name| self.symbols.unexpected(name));
+        match (unexpected, self.runs.first().map(Run::launch).or(self.launch.as_ref())) {
+            (Some(cause), Some(launch)) => mismatch(MismatchKind::UnexpectedImport, cause, launch, None),
             _ => self.compare(&program),
         }
     }
@@ -172,11 +143,8 @@ impl Reference {
                     *sums = (sums.0 + written, sums.1 + compared);
                 }
                 Comparison::Skip(skip) => skipped = skipped.or(Some(skip)),
-                Comparison::Mismatch(found)
-                    if worst.as_ref().is_some_and(|worst| worst.kind <= found.kind) => {}
-                Comparison::Mismatch(found) if found.kind == MismatchKind::UndefinedValue => {
-                    worst = Some(found)
-                }
+                Comparison::Mismatch(found) if worst.as_ref().is_some_and(|worst| worst.kind <= found.kind) => {}
+                Comparison::Mismatch(found) if found.kind == MismatchKind::UndefinedValue => worst = Some(found),
                 decisive => return decisive,
             }
         }
@@ -185,9 +153,7 @@ impl Reference {
             (None, Some((written, compared))) => Comparison::Agree { written, compared },
             (None, None) => {
                 let skip = skipped.or_else(|| self.fault().or(self.skips.first()).cloned());
-                Comparison::Skip(
-                    skip.unwrap_or_else(|| Skip::new(SkipReason::NoKernel, "nothing to launch")),
-                )
+                Comparison::Skip(skip.unwrap_or_else(|| Skip::new(SkipReason::NoKernel, "nothing to launch")))
             }
         }
     }
@@ -195,26 +161,12 @@ impl Reference {
 
 impl Run {
     /// Runs a program as a reference, and also returns the steps that it took.
-    fn new(
-        program: &Program,
-        launch: &Launch,
-        accuracy: Accuracy,
-        inputs: Inputs,
-    ) -> (Result<Self, Skip>, u64) {
+    fn new(program: &Program, launch: &Launch, accuracy: Accuracy, inputs: Inputs) -> (Result<Self, Skip>, u64) {
         let on_device = accuracy == Accuracy::Device;
-        let conditions = Conditions {
-            role: Role::Reference,
-            on_device,
-            inputs,
-            max_steps: MAX_STEPS,
-        };
+        let conditions = Conditions { role: Role::Reference, on_device, inputs, max_steps: MAX_STEPS };
         let machine::Outcome { result, steps, .. } = machine::run(program, launch, conditions);
         let run = result
-            .map(|(launch, buffers)| Self {
-                launch,
-                buffers: buffers.into_iter().map(Buffer).collect(),
-                steps,
-            })
+            .map(|(launch, buffers)| Self { launch, buffers: buffers.into_iter().map(Buffer).collect(), steps })
             .map_err(|(fault, origin)| skip_for(fault, origin, program.language));
         (run, steps)
     }
@@ -233,35 +185,18 @@ impl Run {
     /// of which only the buffers' are read.
     pub fn compare_bytes(&self, actual: &[Vec<u8>]) -> Comparison {
         let cells = |(index, buffer): (usize, &Buffer)| {
-            let bytes = actual
-                .get(index)
-                .map_or(&[][..], Vec::as_slice)
-                .get(..buffer.0.len())?;
+            let bytes = actual.get(index).map_or(&[][..], Vec::as_slice).get(..buffer.0.len())?;
             Some(bytes.iter().copied().map(Cell::input).collect())
         };
-        match self
-            .buffers
-            .iter()
-            .enumerate()
-            .map(cells)
-            .collect::<Option<Vec<_>>>()
-        {
+        match self.buffers.iter().enumerate().map(cells).collect::<Option<Vec<_>>>() {
             Some(buffers) => self.judge(&buffers, None, |_| ""),
-            None => Comparison::Skip(Skip::new(
-                SkipReason::BadLaunch,
-                "a result is shorter than its buffer",
-            )),
+            None => Comparison::Skip(Skip::new(SkipReason::BadLaunch, "a result is shorter than its buffer")),
         }
     }
 
     fn compare(&self, program: &Program) -> Comparison {
         let max_steps = MAX_STEPS + self.steps * MAX_SLOWDOWN;
-        let conditions = Conditions {
-            role: Role::Subject,
-            on_device: false,
-            inputs: Inputs::default(),
-            max_steps,
-        };
+        let conditions = Conditions { role: Role::Subject, on_device: false, inputs: Inputs::default(), max_steps };
         let outcome = machine::run(program, &self.launch, conditions);
         let cause = match outcome.result {
             Ok((_, buffers)) => {
@@ -282,12 +217,7 @@ impl Run {
             }
         };
         match outcome.gamble {
-            Some(gamble) => mismatch(
-                MismatchKind::UndefinedValue,
-                program.describe(gamble),
-                &self.launch,
-                None,
-            ),
+            Some(gamble) => mismatch(MismatchKind::UndefinedValue, program.describe(gamble), &self.launch, None),
             None => mismatch(MismatchKind::UndefinedBehaviour, cause, &self.launch, None),
         }
     }
@@ -299,37 +229,17 @@ impl Run {
         describe: impl Fn(Cause) -> &'static str,
     ) -> Comparison {
         let pairs = self.buffers.iter().zip(actual).enumerate();
-        let deviations = pairs.filter_map(|(argument, (expected, actual))| {
-            Some((argument, expected.deviation(actual)?))
-        });
-        let Some((argument, deviation)) =
-            deviations.min_by_key(|(_, deviation)| deviation.undefined.is_some())
-        else {
+        let deviations =
+            pairs.filter_map(|(argument, (expected, actual))| Some((argument, expected.deviation(actual)?)));
+        let Some((argument, deviation)) = deviations.min_by_key(|(_, deviation)| deviation.undefined.is_some()) else {
             let counts = self.buffers.iter().map(Buffer::written_and_compared);
-            let (written, compared) = counts.fold((0, 0), |sums, counts| {
-                (sums.0 + counts.0, sums.1 + counts.1)
-            });
+            let (written, compared) = counts.fold((0, 0), |sums, counts| (sums.0 + counts.0, sums.1 + counts.1));
             return Comparison::Agree { written, compared };
         };
-        let buffer::Deviation {
-            offset,
-            expected,
-            actual,
-            undefined,
-        } = deviation;
-        let difference = Some(Difference {
-            argument,
-            offset,
-            expected,
-            actual,
-        });
+        let buffer::Deviation { offset, expected, actual, undefined } = deviation;
+        let difference = Some(Difference { argument, offset, expected, actual });
         match undefined.or(gamble) {
-            Some(cause) => mismatch(
-                MismatchKind::UndefinedValue,
-                describe(cause),
-                &self.launch,
-                difference,
-            ),
+            Some(cause) => mismatch(MismatchKind::UndefinedValue, describe(cause), &self.launch, difference),
             None => mismatch(MismatchKind::WrongValue, "", &self.launch, difference),
         }
     }
@@ -337,8 +247,7 @@ impl Run {
 
 /// Runs only the SPIR-V, so that a device can be held to it with [`Run::compare_bytes`].
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
-    let (program, _) =
-        spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
+    let (program, _) = spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
     Run::new(&program, launch, accuracy, Inputs::default()).0
 }
 
@@ -348,20 +257,12 @@ fn mismatch(
     launch: &Launch,
     difference: Option<Difference>,
 ) -> Comparison {
-    Comparison::Mismatch(Box::new(Mismatch {
-        kind,
-        cause: cause.into(),
-        launch: launch.clone(),
-        difference,
-    }))
+    Comparison::Mismatch(Box::new(Mismatch { kind, cause: cause.into(), launch: launch.clone(), difference }))
 }
 
 fn skip_for(fault: Fault, origin: &str, language: Language) -> Skip {
     match fault {
-        Fault::Undefined(problem) => Skip::new(
-            SkipReason::UndefinedBehaviour,
-            format!("{problem} in {origin}"),
-        ),
+        Fault::Undefined(problem) => Skip::new(SkipReason::UndefinedBehaviour, format!("{problem} in {origin}")),
         Fault::Race => Skip::new(SkipReason::DataRace, format!("in {origin}")),
         Fault::Open(what) => Skip::new(SkipReason::OpenValue, format!("{what} in {origin}")),
         Fault::TooManySteps => Skip::new(SkipReason::Limit, "too many steps"),
@@ -372,9 +273,7 @@ fn skip_for(fault: Fault, origin: &str, language: Language) -> Skip {
 
 fn in_language(skip: Skip, language: Language) -> Skip {
     match (skip.reason, language) {
-        (SkipReason::UnsupportedIr, Language::Spirv) => {
-            Skip::new(SkipReason::UnsupportedSpirv, skip.detail)
-        }
+        (SkipReason::UnsupportedIr, Language::Spirv) => Skip::new(SkipReason::UnsupportedSpirv, skip.detail),
         _ => skip,
     }
 }

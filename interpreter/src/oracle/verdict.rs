@@ -35,10 +35,7 @@ pub struct Skip {
 
 impl Skip {
     pub(crate) fn new(reason: SkipReason, detail: impl Into<String>) -> Self {
-        Self {
-            reason,
-            detail: detail.into(),
-        }
+        Self { reason, detail: detail.into() }
     }
 
     /// Code that both front ends share doesn't know the language, so the oracle corrects that.
@@ -74,10 +71,7 @@ pub enum SkipReason {
 impl SkipReason {
     /// Whether the program itself is at fault, which a generated one never should be.
     pub fn is_faulty_program(self) -> bool {
-        matches!(
-            self,
-            Self::UndefinedBehaviour | Self::DataRace | Self::BadLaunch
-        )
+        matches!(self, Self::UndefinedBehaviour | Self::DataRace | Self::BadLaunch)
     }
 
     /// A stable name for statistics.
@@ -163,16 +157,8 @@ impl fmt::Display for MismatchKind {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self {
-            argument,
-            offset,
-            expected,
-            actual,
-        } = self;
-        write!(
-            f,
-            "argument {argument}, byte {offset}: expected {expected}, got {actual}"
-        )
+        let Self { argument, offset, expected, actual } = self;
+        write!(f, "argument {argument}, byte {offset}: expected {expected}, got {actual}")
     }
 }
 
@@ -182,8 +168,6 @@ impl fmt::Display for Mismatch {
         if !self.cause.is_empty() {
             write!(f, " ({})", self.cause)?;
         }
-        self.difference
-            .iter()
-            .try_for_each(|difference| write!(f, ": {difference}"))
+        self.difference.iter().try_for_each(|difference| write!(f, ": {difference}"))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{
-    Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Type,
-};
+use super::{Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Type};
 use crate::functions::{Function, Modifiers};
 use crate::value::{Cause, Kind, Lane, Scalar};
 use crate::{Skip, SkipReason};
@@ -64,18 +62,12 @@ impl Builder {
             landmarks: Vec::new(),
         };
         let sections = [Vec::with_capacity(512), Vec::new(), Vec::new(), Vec::new()];
-        Self {
-            program,
-            section: Section::Body,
-            origin: "",
-            modifiers: Modifiers::default(),
-            sections,
-        }
+        Self { program, section: Section::Body, origin: "", modifiers: Modifiers::default(), sections }
     }
 
     pub fn finish(mut self) -> Program {
         for section in [Section::Launch, Section::Group, Section::Item] {
-            self.section = section;
+            (self.section, self.origin) = (section, "the launch");
             self.emit(Op::Return, Reg::NONE, &[]);
         }
         let [mut code, prologues @ ..] = self.sections;
@@ -83,10 +75,7 @@ impl Builder {
             *start = code.len() as u32;
             code.extend(prologue);
         }
-        Program {
-            code,
-            ..self.program
-        }
+        Program { code, ..self.program }
     }
 
     pub fn label(&mut self) -> Label {
@@ -100,12 +89,7 @@ impl Builder {
     }
 
     pub fn emit(&mut self, op: Op, dest: Reg, args: &[Reg]) {
-        let instruction = Instruction {
-            op,
-            dest,
-            args: args.into(),
-            origin: self.origin,
-        };
+        let instruction = Instruction { op, dest, args: args.into(), origin: self.origin };
         self.sections[self.section as usize].push(instruction);
     }
 
@@ -123,11 +107,7 @@ impl Builder {
             return Err(Skip::new(SkipReason::Limit, "too many values"));
         }
         registers.resize(at + len as usize, Lane::void(ty, Kind::Unknown));
-        Ok(Reg {
-            at: at as u32,
-            len: len as u32,
-            ty,
-        })
+        Ok(Reg { at: at as u32, len: len as u32, ty })
     }
 
     pub fn register_for(&mut self, ty: &Type) -> Result<Reg, Skip> {
@@ -136,11 +116,7 @@ impl Builder {
 
     pub fn constant(&mut self, ty: Scalar, lane: Lane) -> Reg {
         self.program.registers.push(lane);
-        Reg {
-            at: self.program.registers.len() as u32 - 1,
-            len: 1,
-            ty,
-        }
+        Reg { at: self.program.registers.len() as u32 - 1, len: 1, ty }
     }
 
     pub fn literal(&mut self, ty: Scalar, bits: impl Into<u128>) -> Reg {
@@ -159,15 +135,8 @@ impl Builder {
     /// A constant whose lanes are zero if `kind` is exact, and otherwise void.
     pub fn uniform(&mut self, ty: &Type, kind: Kind) -> Result<Reg, Skip> {
         let reg = self.register_for(ty)?;
-        for (lane, field) in self.program.registers[reg.range()]
-            .iter_mut()
-            .zip(&*ty.fields())
-        {
-            *lane = if kind == Kind::Exact {
-                Lane::ZERO
-            } else {
-                Lane::void(field.ty, kind)
-            };
+        for (lane, field) in self.program.registers[reg.range()].iter_mut().zip(&*ty.fields()) {
+            *lane = if kind == Kind::Exact { Lane::ZERO } else { Lane::void(field.ty, kind) };
         }
         Ok(reg)
     }
@@ -181,10 +150,7 @@ impl Builder {
             self.program.registers.copy_within(part.range(), at);
             at += part.len as usize;
         }
-        if self.program.registers[dest.range()]
-            .iter()
-            .any(|lane| lane.kind == Kind::Unknown)
-        {
+        if self.program.registers[dest.range()].iter().any(|lane| lane.kind == Kind::Unknown) {
             let section = std::mem::replace(&mut self.section, Section::Launch);
             self.emit(Op::Copy, dest, parts);
             self.section = section;
@@ -200,9 +166,7 @@ impl Builder {
 
     /// The value of an operand that has to be a constant.
     pub fn immediate(&self, reg: Reg) -> Result<u32, Skip> {
-        let bits = self
-            .known(reg)
-            .ok_or_else(|| Skip::unsupported("an operand that is not constant"))?;
+        let bits = self.known(reg).ok_or_else(|| Skip::unsupported("an operand that is not constant"))?;
         Ok(bits as u32)
     }
 
@@ -241,27 +205,15 @@ impl Builder {
         blank: Reg,
     ) -> Result<(), Skip> {
         let pick = |lane: u32| {
-            if lane < left.len {
-                left.lane(lane)
-            } else {
-                right.lane(lane - left.len)
-            }
+            if lane < left.len { left.lane(lane) } else { right.lane(lane - left.len) }
         };
-        self.copy(
-            dest,
-            &mask
-                .into_iter()
-                .map(|lane| lane.map_or(blank, pick))
-                .collect::<Vec<_>>(),
-        )
+        self.copy(dest, &mask.into_iter().map(|lane| lane.map_or(blank, pick)).collect::<Vec<_>>())
     }
 
     /// Applies a function of [`Function::named`] to each lane.
     pub fn map(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let function = Function::named(name)?;
-        if args.len() > Function::MAX_OPERANDS
-            || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len)
-        {
+        if args.len() > Function::MAX_OPERANDS || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len) {
             return Err(Skip::unsupported(format!("{name} on these operands")));
         }
         self.emit(Op::Map(function, self.modifiers), dest, args);
@@ -290,15 +242,7 @@ impl Builder {
     /// `pointer + index * scale`, wherever that is.
     pub fn offset(&mut self, pointer: Reg, index: Reg, scale: u64) -> Result<Reg, Skip> {
         let dest = self.register(pointer.ty, pointer.len.max(index.len))?;
-        self.emit(
-            Op::Offset {
-                scale,
-                in_bounds: false,
-                no_unsigned_wrap: false,
-            },
-            dest,
-            &[pointer, index],
-        );
+        self.emit(Op::Offset { scale, in_bounds: false, no_unsigned_wrap: false }, dest, &[pointer, index]);
         Ok(dest)
     }
 
@@ -309,20 +253,12 @@ impl Builder {
 
     /// Stores as [`Builder::load`] loads.
     pub fn store(&mut self, pointer: Reg, value: Reg) {
-        self.emit(
-            Op::Store(Access::dense(value)),
-            Reg::NONE,
-            &[pointer, value],
-        );
+        self.emit(Op::Store(Access::dense(value)), Reg::NONE, &[pointer, value]);
     }
 
     /// Sets `size` bytes to `byte`.
     pub fn fill(&mut self, pointer: Reg, byte: Lane, size: u64) {
-        let args = [
-            pointer,
-            self.constant(Scalar::I8, byte),
-            self.literal(Scalar::I64, size),
-        ];
+        let args = [pointer, self.constant(Scalar::I8, byte), self.literal(Scalar::I64, size)];
         self.emit(Op::Fill { align: 1 }, Reg::NONE, &args);
     }
 
@@ -340,35 +276,19 @@ impl Builder {
         by_value: Option<(Rc<Type>, u64)>,
     ) -> Result<Parameter, Skip> {
         let Some((pointee, align)) = by_value else {
-            return Ok(Parameter {
-                reg: inner,
-                ty,
-                space,
-                by_value: None,
-            });
+            return Ok(Parameter { reg: inner, ty, space, by_value: None });
         };
         let reg = self.register_for(&ty)?;
         self.allocate(inner, pointee.size, align);
         let size = self.literal(Scalar::I64, pointee.size);
-        self.emit(
-            Op::CopyMemory {
-                may_overlap: false,
-                aligns: [1, 1],
-            },
-            Reg::NONE,
-            &[inner, reg, size],
-        );
-        Ok(Parameter {
-            reg,
-            ty,
-            space,
-            by_value: Some(pointee),
-        })
+        self.emit(Op::CopyMemory { may_overlap: false, aligns: [1, 1] }, Reg::NONE, &[inner, reg, size]);
+        Ok(Parameter { reg, ty, space, by_value: Some(pointee) })
     }
 
-    pub fn unreachable(&mut self) {
+    /// Makes getting here undefined behaviour.
+    pub fn forbid(&mut self, problem: &'static str) {
         let never = self.literal(Scalar::BOOL, false);
-        self.emit(Op::Demand("unreachable code"), Reg::NONE, &[never]);
+        self.emit(Op::Demand(problem), Reg::NONE, &[never]);
     }
 }
 
@@ -383,26 +303,13 @@ impl Access {
     /// Of a type's lanes, without the padding after the last.
     pub fn of(ty: &Type, align: u64) -> Self {
         let fields = ty.fields();
-        let end = |field: &Field| {
-            field
-                .offset
-                .saturating_add(field.ty.width().into())
-                .div_ceil(8)
-        };
-        Self {
-            size: fields.iter().map(end).max().unwrap_or(0),
-            fields,
-            align,
-            atomic: false,
-        }
+        let end = |field: &Field| field.offset.saturating_add(field.ty.width().into()).div_ceil(8);
+        Self { size: fields.iter().map(end).max().unwrap_or(0), fields, align, atomic: false }
     }
 
     /// Of lanes that lie side by side, aligned as one of them.
     pub fn dense(Reg { len, ty, .. }: Reg) -> Self {
-        let field = |index| Field {
-            offset: u64::from(index) * ty.bytes() * 8,
-            ty,
-        };
+        let field = |index| Field { offset: u64::from(index) * ty.bytes() * 8, ty };
         Self {
             fields: (0..len).map(field).collect(),
             size: ty.bytes() * u64::from(len),

@@ -28,11 +28,7 @@ pub struct Reg {
 }
 
 impl Reg {
-    pub const NONE: Self = Self {
-        at: 0,
-        len: 0,
-        ty: Scalar::I8,
-    };
+    pub const NONE: Self = Self { at: 0, len: 0, ty: Scalar::I8 };
 
     #[inline]
     pub fn range(self) -> Range<usize> {
@@ -46,11 +42,7 @@ impl Reg {
     }
 
     pub fn lane(self, index: u32) -> Self {
-        Self {
-            at: self.index(index) as u32,
-            len: 1,
-            ..self
-        }
+        Self { at: self.index(index) as u32, len: 1, ..self }
     }
 
     pub fn lanes(self) -> impl Iterator<Item = Self> {
@@ -60,14 +52,7 @@ impl Reg {
     /// The lanes before `index`, and the rest.
     pub fn split(self, index: u32) -> (Self, Self) {
         let len = index.min(self.len);
-        (
-            Self { len, ..self },
-            Self {
-                at: self.at + len,
-                len: self.len - len,
-                ..self
-            },
-        )
+        (Self { len, ..self }, Self { at: self.at + len, len: self.len - len, ..self })
     }
 
     /// The member of a value of type `ty` that `path` leads to.
@@ -75,14 +60,8 @@ impl Reg {
         let Some((&index, rest)) = path.split_first() else {
             return Ok(self);
         };
-        let member = ty
-            .member(index.into())
-            .ok_or_else(|| Skip::unsupported("a member out of range"))?;
-        let lanes = self
-            .split(member.first_lane as u32)
-            .1
-            .split(member.ty.lanes as u32)
-            .0;
+        let member = ty.member(index.into()).ok_or_else(|| Skip::unsupported("a member out of range"))?;
+        let lanes = self.split(member.first_lane as u32).1.split(member.ty.lanes as u32).0;
         lanes.typed(member.ty.scalar()).member(&member.ty, rest)
     }
 
@@ -247,12 +226,7 @@ pub struct Parameter {
 impl Parameter {
     /// Holds the place of one whose type can't be translated.
     pub fn unusable(space: Option<Space>) -> Self {
-        Self {
-            reg: Reg::NONE,
-            ty: Type::empty(),
-            space,
-            by_value: None,
-        }
+        Self { reg: Reg::NONE, ty: Type::empty(), space, by_value: None }
     }
 }
 
@@ -260,16 +234,13 @@ impl Parameter {
 pub struct Routine {
     pub entry: Label,
     pub parameters: Vec<Parameter>,
+    /// The only work-group size that it may be launched with.
+    pub group_size: Option<[u32; 3]>,
 }
 
 /// Something that has an address before a kernel starts.
 pub enum Global {
-    Variable {
-        size: u64,
-        align: u64,
-        space: Space,
-        read_only: bool,
-    },
+    Variable { size: u64, align: u64, space: Space, read_only: bool },
     Resource(Binding),
     Routine(u32),
 }

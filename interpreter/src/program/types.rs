@@ -53,13 +53,7 @@ impl Type {
             Shape::Sequence { element, count, .. } => element.lanes.saturating_mul(*count),
             Shape::Struct(members) => lanes_of(members),
         };
-        Rc::new(Self {
-            shape,
-            size,
-            align,
-            lanes,
-            fields: OnceCell::new(),
-        })
+        Rc::new(Self { shape, size, align, lanes, fields: OnceCell::new() })
     }
 
     /// A type with no values: `void`, a label, a token.
@@ -90,11 +84,7 @@ impl Type {
 
     pub fn member(&self, index: u64) -> Option<Member> {
         match &self.shape {
-            Shape::Sequence {
-                element,
-                count,
-                stride,
-            } if index < *count => Some(Member {
+            Shape::Sequence { element, count, stride } if index < *count => Some(Member {
                 first_lane: element.lanes.saturating_mul(index),
                 offset: stride.saturating_mul(index),
                 ty: element.clone(),
@@ -123,16 +113,12 @@ impl Type {
             fields.push(Field { offset, ty });
         } else if self.lanes > 0 {
             for member in (0..self.count()).filter_map(|index| self.member(index)) {
-                member
-                    .ty
-                    .push_fields(offset.saturating_add(member.offset), fields);
+                member.ty.push_fields(offset.saturating_add(member.offset), fields);
             }
         }
     }
 }
 
 fn lanes_of(members: &[(u64, Rc<Type>)]) -> u64 {
-    members
-        .iter()
-        .fold(0, |sum, (_, member)| sum.saturating_add(member.lanes))
+    members.iter().fold(0, |sum, (_, member)| sum.saturating_add(member.lanes))
 }

@@ -19,12 +19,8 @@ const MAX_BOUND: u32 = 1 << 22;
 type Grammar = &'static grammar::Instruction<'static>;
 
 /// rspirv searches its table from the start each time.
-static GRAMMAR: LazyLock<FxHashMap<u32, Grammar>> = LazyLock::new(|| {
-    INSTRUCTION_TABLE
-        .iter()
-        .map(|grammar| (grammar.opcode as u32, grammar))
-        .collect()
-});
+static GRAMMAR: LazyLock<FxHashMap<u32, Grammar>> =
+    LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|grammar| (grammar.opcode as u32, grammar)).collect());
 
 #[derive(Clone, Copy)]
 pub struct Instruction<'a> {
@@ -40,53 +36,27 @@ pub fn malformed() -> Skip {
 }
 
 pub fn grammar_of(opcode: u32) -> Result<Grammar, Skip> {
-    GRAMMAR
-        .get(&opcode)
-        .copied()
-        .ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))
+    GRAMMAR.get(&opcode).copied().ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))
 }
 
 /// The instructions, and the bound on their ids.
 pub fn parse(words: &[u32]) -> Result<(Vec<Instruction<'_>>, u32), Skip> {
-    let Some((&[MAGIC_NUMBER, _, _, bound @ 1..=MAX_BOUND, _], mut rest)) =
-        words.split_first_chunk::<HEADER_WORDS>()
+    let Some((&[MAGIC_NUMBER, _, _, bound @ 1..=MAX_BOUND, _], mut rest)) = words.split_first_chunk::<HEADER_WORDS>()
     else {
         return Err(malformed());
     };
     let mut instructions = Vec::with_capacity(rest.len() / 4);
     while let Some(&first) = rest.first() {
-        let words = rest
-            .split_off(..(first >> 16) as usize)
-            .ok_or_else(malformed)?;
-        let (grammar, mut operands) = (
-            grammar_of(first & 0xffff)?,
-            words.get(1..).ok_or_else(malformed)?,
-        );
+        let words = rest.split_off(..(first >> 16) as usize).ok_or_else(malformed)?;
+        let (grammar, mut operands) = (grammar_of(first & 0xffff)?, words.get(1..).ok_or_else(malformed)?);
         let mut take = |kind| {
-            if !grammar
-                .operands
-                .iter()
-                .take(2)
-                .any(|operand| operand.kind == kind)
-            {
+            if !grammar.operands.iter().take(2).any(|operand| operand.kind == kind) {
                 return Ok(0);
             }
-            operands
-                .split_off_first()
-                .copied()
-                .filter(|&id| id < bound)
-                .ok_or_else(malformed)
+            operands.split_off_first().copied().filter(|&id| id < bound).ok_or_else(malformed)
         };
-        let (ty, id) = (
-            take(OperandKind::IdResultType)?,
-            take(OperandKind::IdResult)?,
-        );
-        instructions.push(Instruction {
-            grammar,
-            ty,
-            id,
-            operands,
-        });
+        let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
+        instructions.push(Instruction { grammar, ty, id, operands });
     }
     Ok((instructions, bound))
 }
@@ -99,18 +69,11 @@ impl Instruction<'_> {
 
 /// The string that `words` start with.
 pub fn string(words: &[u32]) -> String {
-    let bytes: Vec<u8> = words
-        .iter()
-        .flat_map(|word| word.to_le_bytes())
-        .take_while(|&byte| byte != 0)
-        .collect();
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// A number whose lowest word comes first.
 pub fn number(words: &[u32]) -> u128 {
-    words
-        .iter()
-        .rev()
-        .fold(0, |high, &word| high << 32 | u128::from(word))
+    words.iter().rev().fold(0, |high, &word| high << 32 | u128::from(word))
 }

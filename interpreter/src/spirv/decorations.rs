@@ -12,10 +12,7 @@ const FAST_MATH: [(u32, u16); 7] = [
     (0x2, licence::NO_INFINITIES),
     (0x4, licence::NO_SIGNED_ZEROS),
     (0x8, licence::RECIPROCAL),
-    (
-        0x10,
-        licence::NO_NANS | licence::NO_INFINITIES | licence::NO_SIGNED_ZEROS | licence::REASSOCIATE,
-    ),
+    (0x10, licence::NO_NANS | licence::NO_INFINITIES | licence::NO_SIGNED_ZEROS | licence::REASSOCIATE),
     (0x1_0000, licence::CONTRACT),
     (0x2_0000, licence::REASSOCIATE),
 ];
@@ -34,6 +31,8 @@ pub struct Decorations {
     pub array_stride: Option<u32>,
     /// Each member that has one, with its offset.
     pub offsets: Vec<(u32, u32)>,
+    /// The `LocalSize` execution mode of an entry point.
+    pub group_size: Option<[u32; 3]>,
     pub is_packed: bool,
     pub is_by_value: bool,
     pub is_constant: bool,
@@ -46,22 +45,16 @@ impl Decorations {
         };
         let first = operands.first().copied();
         match decoration {
-            Decoration::FPRoundingMode => {
-                self.modifiers.rounding = first.and_then(Rounding::from_spirv)
-            }
+            Decoration::FPRoundingMode => self.modifiers.rounding = first.and_then(Rounding::from_spirv),
             Decoration::SaturatedConversion => self.modifiers.saturate = true,
             Decoration::FPFastMathMode => {
-                let allowed = FAST_MATH
-                    .iter()
-                    .filter(|(bit, _)| first.unwrap_or(0) & bit != 0);
+                let allowed = FAST_MATH.iter().filter(|(bit, _)| first.unwrap_or(0) & bit != 0);
                 self.modifiers.licence = allowed.fold(0, |all, (_, licence)| all | licence);
             }
             Decoration::NoSignedWrap => self.promises.push("nsw"),
             Decoration::NoUnsignedWrap => self.promises.push("nuw"),
             Decoration::BuiltIn => self.built_in = first.and_then(BuiltIn::from_u32),
-            Decoration::LinkageAttributes
-                if operands.last() == Some(&(LinkageType::Import as u32)) =>
-            {
+            Decoration::LinkageAttributes if operands.last() == Some(&(LinkageType::Import as u32)) => {
                 self.import = Some(string(operands));
             }
             Decoration::DescriptorSet => self.set = first,
@@ -70,16 +63,13 @@ impl Decorations {
             Decoration::ArrayStride => self.array_stride = first,
             Decoration::CPacked => self.is_packed = true,
             Decoration::Constant => self.is_constant = true,
-            Decoration::FuncParamAttr => {
-                self.is_by_value |= first == Some(FunctionParameterAttribute::ByVal as u32)
-            }
+            Decoration::FuncParamAttr => self.is_by_value |= first == Some(FunctionParameterAttribute::ByVal as u32),
             _ => {}
         }
     }
 
     pub fn add_to_member(&mut self, member: u32, decoration: u32, operands: &[u32]) {
-        if let (Some(Decoration::Offset), &[offset]) = (Decoration::from_u32(decoration), operands)
-        {
+        if let (Some(Decoration::Offset), &[offset]) = (Decoration::from_u32(decoration), operands) {
             self.offsets.push((member, offset));
         }
     }

@@ -1,8 +1,6 @@
 //! The instructions of a function's body.
 
-use rspirv::grammar::{
-    GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind,
-};
+use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use smallvec::SmallVec;
 
@@ -17,11 +15,7 @@ const NO_LANE: u32 = u32::MAX;
 
 impl Translator<'_> {
     pub(super) fn instruction(&mut self, block: u32, instruction: Instruction) -> Result<(), Skip> {
-        let dest = if instruction.ty == 0 {
-            Reg::NONE
-        } else {
-            self.value(instruction.id)?
-        };
+        let dest = if instruction.ty == 0 { Reg::NONE } else { self.value(instruction.id)? };
         match (instruction.op(), instruction.operands) {
             (
                 Opcode::Nop
@@ -37,35 +31,24 @@ impl Translator<'_> {
                 let label = self.enter(block, target)?;
                 self.out.emitted(Op::Jump(label), Reg::NONE, &[])
             }
-            (Opcode::BranchConditional, &[condition, yes, no, ..]) => {
-                self.switch(block, condition, yes, &[0, no])
-            }
-            (Opcode::Switch, &[selector, default, ref cases @ ..]) => {
-                self.switch(block, selector, default, cases)
-            }
+            (Opcode::BranchConditional, &[condition, yes, no, ..]) => self.switch(block, condition, yes, &[0, no]),
+            (Opcode::Switch, &[selector, default, ref cases @ ..]) => self.switch(block, selector, default, cases),
             (Opcode::Phi, _) => {
                 let arriving = self.arriving(instruction.id)?;
                 self.out.copy(dest, &[arriving])
             }
-            (Opcode::Return | Opcode::ReturnValue, value) => {
-                self.with_values(Op::Return, dest, value)
-            }
+            (Opcode::Return | Opcode::ReturnValue, value) => self.with_values(Op::Return, dest, value),
             (Opcode::Unreachable, _) => {
-                self.out.unreachable();
+                self.out.forbid("unreachable code");
                 Ok(())
             }
             (Opcode::FunctionCall, &[function, ref args @ ..]) => {
-                self.imports
-                    .extend(self.decorations(function).import.clone());
+                self.imports.extend(self.decorations(function).import.clone());
                 self.with_values(Op::Call(self.routine(function)?), dest, args)
             }
-            (Opcode::FunctionPointerCallINTEL, args) => {
-                self.with_values(Op::CallIndirect, dest, args)
-            }
+            (Opcode::FunctionPointerCallINTEL, args) => self.with_values(Op::CallIndirect, dest, args),
             (Opcode::Undef, _) => {
-                let undefined = self
-                    .out
-                    .uniform(&*self.ty(instruction.ty)?, Kind::Undefined(Cause::CONSTANT))?;
+                let undefined = self.out.uniform(&*self.ty(instruction.ty)?, Kind::Undefined(Cause::CONSTANT))?;
                 self.out.copy(dest, &[undefined])
             }
             _ => self.memory_instruction(instruction, dest),
@@ -75,41 +58,25 @@ impl Translator<'_> {
     fn memory_instruction(&mut self, instruction: Instruction, dest: Reg) -> Result<(), Skip> {
         match (instruction.op(), instruction.operands) {
             (Opcode::Variable, &[_, ref initializer @ ..]) => {
-                let (ty, given) = (
-                    self.target_of(instruction.id)?,
-                    self.decorations(instruction.id).alignment,
-                );
-                self.out
-                    .allocate(dest, ty.size, ty.align.max(given.unwrap_or(1).into()));
+                let (ty, given) = (self.target_of(instruction.id)?, self.decorations(instruction.id).alignment);
+                if given.is_some_and(|align| !align.is_power_of_two()) {
+                    self.out.forbid("impossible alignment");
+                }
+                self.out.allocate(dest, ty.size, ty.align.max(given.unwrap_or(1).into()));
                 for value in self.values(initializer)? {
-                    self.out
-                        .emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[dest, value]);
+                    self.out.emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[dest, value]);
                 }
                 Ok(())
             }
             (Opcode::VariableLengthArrayINTEL, length @ [_]) => {
                 let ty = self.target_of(instruction.id)?;
-                self.with_values(
-                    Op::Allocate {
-                        size: ty.size,
-                        align: ty.align,
-                    },
-                    dest,
-                    length,
-                )
+                self.with_values(Op::Allocate { size: ty.size, align: ty.align }, dest, length)
             }
             (Opcode::SaveMemoryINTEL, _) => self.out.emitted(Op::SaveStack, dest, &[]),
-            (Opcode::RestoreMemoryINTEL, saved @ [_]) => {
-                self.with_values(Op::RestoreStack, dest, saved)
+            (Opcode::RestoreMemoryINTEL, saved @ [_]) => self.with_values(Op::RestoreStack, dest, saved),
+            (op @ (Opcode::LifetimeStart | Opcode::LifetimeStop), &[pointer, _]) => {
+                self.with_values(Op::Lifetime { start: op == Opcode::LifetimeStart }, dest, &[pointer])
             }
-            (op @ (Opcode::LifetimeStart | Opcode::LifetimeStop), &[pointer, _]) => self
-                .with_values(
-                    Op::Lifetime {
-                        start: op == Opcode::LifetimeStart,
-                    },
-                    dest,
-                    &[pointer],
-                ),
             (Opcode::Load, &[pointer, ref operands @ ..]) => {
                 let access = self.access(instruction.id, operands)?;
                 self.with_values(Op::Load(access), dest, &[pointer])
@@ -127,15 +94,9 @@ impl Translator<'_> {
                 self.copy_memory([to, from], size, operands)
             }
             (Opcode::GroupAsyncCopy, &[_, to, from, count, stride, _]) => {
-                let args = [
-                    self.value(to)?,
-                    self.value(from)?,
-                    self.value(count)?,
-                    self.value(stride)?,
-                ];
+                let args = [self.value(to)?, self.value(from)?, self.value(count)?, self.value(stride)?];
                 let to_local = self.pointee(self.definition(to)?.ty)?.0 == Space::Local;
-                self.out
-                    .async_copy(args, to_local, self.target_of(to)?.size)
+                self.out.async_copy(args, to_local, self.target_of(to)?.size)
             }
             _ => self.operation(instruction, dest),
         }
@@ -149,28 +110,18 @@ impl Translator<'_> {
             (Opcode::AccessChain | Opcode::InBoundsAccessChain, &[base, ref indices @ ..]) => {
                 self.access_chain(dest, base, None, indices)
             }
-            (
-                Opcode::PtrAccessChain | Opcode::InBoundsPtrAccessChain,
-                &[base, element, ref indices @ ..],
-            ) => self.access_chain(dest, base, Some(element), indices),
+            (Opcode::PtrAccessChain | Opcode::InBoundsPtrAccessChain, &[base, element, ref indices @ ..]) => {
+                self.access_chain(dest, base, Some(element), indices)
+            }
             (Opcode::PtrDiff, &[left, right]) => {
                 let (args, size) = (self.values(&[left, right])?, self.target_of(left)?.size);
-                let (bytes, size) = (
-                    self.out.compute("ISub", args[0].ty, &args)?,
-                    self.out.literal(args[0].ty, size),
-                );
+                let (bytes, size) = (self.out.compute("ISub", args[0].ty, &args)?, self.out.literal(args[0].ty, size));
                 self.out.map("SDiv", dest, &[bytes, size])
             }
-            (
-                op @ (Opcode::GenericCastToPtr | Opcode::GenericCastToPtrExplicit),
-                &[pointer, ..],
-            ) => {
+            (op @ (Opcode::GenericCastToPtr | Opcode::GenericCastToPtrExplicit), &[pointer, ..]) => {
                 let (space, _) = self.pointee(instruction.ty)?;
                 self.with_values(
-                    Op::Narrow {
-                        space,
-                        or_null: op == Opcode::GenericCastToPtrExplicit,
-                    },
+                    Op::Narrow { space, or_null: op == Opcode::GenericCastToPtrExplicit },
                     dest,
                     &[pointer],
                 )
@@ -180,57 +131,34 @@ impl Translator<'_> {
                 self.out.copy(dest, &[member])
             }
             (Opcode::CompositeInsert, &[part, whole, ref path @ ..]) => {
-                let (ty, whole, part) =
-                    (self.type_of(whole)?, self.value(whole)?, self.value(part)?);
-                self.out
-                    .replace(dest, whole, whole.member(&ty, path)?, part)
+                let (ty, whole, part) = (self.type_of(whole)?, self.value(whole)?, self.value(part)?);
+                self.out.replace(dest, whole, whole.member(&ty, path)?, part)
             }
             (Opcode::VectorShuffle, &[left, right, ref mask @ ..]) => {
-                let (vectors, undefined) = (
-                    [self.value(left)?, self.value(right)?],
-                    self.out.undefined(dest.ty),
-                );
-                self.out.shuffle(
-                    dest,
-                    vectors,
-                    mask.iter().map(|&lane| (lane != NO_LANE).then_some(lane)),
-                    undefined,
-                )
+                let (vectors, undefined) = ([self.value(left)?, self.value(right)?], self.out.undefined(dest.ty));
+                self.out.shuffle(dest, vectors, mask.iter().map(|&lane| (lane != NO_LANE).then_some(lane)), undefined)
             }
-            (
-                Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR,
-                &[set, opcode, ref operands @ ..],
-            ) => self.extended(
-                &string(self.definition(set)?.operands),
-                opcode,
-                dest,
-                operands,
-            ),
+            (Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR, &[set, opcode, ref operands @ ..]) => {
+                self.extended(&string(self.definition(set)?.operands), opcode, dest, operands)
+            }
+            // Vulkan doesn't promise the NaN that LLVM has for a zero divisor.
+            (Opcode::FRem, operands) if self.out.program.is_shader => {
+                let args = self.values(operands)?;
+                self.out.map("fmod", dest, &args)
+            }
             (_, operands) => {
                 let skipped = usize::from(instruction.ty != 0) + usize::from(instruction.id != 0);
-                let args = self.arguments(
-                    instruction
-                        .grammar
-                        .operands
-                        .get(skipped..)
-                        .unwrap_or_default(),
-                    operands,
-                )?;
+                let args = self.arguments(instruction.grammar.operands.get(skipped..).unwrap_or_default(), operands)?;
                 self.out.instruction(name, dest, &args)?;
-                decorations.promises.iter().try_for_each(|promise| {
-                    self.out.guard(&format!("{promise} {name}"), dest, &args)
-                })
+                decorations
+                    .promises
+                    .iter()
+                    .try_for_each(|promise| self.out.guard(&format!("{promise} {name}"), dest, &args))
             }
         }
     }
 
-    fn extended(
-        &mut self,
-        set: &str,
-        opcode: u32,
-        dest: Reg,
-        operands: &[u32],
-    ) -> Result<(), Skip> {
+    fn extended(&mut self, set: &str, opcode: u32, dest: Reg, operands: &[u32]) -> Result<(), Skip> {
         let table = match set {
             "OpenCL.std" => &OPENCL_STD_100_INSTRUCTION_TABLE,
             "GLSL.std.450" => &GLSL_STD_450_INSTRUCTION_TABLE,
@@ -248,60 +176,34 @@ impl Translator<'_> {
     }
 
     /// The operands as the `__spirv_` builtins take them, with each literal a constant.
-    fn arguments(
-        &mut self,
-        grammar: &[LogicalOperand],
-        words: &[u32],
-    ) -> Result<SmallVec<[Reg; 4]>, Skip> {
-        let argument = |(index, &word): (usize, &u32)| match grammar
-            .get(index)
-            .or(grammar.last())
-            .ok_or_else(malformed)?
-            .kind
-        {
-            OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics => {
-                self.value(word)
-            }
-            _ => Ok(self.out.literal(Scalar::I32, word)),
-        };
+    fn arguments(&mut self, grammar: &[LogicalOperand], words: &[u32]) -> Result<SmallVec<[Reg; 4]>, Skip> {
+        let argument =
+            |(index, &word): (usize, &u32)| match grammar.get(index).or(grammar.last()).ok_or_else(malformed)?.kind {
+                OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics => self.value(word),
+                _ => Ok(self.out.literal(Scalar::I32, word)),
+            };
         words.iter().enumerate().map(argument).collect()
     }
 
     fn with_values(&mut self, op: Op, dest: Reg, ids: &[u32]) -> Result<(), Skip> {
-        let args = ids
-            .iter()
-            .map(|&id| self.value(id))
-            .collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
+        let args = ids.iter().map(|&id| self.value(id)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
         self.out.emitted(op, dest, &args)
     }
 
     /// A pointer may leave its object here: only an access through it is checked.
-    fn access_chain(
-        &mut self,
-        dest: Reg,
-        base: u32,
-        element: Option<u32>,
-        indices: &[u32],
-    ) -> Result<(), Skip> {
+    fn access_chain(&mut self, dest: Reg, base: u32, element: Option<u32>, indices: &[u32]) -> Result<(), Skip> {
         let (mut ty, mut pointer) = (self.target_of(base)?, self.value(base)?);
         if let Some(element) = element {
-            let (stride, element) = (
-                self.decorations(self.definition(base)?.ty).array_stride,
-                self.value(element)?,
-            );
+            let (stride, element) = (self.decorations(self.definition(base)?.ty).array_stride, self.value(element)?);
             pointer = self.advance(pointer, element, stride.map_or(ty.size, u64::from))?;
         }
         for index in self.values(indices)? {
             (pointer, ty) = match &ty.shape {
-                Shape::Sequence {
-                    element, stride, ..
-                } if stride.is_multiple_of(8) => {
+                Shape::Sequence { element, stride, .. } if stride.is_multiple_of(8) => {
                     (self.advance(pointer, index, stride / 8)?, element.clone())
                 }
                 Shape::Struct(members) => {
-                    let (offset, member) = members
-                        .get(self.out.immediate(index)? as usize)
-                        .ok_or_else(malformed)?;
+                    let (offset, member) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
                     let offset = self.out.literal(Scalar::I64, *offset);
                     (self.advance(pointer, offset, 1)?, member.clone())
                 }
@@ -312,51 +214,23 @@ impl Translator<'_> {
     }
 
     fn advance(&mut self, pointer: Reg, index: Reg, scale: u64) -> Result<Reg, Skip> {
-        if self.out.known(index) == Some(0) {
-            Ok(pointer)
-        } else {
-            self.out.offset(pointer, index, scale)
-        }
+        if self.out.known(index) == Some(0) { Ok(pointer) } else { self.out.offset(pointer, index, scale) }
     }
 
     /// Without `Aligned`, a kernel's pointer must be aligned for its type. A shader's layout is
     /// the validator's to check.
     fn access(&mut self, value: u32, operands: &[u32]) -> Result<Access, Skip> {
         let (_, ty) = (self.value(value)?, self.type_of(value)?);
-        let align = if self.out.program.is_shader {
-            1
-        } else {
-            alignment(operands).0.unwrap_or(ty.align)
-        };
+        let align = if self.out.program.is_shader { 1 } else { alignment(operands).0.unwrap_or(ty.align) };
         Ok(Access::of(&ty, align))
     }
 
     /// A single set of memory operands applies to both pointers.
-    fn copy_memory(
-        &mut self,
-        [to, from]: [u32; 2],
-        size: Reg,
-        operands: &[u32],
-    ) -> Result<(), Skip> {
+    fn copy_memory(&mut self, [to, from]: [u32; 2], size: Reg, operands: &[u32]) -> Result<(), Skip> {
         let (first, rest) = alignment(operands);
-        let aligns = [
-            first,
-            if rest.is_empty() {
-                first
-            } else {
-                alignment(rest).0
-            },
-        ]
-        .map(|align| align.unwrap_or(1));
+        let aligns = [first, if rest.is_empty() { first } else { alignment(rest).0 }].map(|align| align.unwrap_or(1));
         let args = [self.value(to)?, self.value(from)?, size];
-        self.out.emitted(
-            Op::CopyMemory {
-                may_overlap: true,
-                aligns,
-            },
-            Reg::NONE,
-            &args,
-        )
+        self.out.emitted(Op::CopyMemory { may_overlap: true, aligns }, Reg::NONE, &args)
     }
 
     fn arriving(&mut self, phi: u32) -> Result<Reg, Skip> {
@@ -373,48 +247,27 @@ impl Translator<'_> {
     fn enter(&mut self, block: u32, target: u32) -> Result<u32, Skip> {
         let (label, instructions) = (self.label(target)?, self.instructions);
         let start = instructions[self.definitions[target as usize] as usize + 1..].iter();
-        let head = start.take_while(|next| {
-            matches!(
-                next.op(),
-                Opcode::Phi | Opcode::Line | Opcode::NoLine | Opcode::ExtInst
-            )
-        });
+        let head =
+            start.take_while(|next| matches!(next.op(), Opcode::Phi | Opcode::Line | Opcode::NoLine | Opcode::ExtInst));
         for phi in head.filter(|next| next.op() == Opcode::Phi) {
-            let &[value, _] = phi
-                .operands
-                .as_chunks()
-                .0
-                .iter()
-                .find(|[_, parent]| *parent == block)
-                .ok_or_else(malformed)?;
+            let &[value, _] =
+                phi.operands.as_chunks().0.iter().find(|[_, parent]| *parent == block).ok_or_else(malformed)?;
             let (arriving, value) = (self.arriving(phi.id)?, self.value(value)?);
             self.out.copy(arriving, &[value])?;
         }
         Ok(label)
     }
 
-    fn switch(
-        &mut self,
-        block: u32,
-        selector: u32,
-        default: u32,
-        cases: &[u32],
-    ) -> Result<(), Skip> {
+    fn switch(&mut self, block: u32, selector: u32, default: u32, cases: &[u32]) -> Result<(), Skip> {
         let selector = self.value(selector)?;
         let case = |words: &[u32]| {
             let (&target, literal) = words.split_last().ok_or_else(malformed)?;
-            Ok((
-                number(literal) & selector.ty.mask(),
-                self.enter(block, target)?,
-            ))
+            Ok((number(literal) & selector.ty.mask(), self.enter(block, target)?))
         };
-        let cases = cases
-            .chunks(selector.ty.width().div_ceil(32) as usize + 1)
-            .map(case)
-            .collect::<Result<_, Skip>>()?;
+        let cases =
+            cases.chunks(selector.ty.width().div_ceil(32) as usize + 1).map(case).collect::<Result<_, Skip>>()?;
         let default = self.enter(block, default)?;
-        self.out
-            .emitted(Op::Switch(default, cases), Reg::NONE, &[selector])
+        self.out.emitted(Op::Switch(default, cases), Reg::NONE, &[selector])
     }
 }
 
@@ -424,15 +277,7 @@ fn alignment(operands: &[u32]) -> (Option<u64>, &[u32]) {
         return (None, &[]);
     };
     let mask = MemoryAccess::from_bits_retain(mask);
-    let align = rest
-        .first()
-        .filter(|_| mask.contains(MemoryAccess::ALIGNED))
-        .map(|&align| align.max(1).into());
-    let without_operand =
-        MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
-    (
-        align,
-        rest.get(mask.difference(without_operand).bits().count_ones() as usize..)
-            .unwrap_or_default(),
-    )
+    let align = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)).map(|&align| align.max(1).into());
+    let without_operand = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
+    (align, rest.get(mask.difference(without_operand).bits().count_ones() as usize..).unwrap_or_default())
 }

@@ -7,7 +7,7 @@ mod instructions;
 
 use std::rc::Rc;
 
-use rspirv::spirv::{AddressingModel, Op as Opcode};
+use rspirv::spirv::{AddressingModel, ExecutionMode, Op as Opcode};
 use rustc_hash::FxHashMap;
 
 use binary::{Instruction, malformed, string};
@@ -15,9 +15,7 @@ use declarations::space_of;
 use decorations::Decorations;
 
 use crate::Skip;
-use crate::program::{
-    Builder, Label, Language, Parameter, Program, Reg, Routine, Section, Space, Type,
-};
+use crate::program::{Builder, Label, Language, Parameter, Program, Reg, Routine, Section, Space, Type};
 use crate::value::Scalar;
 
 /// What an id stands for.
@@ -47,23 +45,12 @@ struct Translator<'a> {
 /// without defining them.
 pub fn translate(words: &[u32]) -> Result<(Program, Vec<String>), Skip> {
     let (instructions, bound) = binary::parse(words)?;
-    let model = instructions
-        .iter()
-        .find(|instruction| instruction.op() == Opcode::MemoryModel);
-    let addressing = model
-        .and_then(|model| AddressingModel::from_u32(*model.operands.first()?))
-        .ok_or_else(malformed)?;
-    let pointer = if addressing == AddressingModel::Physical32 {
-        Scalar::I32
-    } else {
-        Scalar::I64
-    };
+    let model = instructions.iter().find(|instruction| instruction.op() == Opcode::MemoryModel);
+    let addressing =
+        model.and_then(|model| AddressingModel::from_u32(*model.operands.first()?)).ok_or_else(malformed)?;
+    let pointer = if addressing == AddressingModel::Physical32 { Scalar::I32 } else { Scalar::I64 };
     let mut translator = Translator {
-        out: Builder::new(
-            Language::Spirv,
-            addressing == AddressingModel::Logical,
-            pointer,
-        ),
+        out: Builder::new(Language::Spirv, addressing == AddressingModel::Logical, pointer),
         instructions: &instructions,
         definitions: vec![u32::MAX; bound as usize],
         entities: vec![None; bound as usize],
@@ -73,22 +60,13 @@ pub fn translate(words: &[u32]) -> Result<(Program, Vec<String>), Skip> {
         imports: Vec::new(),
     };
     translator.survey()?;
-    let mut functions =
-        instructions.split_inclusive(|instruction| instruction.op() == Opcode::FunctionEnd);
+    let mut functions = instructions.split_inclusive(|instruction| instruction.op() == Opcode::FunctionEnd);
     let first = functions.next().unwrap_or_default();
-    let (globals, first) = first.split_at(
-        first
-            .iter()
-            .take_while(|instruction| instruction.op() != Opcode::Function)
-            .count(),
-    );
-    globals
-        .iter()
-        .for_each(|&instruction| translator.global(instruction));
+    let (globals, first) =
+        first.split_at(first.iter().take_while(|instruction| instruction.op() != Opcode::Function).count());
+    globals.iter().for_each(|&instruction| translator.global(instruction));
     translator.out.section = Section::Body;
-    std::iter::once(first)
-        .chain(functions)
-        .for_each(|function| translator.function(function));
+    std::iter::once(first).chain(functions).for_each(|function| translator.function(function));
     Ok((translator.out.finish(), translator.imports))
 }
 
@@ -98,15 +76,17 @@ impl<'a> Translator<'a> {
         let (mut function, mut routines) = (0, 0);
         for (index, instruction) in (0..).zip(self.instructions) {
             self.definitions[instruction.id as usize] = index;
-            let mut decorate = |id, add: &dyn Fn(&mut Decorations)| {
-                add(Rc::make_mut(self.decorations.entry(id).or_default()))
-            };
+            let mut decorate =
+                |id, add: &dyn Fn(&mut Decorations)| add(Rc::make_mut(self.decorations.entry(id).or_default()));
             match (instruction.op(), instruction.operands) {
                 (Opcode::Decorate, &[id, decoration, ref operands @ ..]) => {
                     decorate(id, &|all| all.add(decoration, operands))
                 }
                 (Opcode::MemberDecorate, &[id, member, decoration, ref operands @ ..]) => {
                     decorate(id, &|all| all.add_to_member(member, decoration, operands));
+                }
+                (Opcode::ExecutionMode, &[id, mode, x, y, z]) if mode == ExecutionMode::LocalSize as u32 => {
+                    decorate(id, &|all| all.group_size = Some([x, y, z]));
                 }
                 (Opcode::Function, _) => function = instruction.id,
                 (Opcode::Label, _) => {
@@ -128,10 +108,7 @@ impl<'a> Translator<'a> {
                 _ => {}
             }
         }
-        self.out
-            .program
-            .routines
-            .resize_with(routines as usize, Routine::default);
+        self.out.program.routines.resize_with(routines as usize, Routine::default);
         Ok(())
     }
 
@@ -139,37 +116,29 @@ impl<'a> Translator<'a> {
         self.out.origin = instruction.grammar.opname;
         let id = match (instruction.op(), instruction.operands) {
             (Opcode::EntryPoint, &[_, function, ref name @ ..]) => {
-                let entry_point = self
-                    .routine(function)
-                    .map(|routine| (string(name), routine));
+                let entry_point = self.routine(function).map(|routine| (string(name), routine));
                 return self.out.program.entry_points.extend(entry_point);
             }
             (Opcode::TypeForwardPointer, &[pointer, _]) => pointer,
             _ if instruction.id == 0 => return,
             _ => instruction.id,
         };
-        let entity = self
-            .declare(instruction)
-            .unwrap_or_else(|skip| Entity::Unsupported(Box::new(skip)));
+        let entity = self.declare(instruction).unwrap_or_else(|skip| Entity::Unsupported(Box::new(skip)));
         if let Some(slot) = self.entities.get_mut(id as usize) {
             *slot = Some(entity);
         }
     }
 
     fn function(&mut self, instructions: &[Instruction]) {
-        let start = instructions
-            .iter()
-            .position(|instruction| instruction.op() == Opcode::Function);
+        let start = instructions.iter().position(|instruction| instruction.op() == Opcode::Function);
         let Some([header, body @ ..]) = start.map(|start| &instructions[start..]) else {
             return;
         };
         let Ok(index) = self.routine(header.id) else {
             return;
         };
-        let mut routine = Routine {
-            entry: self.out.label(),
-            parameters: Vec::new(),
-        };
+        let group_size = self.decorations(header.id).group_size;
+        let mut routine = Routine { entry: self.out.label(), parameters: Vec::new(), group_size };
         self.out.place(routine.entry);
         let mut block = 0;
         for &instruction in body {
@@ -178,9 +147,7 @@ impl<'a> Translator<'a> {
                 Opcode::FunctionParameter => {
                     let parameter = self.parameter(instruction);
                     let failure = parameter.as_ref().map(drop).map_err(Skip::clone);
-                    routine
-                        .parameters
-                        .push(parameter.unwrap_or_else(|_| Parameter::unusable(None)));
+                    routine.parameters.push(parameter.unwrap_or_else(|_| Parameter::unusable(None)));
                     failure
                 }
                 Opcode::Label => {
@@ -197,38 +164,20 @@ impl<'a> Translator<'a> {
     }
 
     fn parameter(&mut self, instruction: Instruction) -> Result<Parameter, Skip> {
-        let (decorations, pointer) = (
-            self.decorations(instruction.id),
-            self.pointee(instruction.ty).ok(),
-        );
-        let pointee = pointer
-            .filter(|_| decorations.is_by_value)
-            .map(|(_, pointee)| self.ty(pointee))
-            .transpose()?;
-        let by_value = pointee.map(|ty| {
-            (
-                ty.clone(),
-                ty.align.max(decorations.alignment.unwrap_or(1).into()),
-            )
-        });
+        let (decorations, pointer) = (self.decorations(instruction.id), self.pointee(instruction.ty).ok());
+        let pointee = pointer.filter(|_| decorations.is_by_value).map(|(_, pointee)| self.ty(pointee)).transpose()?;
+        let by_value = pointee.map(|ty| (ty.clone(), ty.align.max(decorations.alignment.unwrap_or(1).into())));
         let (reg, ty) = (self.value(instruction.id)?, self.ty(instruction.ty)?);
-        self.out
-            .parameter(reg, ty, pointer.map(|(space, _)| space), by_value)
+        self.out.parameter(reg, ty, pointer.map(|(space, _)| space), by_value)
     }
 
     fn decorations(&self, id: u32) -> Rc<Decorations> {
-        self.decorations
-            .get(&id)
-            .unwrap_or(&self.undecorated)
-            .clone()
+        self.decorations.get(&id).unwrap_or(&self.undecorated).clone()
     }
 
     fn definition(&self, id: u32) -> Result<Instruction<'a>, Skip> {
         let index = self.definitions.get(id as usize).ok_or_else(malformed)?;
-        self.instructions
-            .get(*index as usize)
-            .copied()
-            .ok_or_else(malformed)
+        self.instructions.get(*index as usize).copied().ok_or_else(malformed)
     }
 
     fn entity(&self, id: u32) -> Result<Option<&Entity>, Skip> {
@@ -239,19 +188,11 @@ impl<'a> Translator<'a> {
     }
 
     fn ty(&self, id: u32) -> Result<Rc<Type>, Skip> {
-        if let Some(Entity::Type(ty)) = self.entity(id)? {
-            Ok(ty.clone())
-        } else {
-            Err(malformed())
-        }
+        if let Some(Entity::Type(ty)) = self.entity(id)? { Ok(ty.clone()) } else { Err(malformed()) }
     }
 
     fn label(&self, id: u32) -> Result<Label, Skip> {
-        if let Some(&Entity::Label(label)) = self.entity(id)? {
-            Ok(label)
-        } else {
-            Err(malformed())
-        }
+        if let Some(&Entity::Label(label)) = self.entity(id)? { Ok(label) } else { Err(malformed()) }
     }
 
     fn routine(&self, id: u32) -> Result<u32, Skip> {
@@ -265,9 +206,7 @@ impl<'a> Translator<'a> {
     fn pointee(&self, pointer_type: u32) -> Result<(Space, u32), Skip> {
         let definition = self.definition(pointer_type)?;
         match (definition.op(), definition.operands) {
-            (Opcode::TypePointer, &[class, pointee]) => {
-                Ok((space_of(class).ok_or_else(malformed)?, pointee))
-            }
+            (Opcode::TypePointer, &[class, pointee]) => Ok((space_of(class).ok_or_else(malformed)?, pointee)),
             _ => Err(Skip::unsupported(definition.grammar.opname)),
         }
     }

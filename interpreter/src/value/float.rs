@@ -28,9 +28,7 @@ impl Rounding {
 
     /// From a part of a name such as `convert_int_rte`.
     pub fn from_suffix(suffix: &str) -> Option<Self> {
-        let mode = ["rte", "rtz", "rtp", "rtn"]
-            .iter()
-            .position(|&name| name == suffix)?;
+        let mode = ["rte", "rtz", "rtp", "rtn"].iter().position(|&name| name == suffix)?;
         Some(Self::ALL[mode])
     }
 
@@ -109,25 +107,14 @@ impl Format {
             return if bits & self.quiet_bit() == 0 { 1 } else { 2 };
         }
         let thresholds = [1, self.min_normal(), self.infinity()];
-        let size = thresholds
-            .iter()
-            .filter(|&&least| self.magnitude(bits) >= least)
-            .count();
-        if bits & self.sign_bit() == 0 {
-            0x40 << size
-        } else {
-            0x20 >> size
-        }
+        let size = thresholds.iter().filter(|&&least| self.magnitude(bits) >= least).count();
+        if bits & self.sign_bit() == 0 { 0x40 << size } else { 0x20 >> size }
     }
 
     /// Position among all values in order, with both zeros at 0.
     pub fn rank(self, bits: u128) -> i128 {
         let magnitude = self.magnitude(bits) as i128;
-        if bits & self.sign_bit() == 0 {
-            magnitude
-        } else {
-            -magnitude
-        }
+        if bits & self.sign_bit() == 0 { magnitude } else { -magnitude }
     }
 
     /// The distance between two numbers in units of the last place.
@@ -142,11 +129,7 @@ impl Format {
             Self::Single => f32::from_bits(bits as u32).into(),
             Self::Bfloat => f32::from_bits((bits as u32) << 16).into(),
             Self::Half => {
-                let sign = if bits & self.sign_bit() == 0 {
-                    1.0
-                } else {
-                    -1.0
-                };
+                let sign = if bits & self.sign_bit() == 0 { 1.0 } else { -1.0 };
                 sign * match self.magnitude(bits) {
                     _ if self.is_nan(bits) => f64::NAN,
                     infinite if infinite == self.infinity() => f64::INFINITY,
@@ -170,11 +153,7 @@ impl Format {
     }
 
     pub fn round(self, value: f64, rounding: Rounding) -> u128 {
-        let sign = if value.is_sign_negative() {
-            self.sign_bit()
-        } else {
-            0
-        };
+        let sign = if value.is_sign_negative() { self.sign_bit() } else { 0 };
         if value.is_nan() {
             self.infinity() | self.quiet_bit()
         } else if value.is_infinite() {
@@ -194,25 +173,14 @@ impl Format {
     }
 
     /// Rounds `significand * 2^exponent`, once.
-    pub fn round_scaled(
-        self,
-        negative: bool,
-        significand: u128,
-        exponent: i32,
-        rounding: Rounding,
-    ) -> u128 {
+    pub fn round_scaled(self, negative: bool, significand: u128, exponent: i32, rounding: Rounding) -> u128 {
         let sign = if negative { self.sign_bit() } else { 0 };
         let Some(top) = significand.checked_ilog2() else {
             return sign;
         };
         let biased = (top as i32 + exponent + self.bias()).max(1);
         let dropped = biased - self.bias() - self.fraction_bits() as i32 - exponent;
-        let away = rounding
-            == if negative {
-                Rounding::Down
-            } else {
-                Rounding::Up
-            };
+        let away = rounding == if negative { Rounding::Down } else { Rounding::Up };
         let nearest = rounding == Rounding::NearestEven;
         let kept = if dropped <= 0 {
             significand << -dropped

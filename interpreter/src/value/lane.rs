@@ -46,16 +46,8 @@ impl Kind {
             Self::Unknown => 3,
             Self::Poison(_) => 4,
         };
-        let worse = if severity(other) > severity(self) {
-            other
-        } else {
-            self
-        };
-        if severity(worse) == 1 {
-            Self::Unspecified
-        } else {
-            worse
-        }
+        let worse = if severity(other) > severity(self) { other } else { self };
+        if severity(worse) == 1 { Self::Unspecified } else { worse }
     }
 
     /// Whether it spreads to every bit of whatever is computed from it.
@@ -87,27 +79,15 @@ impl Lane {
 
     #[inline]
     pub const fn exact(bits: u128) -> Self {
-        Self {
-            bits,
-            open: 0,
-            kind: Kind::Exact,
-        }
+        Self { bits, open: 0, kind: Kind::Exact }
     }
 
     /// A lane with the `open` bits left open.
     #[inline]
     pub fn partly(ty: Scalar, bits: u128, open: u128, kind: Kind) -> Self {
-        let open = if kind.is_contagious() {
-            ty.mask()
-        } else {
-            open & ty.mask()
-        };
+        let open = if kind.is_contagious() { ty.mask() } else { open & ty.mask() };
         let kind = if open == 0 { Kind::Exact } else { kind };
-        Self {
-            bits: bits & ty.mask(),
-            open,
-            kind,
-        }
+        Self { bits: bits & ty.mask(), open, kind }
     }
 
     /// A lane with all bits left open.
@@ -122,21 +102,13 @@ impl Lane {
 
     pub fn nan(format: Format) -> Self {
         let open = format.sign_bit() | (format.min_normal() - 1);
-        Self {
-            bits: format.infinity() | format.quiet_bit(),
-            open,
-            kind: Kind::Nan(format),
-        }
+        Self { bits: format.infinity() | format.quiet_bit(), open, kind: Kind::Nan(format) }
     }
 
     /// The result of floating-point arithmetic, which never pins down a NaN's bits.
     #[inline]
     pub fn number(format: Format, bits: u128) -> Self {
-        if format.is_nan(bits) {
-            Self::nan(format)
-        } else {
-            Self::exact(bits)
-        }
+        if format.is_nan(bits) { Self::nan(format) } else { Self::exact(bits) }
     }
 
     /// The same number, allowed to be off by `ulps` more.
@@ -146,8 +118,7 @@ impl Lane {
             Kind::Near(_, ulps) => ulps.into(),
             _ => return self,
         };
-        let kind =
-            u32::try_from(before + ulps).map_or(Kind::Unspecified, |ulps| Kind::Near(format, ulps));
+        let kind = u32::try_from(before + ulps).map_or(Kind::Unspecified, |ulps| Kind::Near(format, ulps));
         Self::wholly(Scalar::Float(format), self.bits, kind)
     }
 
@@ -165,11 +136,6 @@ impl Lane {
             Kind::Poison(_) if why.cause().is_none() => Kind::Unknown,
             kind => why.mix(kind),
         };
-        Self::partly(
-            ty,
-            self.bits,
-            self.open | other.open | (self.bits ^ other.bits),
-            kind,
-        )
+        Self::partly(ty, self.bits, self.open | other.open | (self.bits ^ other.bits), kind)
     }
 }

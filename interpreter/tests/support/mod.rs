@@ -10,18 +10,13 @@ use inkwell::module::Module;
 use inkwell::targets::TargetData;
 use kernelsmith_interpreter::{Comparison, Launch, Reference, Settings};
 
-const DATA_LAYOUT: &str =
-    "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
+const DATA_LAYOUT: &str = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
 
 pub fn parse<'c>(context: &'c Context, text: &str) -> Module<'c> {
     let text = format!("{text}\0");
     let buffer = MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "test");
-    let module = context
-        .create_module_from_ir(buffer)
-        .unwrap_or_else(|error| panic!("{}\n{text}", error.to_string()));
-    module
-        .verify()
-        .unwrap_or_else(|error| panic!("{}\n{text}", error.to_string()));
+    let module = context.create_module_from_ir(buffer).unwrap_or_else(|error| panic!("{}\n{text}", error.to_string()));
+    module.verify().unwrap_or_else(|error| panic!("{}\n{text}", error.to_string()));
     module.set_data_layout(&TargetData::create(DATA_LAYOUT).get_data_layout());
     module
 }
@@ -35,11 +30,7 @@ pub fn kernel(launch: &str, body: &str, rest: &str) -> String {
 }
 
 pub fn reference_with(text: &str, settings: Settings) -> Reference {
-    Reference::run_with(
-        &parse(&Context::create(), text),
-        &Launch::all_in(text).unwrap(),
-        settings,
-    )
+    Reference::run_with(&parse(&Context::create(), text), &Launch::all_in(text).unwrap(), settings)
 }
 
 pub fn reference(text: &str) -> Reference {
@@ -49,37 +40,18 @@ pub fn reference(text: &str) -> Reference {
 /// The first buffer after the first run.
 pub fn result(text: &str) -> Vec<u8> {
     let reference = reference(text);
-    let run = reference
-        .runs()
-        .first()
-        .unwrap_or_else(|| panic!("{:?}\n{text}", reference.skips()));
+    let run = reference.runs().first().unwrap_or_else(|| panic!("{:?}\n{text}", reference.skips()));
     run.buffers()[0].bytes()
 }
 
 pub fn compile(text: &str, flags: &[&str]) -> Vec<u32> {
     let mut command = Command::new("llc-22");
-    command
-        .args(["-O0", "-filetype=obj", "-o", "-"])
-        .args(flags);
-    let mut llc = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    llc.stdin
-        .take()
-        .unwrap()
-        .write_all(text.as_bytes())
-        .unwrap();
+    command.args(["-O0", "-filetype=obj", "-o", "-"]).args(flags);
+    let mut llc = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    llc.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
     let output = llc.wait_with_output().unwrap();
     assert!(output.status.success(), "llc failed on\n{text}");
-    output
-        .stdout
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&word| u32::from_le_bytes(word))
-        .collect()
+    output.stdout.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
 /// Holds the IR `subject` to the IR `original`.
