@@ -29,8 +29,8 @@ pub struct Triple {
 
 impl Triple {
     pub(crate) fn new(target: Target, version: Option<u8>) -> Self {
-        // The backend takes two versions of Vulkan: 1.3, the default here, and 1.2 with SPIR-V 1.5.
-        let version = if target == Target::Vulkan { version.filter(|&minor| minor == 5) } else { version };
+        // Vulkan 1.2 goes with SPIR-V 1.5, and Vulkan 1.3 with 1.6.
+        let version = if target == Target::Vulkan { version.map(|minor| 6 - minor % 2) } else { version };
         Self { target, version }
     }
 
@@ -39,7 +39,7 @@ impl Triple {
     }
 
     pub(crate) fn minor_version(self) -> u8 {
-        self.version.unwrap_or(if self.is_vulkan() { 6 } else { 4 })
+        self.version.unwrap_or(4)
     }
 
     /// The data layout that `Type::layout` follows. A shader counts no bytes, and leaves its layout to the target.
@@ -59,7 +59,7 @@ impl fmt::Display for Triple {
         let bits = self.pointer_bits();
         match (self.target, self.version) {
             (Target::Vulkan, None) => write!(f, "spirv-unknown-vulkan1.3-compute"),
-            (Target::Vulkan, Some(_)) => write!(f, "spirv-unknown-vulkan1.2-compute"),
+            (Target::Vulkan, Some(minor)) => write!(f, "spirv1.{minor}-unknown-vulkan1.{}-compute", minor - 3),
             (_, None) => write!(f, "spirv{bits}-unknown-unknown"),
             (_, Some(minor)) => write!(f, "spirv{bits}v1.{minor}-unknown-unknown"),
         }
@@ -72,8 +72,8 @@ impl FromStr for Triple {
     fn from_str(name: &str) -> Result<Self, UnknownName> {
         let versions = || [None].into_iter().chain((0..=6).map(Some));
         let mut all = TARGETS.into_iter().flat_map(|target| versions().map(move |version| Self::new(target, version)));
-        let spellings = [name.to_owned(), format!("{name}-unknown-unknown"), format!("spirv-unknown-{name}-compute")];
-        all.find(|triple| spellings.contains(&triple.to_string())).ok_or_else(|| UnknownName {
+        let is_named = |full: &str| full == name || (name != "unknown" && full.split('-').any(|part| part == name));
+        all.find(|triple| is_named(&triple.to_string())).ok_or_else(|| UnknownName {
             kind: "triple",
             name: name.into(),
             expected: "spirv32 or spirv64, optionally with v1.0 to v1.6 (spirv64v1.6), or vulkan1.2 or vulkan1.3",

@@ -69,6 +69,14 @@ impl Builder<'_> {
         self.define(vector);
     }
 
+    /// Nothing is known of the result, so it goes straight to an output.
+    pub(super) fn external_call(&mut self, step: &Step) {
+        let (name, operands) = (format!("external{}", self.module.functions.len()), self.row_operands(step));
+        let function = self.declare(name, step.types[0].clone(), &operands, &[]);
+        let result = self.call(function, &operands);
+        self.observe(result);
+    }
+
     pub(super) fn inline_assembly(&mut self, step: &Step) {
         let (ty, operands) = (&step.types[0], self.row_operands(step));
         let parameters = operands.clone();

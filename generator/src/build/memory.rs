@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::Step;
-use crate::ir::{Attribute, Operation, Value};
+use crate::ir::{Attribute, Linkage, Operation, Value};
 use crate::ops::Op;
 use crate::types::{BOOL, I8, I32, I64, Space, Type};
 
@@ -139,6 +139,7 @@ impl Builder<'_> {
         }
         let source = match op.stem {
             "memset" => self.operand(&I8),
+            _ if self.is_shader() => self.operand(&ty.pointer(space)),
             _ => {
                 let from =
                     self.dice.choose(&[Space::Global, Space::Private, Space::Local, Space::Generic, Space::Constant]);
@@ -204,6 +205,33 @@ impl Builder<'_> {
         let pointer = if self.dice.flip() { self.cast_to(narrow, Space::Global) } else { narrow };
         let value = self.load(pointer);
         self.define(value);
+    }
+
+    /// Moves an array of no elements around. One inside an alloca's struct would be refused.
+    pub(super) fn zero_length(&mut self, op: &Op, element: &Type) {
+        let empty = element.array(0);
+        let whole = match op.variant() {
+            "nested" => empty.array(2),
+            "member" => Type::structure([element.clone(), empty.clone()]),
+            _ => empty.clone(),
+        };
+        let [initializer, nothing] = [&whole, &empty].map(|ty| self.zero(ty));
+        let pointer = if op.has("private") {
+            self.alloca(&whole)
+        } else {
+            self.global(Space::Global, initializer, Linkage::Internal)
+        };
+        if op.has("member") {
+            let first = self.retype(pointer, element);
+            let value = self.load(first);
+            return self.define(value);
+        }
+        let (mut value, condition) = (self.load(pointer), self.operand(&BOOL));
+        if op.has("nested") {
+            value = self.extract(value, 1);
+        }
+        let (value, slot) = (self.select(condition, value, nothing), self.alloca(&empty));
+        self.store(slot, value);
     }
 
     /// An alloca of one to four elements, of which the last is written and read.

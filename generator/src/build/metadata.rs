@@ -126,6 +126,14 @@ impl Builder<'_> {
                     matches!(&self.module[parameter].definition, Definition::Parameter { name, .. } if name == "in");
                 let flags = ["noalias", "noundef"].into_iter().chain(only_read.then_some("readonly"));
                 flags.for_each(|flag| self.add_attribute(parameter, Attribute::Flag(flag)));
+                self.add_attribute(parameter, Attribute::Integer("align", 4));
+                self.add_attribute(parameter, Attribute::Integer("dereferenceable", 1));
+            }
+            for &parameter in
+                parameters.iter().filter(|&&it| matches!(self.module[it].ty, Type::Int(..32))).collect::<Vec<_>>()
+            {
+                let extension = self.dice.choose(&["signext", "zeroext"]);
+                self.add_attribute(parameter, Attribute::Flag(extension));
             }
         }
         if self.is_described("argument-metadata") {

@@ -122,6 +122,7 @@ impl Builder<'_> {
                     "%n" => main.lanes().unwrap_or(1).into(),
                     "%x" => self.options.grid().local[0].into(),
                     "%y" => self.options.grid().local[1].into(),
+                    "%a" => (binding.pointer_bits / 32).into(),
                     "%s" => self.size_of(main).into(),
                     literal => literal.parse().expect("a number"),
                 };

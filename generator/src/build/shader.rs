@@ -180,6 +180,19 @@ impl Builder<'_> {
         }
     }
 
+    /// HLSL's `faceforward`, which clang's header spells out.
+    pub(super) fn face_forward(&mut self, step: &Step) {
+        let (ty, operands) = (&step.types[0], self.row_operands(step));
+        let dot = match ty.lanes() {
+            Some(_) => self.intrinsic("llvm.spv.fdot", &step.types[..1], ty.element().clone(), &operands[1..]),
+            None => self.binary("fmul", operands[1], operands[2]),
+        };
+        let (zero, negated) = (self.real(ty.element(), 0.0), self.plain("fneg", ty.clone(), &operands[..1]));
+        let faces = self.binary("fcmp.olt", dot, zero);
+        let result = self.select(faces, operands[0], negated);
+        self.observe(result);
+    }
+
     /// Reads or writes a typed buffer through a pointer, as HLSL's subscript does.
     pub(super) fn access_texel(&mut self, step: &Step) {
         let operands = self.row_operands(step);

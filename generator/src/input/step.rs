@@ -75,6 +75,9 @@ impl Step {
         if (op.has("wider") && to <= from) || (op.has("narrower") && to >= from) {
             return None;
         }
+        if triple.is_vulkan() && op.has("no-shader-double") && from == 64 {
+            return None;
+        }
         let result = self.result(triple.pointer_bits())?;
         (!triple.is_vulkan() || result.lanes().is_none_or(|lanes| lanes <= 4)).then_some(self)
     }
