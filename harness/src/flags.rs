@@ -1,14 +1,24 @@
 //! The `llc` flags and the triple that a module is compiled with.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
+
+/// The on-or-off options of `llc` that are honoured. Like `--spirv-ext`, each is process-wide.
+const SWITCHES: [&str; 4] = [
+    "-verify-machineinstrs",
+    "--spv-emit-nonsemantic-debug-info",
+    "--spirv-emit-op-names",
+    "--translator-compatibility-mode",
+];
 
 /// The flags of a `RUN` line that change what the backend does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flags {
     /// The value of `--spirv-ext=`.
     pub extensions: String,
-    /// `-verify-machineinstrs`
-    pub verify_machine_instructions: bool,
+    /// The options that are on, such as `-verify-machineinstrs`.
+    pub switches: BTreeSet<String>,
     /// `-filetype=asm`
     pub assembly: bool,
 }
@@ -20,10 +30,11 @@ impl Flags {
         for arg in args {
             match option(arg.as_ref()) {
                 Some(("spirv-ext", list)) => flags.extensions = list.into(),
-                Some(("verify-machineinstrs", value)) => {
-                    flags.verify_machine_instructions = !matches!(value, "0" | "false");
-                }
                 Some(("filetype", kind)) => flags.assembly = kind == "asm",
+                Some((name, "" | "1" | "true")) => {
+                    let switch = SWITCHES.into_iter().find(|it| it.trim_start_matches('-') == name);
+                    flags.switches.extend(switch.map(String::from));
+                }
                 _ => {}
             }
         }
@@ -39,9 +50,13 @@ impl Flags {
     pub fn options(&self) -> Vec<String> {
         let extensions = format!("--spirv-ext={}", self.extensions);
         let extensions = (!self.extensions.is_empty()).then_some(extensions);
-        let verify = self.verify_machine_instructions;
-        let verify = verify.then(|| "-verify-machineinstrs".into());
-        extensions.into_iter().chain(verify).collect()
+        extensions.into_iter().chain(self.switches.iter().cloned()).collect()
+    }
+
+    /// Every option with its value, which undoes whatever other flags had set.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = String> {
+        let switches = SWITCHES.map(|switch| format!("{switch}={}", self.switches.contains(switch)));
+        switches.into_iter().chain([format!("--spirv-ext={}", self.extensions)])
     }
 }
 

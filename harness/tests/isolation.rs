@@ -24,7 +24,7 @@ fn a_persistent_worker_gives_the_code_of_a_fresh_process() {
         case("clean-scope-subgroup.ll"),
         case("clean-scope-workgroup.ll"),
         with_flag("-verify-machineinstrs", "clean-vulkan-compute.ll"),
-        case("invalid-only-in-1.6.ll"),
+        with_flag("--spirv-emit-op-names", "invalid-only-in-1.6.ll"),
         case("wrong-minimum-nan.ll"),
         with_flag(bfloat, "unsupported-bfloat.ll"),
         case("unsupported-bfloat.ll"),

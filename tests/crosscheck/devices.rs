@@ -4,7 +4,11 @@ use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Level, Levels, Oracles, Request, Runner};
 use kernelsmith_interpreter::{Accuracy, Comparison, run_spirv};
 
-use crate::{Finding, KERNELS, SHADERS, device, input, reference, runner, skipped, tally};
+use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
+
+/// Steps that a runtime gets wrong, and how.
+const POCL_FAULTS: [(&str, &str); 0] = [];
+const LAVAPIPE_FAULTS: [(&str, &str); 0] = [];
 
 /// Valid SPIR-V for a program, right or wrong, at a level that alternates with the seed.
 pub fn compile(runner: &mut Runner, input: &Input, seed: u64) -> Result<Vec<u32>, String> {
@@ -31,42 +35,34 @@ pub fn run_on(
     device.run(&code, launch).map(|run| run.buffers).map_err(without_name)
 }
 
-fn check(runner: &mut Runner, device: &mut Device, seed: u64, triple: &str) -> Result<Finding, String> {
-    let input = input(seed, triple);
-    let words = compile(runner, &input, seed)?;
-    let reference = reference(&input, Accuracy::Ieee);
+fn check(runner: &mut Runner, device: &mut Device, input: &Input, seed: u64) -> Result<Finding, String> {
+    let words = compile(runner, input, seed)?;
+    let reference = reference(input, Accuracy::Ieee);
     let launch = reference.runs().first().ok_or("the IR interpreter makes up no input")?.launch();
     let run = run_spirv(&words, launch, Accuracy::Device);
     let run = run.map_err(|skip| format!("the SPIR-V interpreter skips: {}", skip.reason))?;
     Ok(match run.compare_bytes(&run_on(device, &words, launch)?) {
         Comparison::Agree { .. } => Finding::Agrees,
         Comparison::Skip(skip) => skipped(skip.reason),
-        Comparison::Mismatch(mismatch) => {
-            if let Some(folder) = std::env::var_os("KERNELSMITH_KEEP") {
-                let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                std::fs::write(std::path::Path::new(&folder).join(format!("{triple:.7}-{seed}.spv")), code).unwrap();
-                std::fs::write(std::path::Path::new(&folder).join(format!("{triple:.7}-{seed}.launch")), launch.line())
-                    .unwrap();
-            }
-            Finding::Disagrees(mismatch.to_string())
-        }
+        Comparison::Mismatch(mismatch) => Finding::Disagrees(mismatch.to_string()),
     })
 }
 
-fn agrees_with(name: &str, mut device: Device, triple: &str) {
+fn agrees_with(name: &str, mut device: Device, triple: &str, faults: &[(&str, &str)]) {
     let mut runner = runner(Engine::Persistent { coverage: false });
-    let tally = tally(name, 20, |seed| check(&mut runner, &mut device, seed, triple).unwrap_or_else(skipped));
-    assert_eq!(tally.disagreements, [""; 0]);
+    let tally =
+        tally(name, 20, |seed| explained(input(seed, triple), faults, |it| check(&mut runner, &mut device, it, seed)));
+    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn the_spirv_interpreter_agrees_with_opencl() {
     let Some(device) = device(Device::opencl) else { return };
-    agrees_with("OpenCL", device, KERNELS);
+    agrees_with("OpenCL", device, KERNELS, &POCL_FAULTS);
 }
 
 #[test]
 fn the_spirv_interpreter_agrees_with_vulkan() {
     let Some(device) = device(Device::vulkan) else { return };
-    agrees_with("Vulkan", device, SHADERS);
+    agrees_with("Vulkan", device, SHADERS, &LAVAPIPE_FAULTS);
 }

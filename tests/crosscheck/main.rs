@@ -13,9 +13,10 @@ use std::env;
 use std::ops::Range;
 
 use inkwell::context::Context;
-use kernelsmith_generator::{Input, Shape};
+use kernelsmith_generator::{Input, Program, Shape};
 use kernelsmith_harness::{Device, Engine, Runner};
 use kernelsmith_interpreter::{Accuracy, Reference, Settings};
+use regex::Regex;
 
 const COMMAND: &str = env!("CARGO_BIN_EXE_kernelsmith");
 const KERNELS: &str = "spirv64-unknown-unknown";
@@ -64,10 +65,38 @@ fn skipped(reason: impl ToString) -> Finding {
     Finding::Skipped(reason.to_string())
 }
 
+/// Checks a program. A disagreement is cut down to the steps that it needs, and is counted apart if
+/// one of them is an operation that `their_faults` names.
+fn explained(
+    mut input: Input,
+    their_faults: &[(&str, &str)],
+    mut check: impl FnMut(&Input) -> Result<Finding, String>,
+) -> Finding {
+    let mut how = match check(&input) {
+        Ok(Finding::Disagrees(how)) => how,
+        other => return other.unwrap_or_else(skipped),
+    };
+    for index in (0..input.steps.len()).rev() {
+        let mut smaller = input.clone();
+        smaller.steps.remove(index);
+        if let Ok(Finding::Disagrees(still)) = check(&smaller) {
+            (input, how) = (smaller, still);
+        }
+    }
+    let kinds: Vec<String> = input.steps.iter().map(|step| step.kind().to_string()).collect();
+    let is_met = |pattern: &str| kinds.iter().any(|kind| Regex::new(pattern).unwrap().is_match(kind));
+    if let Some((_, fault)) = their_faults.iter().find(|(pattern, _)| is_met(pattern)) {
+        return skipped(format!("their fault: {fault}"));
+    }
+    let text = Program::new(&input).lower(&Context::create()).to_string();
+    Finding::Disagrees(format!("{how}, from {kinds:?}\n{text}"))
+}
+
 #[derive(Default)]
 struct Tally {
     agreements: u64,
-    disagreements: Vec<String>,
+    /// The seeds.
+    disagreements: Vec<u64>,
 }
 
 /// Walks seeds until `programs` of them, or as many as the environment asks for, were compared.
@@ -85,7 +114,7 @@ fn tally(name: &str, programs: u64, mut check: impl FnMut(u64) -> Finding) -> Ta
             Finding::Skipped(reason) => skips.entry(reason).or_default().push(seed),
             Finding::Disagrees(how) => {
                 println!("{name}: seed {seed}: {how}");
-                tally.disagreements.push(format!("seed {seed}: {how}"));
+                tally.disagreements.push(seed);
             }
         }
     }

@@ -12,7 +12,7 @@ use kernelsmith_harness::Tools;
 use kernelsmith_interpreter::{Accuracy, Comparison, Contents, Data, Launch, Run};
 use regex::{Captures, Regex};
 
-use crate::{Finding, KERNELS, reference, skipped, tally};
+use crate::{Finding, KERNELS, explained, reference, tally};
 
 /// The builtins that are shimmed, by a part of their name, with their value for a lone work-item.
 const SHIMS: [(&str, u32); 3] = [
@@ -26,6 +26,9 @@ const SHIMS: [(&str, u32); 3] = [
     ),
     ("^(cl.|_Z\\d+)(work_group_)?barrier|atomic_work_item_fence|__spirv_(Control|Memory)Barrier", 0),
 ];
+
+/// Steps that the x86 backend compiles wrongly, and how.
+const X86_FAULTS: [(&str, &str); 0] = [];
 
 fn shim(name: &str) -> Option<u32> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| SHIMS.map(|(it, _)| Regex::new(it).unwrap()));
@@ -128,9 +131,9 @@ fn run_natively(tools: &Tools, text: &str, run: &Run, level: &str) -> Result<Com
     Ok(run.compare_bytes(&run.launch().args.iter().map(buffer).collect::<Vec<_>>()))
 }
 
-fn check(tools: &Tools, seed: u64) -> Result<Finding, String> {
-    let (input, context) = (input(seed), Context::create());
-    let (module, reference) = (Program::new(&input).lower(&context), reference(&input, Accuracy::Ieee));
+fn check(tools: &Tools, input: &Input) -> Result<Finding, String> {
+    let context = Context::create();
+    let (module, reference) = (Program::new(input).lower(&context), reference(input, Accuracy::Ieee));
     if reference.runs().is_empty() {
         return Err(format!("the interpreter skips: {}", reference.skips()[0].reason));
     }
@@ -139,9 +142,6 @@ fn check(tools: &Tools, seed: u64) -> Result<Finding, String> {
         let Comparison::Mismatch(mismatch) = run_natively(tools, &text, run, "-O0")? else {
             continue;
         };
-        if let Some(folder) = std::env::var_os("KERNELSMITH_KEEP") {
-            fs::write(std::path::Path::new(&folder).join(format!("native-{seed}.ll")), &text).unwrap();
-        }
         return match run_natively(tools, &text, run, "-O2")? {
             Comparison::Mismatch(_) => Ok(Finding::Disagrees(mismatch.to_string())),
             _ => Err("x86 disagrees with itself, and at -O2 agrees with the interpreter".into()),
@@ -153,6 +153,6 @@ fn check(tools: &Tools, seed: u64) -> Result<Finding, String> {
 #[test]
 fn the_ir_interpreter_agrees_with_x86() {
     let tools = Tools::linked().unwrap();
-    let tally = tally("x86", 60, |seed| check(&tools, seed).unwrap_or_else(skipped));
-    assert_eq!(tally.disagreements, [""; 0]);
+    let tally = tally("x86", 60, |seed| explained(input(seed), &X86_FAULTS, |it| check(&tools, it)));
+    assert_eq!(tally.disagreements, [0; 0]);
 }

@@ -31,5 +31,5 @@ fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
             Finding::Disagrees(said)
         }
     });
-    assert_eq!(tally.disagreements, [""; 0]);
+    assert_eq!(tally.disagreements, [0; 0]);
 }

@@ -79,5 +79,5 @@ fn nine_in_ten_faults_that_change_a_devices_result_are_caught() {
     let Some(mut device) = device(Device::opencl) else { return };
     let mut runner = runner(Engine::Persistent { coverage: false });
     let tally = tally("planted", 10, |seed| check(&mut runner, &mut device, seed).unwrap_or_else(skipped));
-    assert!(tally.agreements >= 9 * tally.disagreements.len() as u64, "missed: {:#?}", tally.disagreements);
+    assert!(tally.agreements >= 9 * tally.disagreements.len() as u64, "missed: {:?}", tally.disagreements);
 }

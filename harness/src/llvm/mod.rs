@@ -81,13 +81,9 @@ pub(crate) fn new_context() -> Context {
 /// Sets the process-wide options for the machines created from now on. LLVM reports an unknown
 /// extension only by writing to stderr.
 pub(crate) fn set_options(flags: &Flags) {
-    let args = [
-        "llc".into(),
-        format!("--spirv-ext={}", flags.extensions),
-        format!("-verify-machineinstrs={}", flags.verify_machine_instructions),
-    ];
-    let args = args.map(|arg| CString::new(arg.replace('\0', " ")).expect("no NUL is left"));
-    let pointers = args.each_ref().map(|arg| arg.as_ptr());
+    let args = ["llc".to_owned()].into_iter().chain(flags.settings());
+    let args: Vec<_> = args.map(|arg| CString::new(arg.replace('\0', " ")).expect("no NUL is left")).collect();
+    let pointers: Vec<_> = args.iter().map(|arg| arg.as_ptr()).collect();
     // SAFETY: the pointers are to C strings that outlive the call.
     unsafe {
         support::LLVMParseCommandLineOptions(pointers.len() as _, pointers.as_ptr(), c"".as_ptr());

@@ -1,7 +1,7 @@
 //! Undoes what the backend remembers from one module to the next.
 //!
 //! Two more leaks are dealt with by the callers: each pipeline gets a target machine of its own,
-//! and `--spirv-ext` is parsed again before that machine is created.
+//! and the options are parsed again before that machine is created.
 
 use std::ptr;
 
