@@ -31,6 +31,13 @@ const ALLOWANCES: &[(&str, &str, &[u32], &[u32])] = &[
     ("%x = call float @llvm.minimum.f32(float 0.0, float -0.0)", "float", &[0x8000_0000], &[0]),
     ("%x = fmul nsz float 0.0, 1.0", "float", &[0, 0x8000_0000], &[1]),
     ("%x = fadd nnan float 0x7FF8000000000000, 1.0", "float", &[0, 77], &[]),
+    ("%x = fdiv fast float 1.0, 3.0", "float", &[0x3eaa_a9ab], &[0x4040_0000]),
+    (
+        "%s = fadd fast float 1.0, 0x4630000000000000\n%x = fsub fast float %s, 0x4630000000000000",
+        "float",
+        &[0, 0x3f80_0000],
+        &[],
+    ),
     ("%x = fdiv float 1.0, 3.0", "float", &[0x3eaa_aaab], &[0x3eaa_aaaa]),
     ("%x = call float @_Z3cosf(float 0.0)", "float", &[0x3f80_0004, 0x3f7f_fffc], &[0x3f80_0010, 0x7fc0_0000]),
     (

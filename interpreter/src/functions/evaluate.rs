@@ -220,11 +220,19 @@ impl Evaluator {
         let is_arithmetic = matches!(self.function, Function::Real(..) | Function::Loose(_));
         let is_inexact = matches!(self.function, Function::Real(_, precision) if precision != Precision::Exact);
         let flushes = has(FLUSH) && self.function.spread() != Spread::Sign;
-        if (flushes && floats().any(|(lane, format)| format.is_denormal(lane.bits)))
-            || (is_arithmetic && has(REASSOCIATE))
-            || (is_inexact && has(RECIPROCAL | APPROXIMATE))
-        {
+        if flushes && floats().any(|(lane, format)| format.is_denormal(lane.bits)) {
             return anything;
+        } else if (is_arithmetic && has(REASSOCIATE)) || (is_inexact && has(RECIPROCAL | APPROXIMATE)) {
+            // Alone, it can only be approximated. Together with others, whose results are open by now,
+            // it can be rewritten into anything.
+            let is_moderate = |(lane, format): (Lane, Format)| format.is_moderate(lane.bits);
+            let is_alone = lanes.iter().all(|lane| lane.is_exact()) && !self.on_device && floats().all(is_moderate);
+            return match (x.result, result.kind) {
+                (Scalar::Float(format), Kind::Exact | Kind::Near(..)) if is_alone => {
+                    result.loosened(format, half_the_digits(format))
+                }
+                _ => anything,
+            };
         }
         let mut result = result;
         if has(NO_SIGNED_ZEROS) {

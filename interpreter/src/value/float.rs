@@ -101,6 +101,12 @@ impl Format {
         (1..self.min_normal()).contains(&self.magnitude(bits))
     }
 
+    /// Whether it is far enough from both ends of the range for its square and reciprocal to be normal.
+    pub fn is_moderate(self, bits: u128) -> bool {
+        let exponent = (self.magnitude(bits) >> self.fraction_bits()) as i32 - self.bias();
+        exponent.abs() < self.bias() / 2
+    }
+
     /// The one bit of `llvm.is.fpclass`'s mask that a value has.
     pub fn class(self, bits: u128) -> u32 {
         if self.is_nan(bits) {
