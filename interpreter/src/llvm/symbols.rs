@@ -49,7 +49,7 @@ impl Symbols {
 fn family(name: &str) -> String {
     let is_suffix = |part: &str| matches!(part, "sat" | "explicit") || Rounding::from_suffix(part).is_some();
     let parts =
-        name.split_once("_R").filter(|(start, _)| *start != "__spirv").map_or(name, |(start, _)| start).split('_');
+        name.rsplit_once("_R").filter(|(start, _)| *start != "__spirv").map_or(name, |(start, _)| start).split('_');
     let name = parts.filter(|part| !is_suffix(part)).collect::<Vec<_>>().join("_");
     let has_length = ["convert_", "vload", "vstore"].iter().any(|start| name.starts_with(start));
     if has_length { name.trim_end_matches(char::is_numeric).into() } else { name }

@@ -63,7 +63,8 @@ pub struct Memory {
     pub objects: Vec<Object>,
     pub global_clock: Clock,
     pub local_clock: Clock,
-    allocated: u64,
+    /// Bytes of all objects that aren't freed.
+    pub allocated: u64,
 }
 
 impl Memory {

@@ -117,6 +117,7 @@ impl Machine<'_> {
 
         let mut first = WorkItem::new(self.program.registers.clone());
         let bound = self.bind(&mut first.registers, inputs)?;
+        self.spend(self.memory.allocated / 4 + (group_size as usize * first.registers.len() / 16) as u64)?;
         self.run_prologue(&mut first, Section::Launch)?;
         let mut items: Vec<_> = (1..group_size).map(|_| WorkItem::new(first.registers.clone())).collect();
         items.push(first);
@@ -124,6 +125,7 @@ impl Machine<'_> {
             self.position = Position { group_index, local_index: 0 };
             for local in &bound {
                 if let Bound::Local(object) = local {
+                    self.spend(self.memory.objects[*object].size / 8)?;
                     self.memory.objects[*object].cells.fill(Cell::void(Kind::Undefined(Cause::UNINITIALISED)));
                 }
             }

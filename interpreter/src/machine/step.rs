@@ -12,6 +12,9 @@ use crate::value::{Cause, Kind, Lane, Scalar};
 /// Stands in for the type of a lane of an aggregate, which its register doesn't know.
 const ANY_LANE: Scalar = Scalar::Int(128);
 
+/// What an allocation costs. Freed objects are remembered, so this bounds their memory too.
+const STEPS_PER_OBJECT: u64 = 16;
+
 /// A call that has not returned.
 struct Frame {
     routine: u32,
@@ -67,8 +70,8 @@ impl Machine<'_> {
         let program = self.program;
         loop {
             self.at = item.at;
-            let instruction @ Instruction { op, dest, args, .. } = &program.code[item.at as usize];
-            self.spend(1 + u64::from(dest.len / 4))?;
+            let instruction @ Instruction { op, args, steps, .. } = &program.code[item.at as usize];
+            self.spend((*steps).into())?;
             item.at += 1;
             match op {
                 Op::Jump(label) => item.at = program.labels[*label as usize],
@@ -182,7 +185,7 @@ impl Machine<'_> {
             Op::Allocate { size, align } => {
                 let size = size.saturating_mul(self.amount(first)?);
                 let object = self.memory.allocate(size, align, Space::Private, 1)?;
-                self.spend(size / 8)?;
+                self.spend(STEPS_PER_OBJECT + size / 8)?;
                 item.stack.push(object);
                 item.set_each(dest, |_, _| self.memory.address(object, dest.ty));
             }

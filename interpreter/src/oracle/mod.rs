@@ -17,11 +17,18 @@ use crate::{Launch, llvm, spirv};
 /// The most steps of one run of the reference. A step is about one scalar instruction.
 const MAX_STEPS: u64 = 1_000_000;
 
+/// The most steps of one run of compiled code.
+const MAX_COMPILED_STEPS: u64 = 16 * MAX_STEPS;
+
 /// Compiled code that takes this many times the reference's steps, and then some, doesn't end.
 const MAX_SLOWDOWN: u64 = 200;
 
 /// Someone's own kernel is checked once and not in a loop, so it gets this many times the inputs.
-const MADE_UP_EFFORT: u32 = 16;
+const MADE_UP_EFFORT: u64 = 16;
+
+/// A run is worth at least so many steps. A launch that needs fewer gets more inputs, which keeps
+/// a mismatch in sight while a reducer moves the arguments around.
+const STEPS_PER_INPUT: u64 = 500;
 
 /// How much floating-point latitude the code under test has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +43,7 @@ pub enum Accuracy {
 /// How the reference is run.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// Sets of contents to make up for each launch that isn't pinned.
+    /// Sets of contents to make up for each launch that isn't pinned. A tiny kernel gets more.
     pub inputs: u32,
     /// The seed of those contents.
     pub seed: u64,
@@ -80,25 +87,28 @@ impl Reference {
         let ((program, symbols), launch) = (llvm::translate(module), launches.first().cloned());
         let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, launch };
         for launch in launches {
-            let effort = if is_made_up { MADE_UP_EFFORT } else { 1 };
-            let count = if launch.is_pinned() { 1 } else { settings.inputs.saturating_mul(effort) };
-            // A kernel that doesn't end must not spend the budget of one run on every input.
-            let mut steps_left = MAX_STEPS * 4;
-            for index in 0..count {
-                let seed = settings.seed.rotate_left(32) ^ u64::from(index);
-                let inputs = Inputs { seed, is_tame: is_made_up && index % 2 == 1 };
-                let (run, steps) = Run::new(&program, launch, settings.accuracy, inputs);
-                match run {
-                    Ok(run) => reference.runs.push(run),
-                    Err(skip) => reference.skips.push(skip),
-                }
-                steps_left = steps_left.saturating_sub(steps);
-                if steps_left < MAX_STEPS {
-                    break;
-                }
-            }
+            reference.run_inputs(&program, launch, settings, is_made_up);
         }
         reference
+    }
+
+    fn run_inputs(&mut self, program: &Program, launch: &Launch, settings: Settings, is_made_up: bool) {
+        let wanted = u64::from(settings.inputs) * if is_made_up { MADE_UP_EFFORT } else { 1 };
+        let mut spent = 0;
+        for index in 0.. {
+            let inputs = Inputs { seed: settings.seed.rotate_left(32) ^ index, is_tame: is_made_up && index % 2 == 1 };
+            let (run, steps) = Run::new(program, launch, settings.accuracy, inputs);
+            match run {
+                Ok(run) => self.runs.push(run),
+                Err(skip) => self.skips.push(skip),
+            }
+            spent += steps + STEPS_PER_INPUT / 8;
+            let has_enough = index + 1 >= wanted && spent >= u64::from(settings.inputs) * STEPS_PER_INPUT;
+            // A kernel that doesn't end must not take the steps of a whole run for every input.
+            if has_enough || launch.is_pinned() || spent >= 3 * MAX_STEPS {
+                return;
+            }
+        }
     }
 
     /// The runs that ended, and so can be compared.
@@ -195,7 +205,7 @@ impl Run {
     }
 
     fn compare(&self, program: &Program) -> Comparison {
-        let max_steps = MAX_STEPS + self.steps * MAX_SLOWDOWN;
+        let max_steps = MAX_COMPILED_STEPS.min(MAX_STEPS + self.steps * MAX_SLOWDOWN);
         let conditions = Conditions { role: Role::Subject, on_device: false, inputs: Inputs::default(), max_steps };
         let outcome = machine::run(program, &self.launch, conditions);
         let cause = match outcome.result {
@@ -204,7 +214,7 @@ impl Run {
             }
             Err((Fault::Undefined(problem), origin)) => format!("{problem} in {origin}"),
             Err((Fault::Race, _)) => "data race".into(),
-            Err((Fault::TooManySteps, _)) => "no end".into(),
+            Err((Fault::TooManySteps, _)) if max_steps < MAX_COMPILED_STEPS => "no end".into(),
             Err((fault, origin)) => {
                 // A launch that fitted the reference is not at fault.
                 let skip = skip_for(fault, origin, program.language);

@@ -89,7 +89,9 @@ impl Builder {
     }
 
     pub fn emit(&mut self, op: Op, dest: Reg, args: &[Reg]) {
-        let instruction = Instruction { op, dest, args: args.into(), origin: self.origin };
+        let cases = if let Op::Switch(_, cases) = &op { cases.len() as u32 } else { 0 };
+        let steps = 1 + args.iter().fold(dest.len + cases, |lanes, arg| lanes.saturating_add(arg.len)) / 8;
+        let instruction = Instruction { op, dest, args: args.into(), steps, origin: self.origin };
         self.sections[self.section as usize].push(instruction);
     }
 

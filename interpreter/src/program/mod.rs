@@ -210,6 +210,8 @@ pub struct Instruction {
     pub op: Op,
     pub dest: Reg,
     pub args: SmallVec<[Reg; 3]>,
+    /// What it costs to run, apart from the memory that it touches.
+    pub steps: u32,
     /// The name of the instruction that it was translated from.
     pub origin: &'static str,
 }

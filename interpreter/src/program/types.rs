@@ -41,8 +41,6 @@ pub struct Type {
 /// A member of a struct, array or vector.
 pub struct Member {
     pub first_lane: u64,
-    /// In bits.
-    pub offset: u64,
     pub ty: Rc<Type>,
 }
 
@@ -84,14 +82,12 @@ impl Type {
 
     pub fn member(&self, index: u64) -> Option<Member> {
         match &self.shape {
-            Shape::Sequence { element, count, stride } if index < *count => Some(Member {
-                first_lane: element.lanes.saturating_mul(index),
-                offset: stride.saturating_mul(index),
-                ty: element.clone(),
-            }),
-            Shape::Struct(members) => members.get(index as usize).map(|(offset, ty)| Member {
+            Shape::Sequence { element, count, .. } if index < *count => {
+                Some(Member { first_lane: element.lanes.saturating_mul(index), ty: element.clone() })
+            }
+            Shape::Struct(members) => members.get(index as usize).map(|(_, ty)| Member {
                 first_lane: lanes_of(&members[..index as usize]),
-                offset: offset.saturating_mul(8),
+
                 ty: ty.clone(),
             }),
             _ => None,
@@ -109,11 +105,17 @@ impl Type {
     }
 
     fn push_fields(&self, offset: u64, fields: &mut Vec<Field>) {
-        if let Shape::Scalar(ty) = self.shape {
-            fields.push(Field { offset, ty });
-        } else if self.lanes > 0 {
-            for member in (0..self.count()).filter_map(|index| self.member(index)) {
-                member.ty.push_fields(offset.saturating_add(member.offset), fields);
+        match &self.shape {
+            _ if self.lanes == 0 => {}
+            &Shape::Scalar(ty) => fields.push(Field { offset, ty }),
+            Shape::Sequence { element, count, stride } => {
+                (0..*count)
+                    .for_each(|index| element.push_fields(offset.saturating_add(stride.saturating_mul(index)), fields));
+            }
+            Shape::Struct(members) => {
+                members
+                    .iter()
+                    .for_each(|(at, member)| member.push_fields(offset.saturating_add(at.saturating_mul(8)), fields));
             }
         }
     }
