@@ -15,14 +15,20 @@ const MAX_TRIED_BITS: u32 = 4;
 /// Allows for the error of our own `libm`.
 const OWN_ULPS: u32 = 2;
 
+/// What a result depends on besides the function and its operands.
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    /// The kind of a result that the function doesn't define.
+    pub invalid: Kind,
+    pub on_device: bool,
+    pub pointer_width: u32,
+}
+
 /// One instruction's function, ready for each of its lanes.
 pub struct Evaluator {
     function: Function,
     operands: Operands,
-    /// The kind of a result that the function doesn't define.
-    invalid: Kind,
-    on_device: bool,
-    pointer_width: u32,
+    around: Surroundings,
 }
 
 impl Evaluator {
@@ -30,13 +36,11 @@ impl Evaluator {
     pub fn new(
         function: Function,
         modifiers: Modifiers,
-        (result, types): (Scalar, [Scalar; Function::MAX_OPERANDS]),
-        invalid: Kind,
-        on_device: bool,
-        pointer_width: u32,
+        result: Scalar,
+        types: [Scalar; Function::MAX_OPERANDS],
+        around: Surroundings,
     ) -> Self {
-        let operands = Operands { bits: [0; Function::MAX_OPERANDS], types, result, modifiers };
-        Self { function, operands, invalid, on_device, pointer_width }
+        Self { function, operands: Operands { bits: [0; Function::MAX_OPERANDS], types, result, modifiers }, around }
     }
 
     #[inline]
@@ -54,7 +58,7 @@ impl Evaluator {
     #[inline]
     fn plain(&self, x: &Operands) -> Lane {
         let exact = |bits| Lane::exact(bits & x.result.mask());
-        let invalid = || Lane::void(x.result, self.invalid);
+        let invalid = || Lane::void(x.result, self.around.invalid);
         match self.function {
             Function::Total(function, _) => exact(function(x)),
             Function::Partial(function, _) => function(x).map_or_else(invalid, exact),
@@ -69,8 +73,8 @@ impl Evaluator {
         let lane = Lane::number(format, bits);
         match precision {
             Precision::Exact => lane,
-            Precision::Ieee(_) if !self.on_device => lane,
-            Precision::Native if self.on_device => Lane::wholly(self.operands.result, bits, Kind::Unspecified),
+            Precision::Ieee(_) if !self.around.on_device => lane,
+            Precision::Native if self.around.on_device => Lane::wholly(self.operands.result, bits, Kind::Unspecified),
             Precision::Ieee(ulps) => lane.loosened(format, ulps.into()),
             Precision::Ulps(ulps) if modifiers.licence & ANY_LIBRARY == 0 => {
                 lane.loosened(format, (ulps + OWN_ULPS).into())
@@ -92,7 +96,7 @@ impl Evaluator {
             }
             return match (spread, lanes[0].kind, lanes.get(1).map_or(Kind::Exact, |lane| lane.kind)) {
                 (Spread::Subtract, Kind::Address(a), Kind::Address(b))
-                    if a == b && ty.width() <= self.pointer_width =>
+                    if a == b && ty.width() <= self.around.pointer_width =>
                 {
                     result
                 }
@@ -101,7 +105,7 @@ impl Evaluator {
                 | (Spread::Sign, kept @ (Kind::Nan(_) | Kind::Near(..)), Kind::Exact) => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
-                (Spread::Resize, kept @ Kind::Address(_), _) if ty.width() >= self.pointer_width => {
+                (Spread::Resize, kept @ Kind::Address(_), _) if ty.width() >= self.around.pointer_width => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
                 _ => Lane::partly(ty, result.bits, open, kind),
@@ -115,7 +119,7 @@ impl Evaluator {
 
     /// The kind of a result that open operands of kind `kind` may or may not make invalid.
     pub fn perhaps_invalid(&self, kind: Kind) -> Kind {
-        match (kind, self.invalid) {
+        match (kind, self.around.invalid) {
             (Kind::Poison(_), _) | (Kind::Undefined(_), Kind::Undefined(_)) => kind,
             _ => Kind::Unknown,
         }
@@ -213,7 +217,7 @@ impl Evaluator {
             if floats().any(|(lane, format)| !is_settled(lane, format)) {
                 return Lane::wholly(x.result, result.bits, Kind::Unknown);
             } else if floats().any(|(lane, format)| format.class(lane.bits) & banned != 0) {
-                return Lane::wholly(x.result, result.bits, self.invalid);
+                return Lane::wholly(x.result, result.bits, self.around.invalid);
             }
         }
         let anything = Lane::wholly(x.result, result.bits, if banned == 0 { Kind::Unspecified } else { Kind::Unknown });
@@ -226,7 +230,8 @@ impl Evaluator {
             // Alone, it can only be approximated. Together with others, whose results are open by now,
             // it can be rewritten into anything.
             let is_moderate = |(lane, format): (Lane, Format)| format.is_moderate(lane.bits);
-            let is_alone = lanes.iter().all(|lane| lane.is_exact()) && !self.on_device && floats().all(is_moderate);
+            let is_alone =
+                lanes.iter().all(|lane| lane.is_exact()) && !self.around.on_device && floats().all(is_moderate);
             return match (x.result, result.kind) {
                 (Scalar::Float(format), Kind::Exact | Kind::Near(..)) if is_alone => {
                     result.loosened(format, half_the_digits(format))

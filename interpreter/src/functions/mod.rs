@@ -8,7 +8,7 @@ mod float;
 mod geometric;
 mod integer;
 
-pub use evaluate::Evaluator;
+pub use evaluate::{Evaluator, Surroundings};
 pub use geometric::Geometric;
 
 use crate::Skip;

@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::raw::{AtomicOperation, Opcode, RETURN_VALUE, TypeKind, Value};
+use super::raw::{Opcode, RETURN_VALUE, TypeKind, Value};
 use super::{Translator, malformed, space_of};
 use crate::Skip;
-use crate::program::{Access, Op, Reg, Shape, Space};
+use crate::program::{Access, Op, Reg, Shape, Space, Stride};
 use crate::value::{Cause, Kind, Lane, Scalar};
 
 /// The instructions that are one named operation on their operands, as LLVM and SPIR-V call them.
-pub(super) const SIMPLE: [(Opcode, &str, &str); 36] = [
+pub(super) const SIMPLE: &[(Opcode, &str, &str)] = &[
     (Opcode::LLVMAdd, "add", "IAdd"),
     (Opcode::LLVMSub, "sub", "ISub"),
     (Opcode::LLVMMul, "mul", "IMul"),
@@ -39,6 +39,7 @@ pub(super) const SIMPLE: [(Opcode, &str, &str); 36] = [
     (Opcode::LLVMFPTrunc, "fptrunc", "FConvert"),
     (Opcode::LLVMFPExt, "fpext", "FConvert"),
     (Opcode::LLVMPtrToInt, "ptrtoint", "UConvert"),
+    #[cfg(not(feature = "llvm21"))]
     (Opcode::LLVMPtrToAddr, "ptrtoaddr", "UConvert"),
     (Opcode::LLVMIntToPtr, "inttoptr", "UConvert"),
     (Opcode::LLVMBitCast, "bitcast", "Bitcast"),
@@ -81,11 +82,15 @@ pub(super) const FLOAT_PREDICATES: [(&str, &str); 16] = [
     ("true", "true"),
 ];
 
+/// The function of each `atomicrmw`, in the order of LLVM's C API.
+const ATOMIC_FUNCTIONS: &str = "second IAdd ISub BitwiseAnd nand BitwiseOr BitwiseXor s_max s_min u_max u_min FAdd FSub \
+    fmax fmin uinc_wrap udec_wrap usub_cond u_sub_sat maximum minimum maximumnum minimumnum";
+
 impl<'m> Translator<'m> {
     pub(super) fn instruction(&mut self, block: Value<'m>, instruction: Value<'m>) -> Result<(), Skip> {
         let (opcode, dest) = (instruction.opcode().ok_or_else(malformed)?, self.value(instruction)?);
         match opcode {
-            Opcode::LLVMBr | Opcode::LLVMSwitch => self.branch(block, instruction)?,
+            _ if instruction.is_branch() => self.branch(block, instruction)?,
             Opcode::LLVMRet => {
                 self.out.origin = "ret";
                 let value = instruction.operand(0).map_or(Ok(Reg::NONE), |value| self.value(value))?;
@@ -185,7 +190,7 @@ impl<'m> Translator<'m> {
             }
             (Opcode::LLVMAtomicRMW, &[pointer, operand]) => {
                 self.out.origin = "atomicrmw";
-                let function = atomic_function(value.atomic_operation().ok_or_else(malformed)?);
+                let function = ATOMIC_FUNCTIONS.split(' ').nth(value.atomic_operation()).ok_or_else(malformed)?;
                 self.out.read_modify_write(function, dest, pointer, operand)
             }
             (Opcode::LLVMAtomicCmpXchg, &[pointer, expected, new]) => {
@@ -216,7 +221,7 @@ impl<'m> Translator<'m> {
                 _ => return Err(Skip::unsupported("getelementptr into a packed vector")),
             };
             if index.len > 1 || self.out.known(index) != Some(0) {
-                self.out.emit(Op::Offset { scale, in_bounds, no_unsigned_wrap }, dest, &[pointer, index]);
+                self.out.emit(Op::Offset(Stride { scale, in_bounds, no_unsigned_wrap }), dest, &[pointer, index]);
                 pointer = dest;
             }
             ty = inner;
@@ -278,15 +283,13 @@ impl<'m> Translator<'m> {
         }
         let labels: Vec<_> = successors.into_iter().map(|next| self.label(next)).collect();
         let values = match branch.opcode() {
-            Some(Opcode::LLVMBr) if labels.len() == 1 => {
-                return self.out.emitted(Op::Jump(labels[0]), Reg::NONE, &[]);
-            }
-            Some(Opcode::LLVMBr) => vec![0],
-            _ => branch
+            Some(Opcode::LLVMSwitch) => branch
                 .cases()
                 .into_iter()
                 .map(|case| case.integer_bits().ok_or_else(malformed))
                 .collect::<Result<_, _>>()?,
+            _ if labels.len() == 1 => return self.out.emitted(Op::Jump(labels[0]), Reg::NONE, &[]),
+            _ => vec![0],
         };
         let selector = self.operand(branch, 0)?;
         let cases: Box<[_]> =
@@ -295,32 +298,5 @@ impl<'m> Translator<'m> {
             self.out.program.landmarks.extend(values);
         }
         self.out.emitted(Op::Switch(labels[0], cases), Reg::NONE, &[selector])
-    }
-}
-
-fn atomic_function(operation: AtomicOperation) -> &'static str {
-    use AtomicOperation::*;
-    match operation {
-        LLVMAtomicRMWBinOpXchg => "second",
-        LLVMAtomicRMWBinOpAdd => "IAdd",
-        LLVMAtomicRMWBinOpSub => "ISub",
-        LLVMAtomicRMWBinOpAnd => "BitwiseAnd",
-        LLVMAtomicRMWBinOpNand => "nand",
-        LLVMAtomicRMWBinOpOr => "BitwiseOr",
-        LLVMAtomicRMWBinOpXor => "BitwiseXor",
-        LLVMAtomicRMWBinOpMax => "s_max",
-        LLVMAtomicRMWBinOpMin => "s_min",
-        LLVMAtomicRMWBinOpUMax => "u_max",
-        LLVMAtomicRMWBinOpUMin => "u_min",
-        LLVMAtomicRMWBinOpFAdd => "FAdd",
-        LLVMAtomicRMWBinOpFSub => "FSub",
-        LLVMAtomicRMWBinOpFMax => "fmax",
-        LLVMAtomicRMWBinOpFMin => "fmin",
-        LLVMAtomicRMWBinOpFMaximum => "maximum",
-        LLVMAtomicRMWBinOpFMinimum => "minimum",
-        LLVMAtomicRMWBinOpUIncWrap => "uinc_wrap",
-        LLVMAtomicRMWBinOpUDecWrap => "udec_wrap",
-        LLVMAtomicRMWBinOpUSubCond => "usub_cond",
-        LLVMAtomicRMWBinOpUSubSat => "u_sub_sat",
     }
 }

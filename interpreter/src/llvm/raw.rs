@@ -13,9 +13,7 @@ use inkwell::llvm_sys::target::{
     LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
 };
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMLinkage};
-pub use inkwell::llvm_sys::{
-    LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
-};
+pub use inkwell::llvm_sys::{LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind};
 
 /// The indices of attributes. Those of parameter `n` are at `n + 1`.
 pub const RETURN_VALUE: u32 = 0;
@@ -47,6 +45,13 @@ unsafe fn text<'m>(start: *const c_char, len: usize) -> &'m str {
         return "";
     }
     str::from_utf8(unsafe { std::slice::from_raw_parts(start.cast(), len) }).unwrap_or_default()
+}
+
+/// Before LLVM 22 a switch's cases are among its operands.
+#[cfg(feature = "llvm21")]
+#[allow(non_snake_case)]
+unsafe fn LLVMGetSwitchCaseValue(switch: LLVMValueRef, index: u32) -> LLVMValueRef {
+    unsafe { LLVMGetOperand(switch, index * 2) }
 }
 
 /// One of LLVM's linked lists.
@@ -175,7 +180,7 @@ impl<'m> Value<'m> {
             LLVMGetAlignment(raw).into();
         fn is_atomic(raw) -> bool, if LLVMIsALoadInst | LLVMIsAStoreInst =>
             LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
-        fn atomic_operation(raw) -> Option<AtomicOperation>, if LLVMIsAAtomicRMWInst => Some(LLVMGetAtomicRMWBinOp(raw));
+        fn atomic_operation(raw) -> usize, if LLVMIsAAtomicRMWInst => LLVMGetAtomicRMWBinOp(raw) as usize;
         fn allocated_type(raw) -> Option<Ty<'m>>, if LLVMIsAAllocaInst => ty(LLVMGetAllocatedType(raw));
         /// From 0 for `eq`.
         fn integer_predicate(raw) -> usize, if LLVMIsAICmpInst => LLVMGetICmpPredicate(raw) as usize - 32;
@@ -202,6 +207,11 @@ impl<'m> Value<'m> {
         fn first_instruction(raw) -> Option<Self>, if LLVMIsABasicBlock => value(LLVMGetFirstInstruction(LLVMValueAsBasicBlock(raw)));
         fn successors(raw) -> Vec<Self>, if LLVMIsATerminatorInst =>
             (0..LLVMGetNumSuccessors(raw)).filter_map(|index| value(LLVMBasicBlockAsValue(LLVMGetSuccessor(raw, index)))).collect();
+        /// Whether it is a `br` or a `switch`.
+        fn is_branch(raw) -> bool, if LLVMIsATerminatorInst => {
+            let others = [Opcode::LLVMIndirectBr, Opcode::LLVMInvoke, Opcode::LLVMCallBr];
+            LLVMGetNumSuccessors(raw) > 0 && !others.contains(&LLVMGetInstructionOpcode(raw))
+        };
         /// The value of each successor but the first.
         fn cases(raw) -> Vec<Self>, if LLVMIsASwitchInst =>
             (1..LLVMGetNumSuccessors(raw)).filter_map(|index| value(LLVMGetSwitchCaseValue(raw, index))).collect();

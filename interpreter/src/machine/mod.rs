@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 mod cells;
+mod compute;
 mod group;
 mod inputs;
 mod memory;
@@ -53,8 +54,10 @@ pub struct Conditions {
 }
 
 pub struct Outcome {
-    /// The pinned launch and the final buffers, or the fault and the instruction that met it.
-    pub result: Result<(Launch, Vec<Vec<Cell>>), (Fault, &'static str)>,
+    /// The pinned launch and the final buffers.
+    pub result: Result<(Launch, Vec<Vec<Cell>>), Fault>,
+    /// The name of the last instruction.
+    pub origin: &'static str,
     pub steps: u64,
     /// What made the first undefined value that a subject branched on or used as an address.
     pub gamble: Option<Cause>,
@@ -92,11 +95,9 @@ pub fn run(program: &Program, launch: &Launch, conditions: Conditions) -> Outcom
         steps_left: conditions.max_steps,
         gamble: None,
     };
-    let result = match machine.run(conditions.inputs) {
-        Ok(bound) => Ok(machine.unbind(bound)),
-        Err(fault) => Err((fault, program.code[machine.at as usize].origin)),
-    };
-    Outcome { result, steps: conditions.max_steps - machine.steps_left, gamble: machine.gamble }
+    let result = machine.run(conditions.inputs).map(|bound| machine.unbind(bound));
+    let origin = program.code[machine.at as usize].origin;
+    Outcome { result, origin, steps: conditions.max_steps - machine.steps_left, gamble: machine.gamble }
 }
 
 impl Machine<'_> {

@@ -174,10 +174,10 @@ impl Run {
     fn new(program: &Program, launch: &Launch, accuracy: Accuracy, inputs: Inputs) -> (Result<Self, Skip>, u64) {
         let on_device = accuracy == Accuracy::Device;
         let conditions = Conditions { role: Role::Reference, on_device, inputs, max_steps: MAX_STEPS };
-        let machine::Outcome { result, steps, .. } = machine::run(program, launch, conditions);
+        let machine::Outcome { result, origin, steps, .. } = machine::run(program, launch, conditions);
         let run = result
             .map(|(launch, buffers)| Self { launch, buffers: buffers.into_iter().map(Buffer).collect(), steps })
-            .map_err(|(fault, origin)| skip_for(fault, origin, program.language));
+            .map_err(|fault| skip_for(fault, origin, program.language));
         (run, steps)
     }
 
@@ -212,12 +212,12 @@ impl Run {
             Ok((_, buffers)) => {
                 return self.judge(&buffers, outcome.gamble, |cause| program.describe(cause));
             }
-            Err((Fault::Undefined(problem), origin)) => format!("{problem} in {origin}"),
-            Err((Fault::Race, _)) => "data race".into(),
-            Err((Fault::TooManySteps, _)) if max_steps < MAX_COMPILED_STEPS => "no end".into(),
-            Err((fault, origin)) => {
+            Err(Fault::Undefined(problem)) => format!("{problem} in {}", outcome.origin),
+            Err(Fault::Race) => "data race".into(),
+            Err(Fault::TooManySteps) if max_steps < MAX_COMPILED_STEPS => "no end".into(),
+            Err(fault) => {
                 // A launch that fitted the reference is not at fault.
-                let skip = skip_for(fault, origin, program.language);
+                let skip = skip_for(fault, outcome.origin, program.language);
                 let unfit = skip.reason == SkipReason::BadLaunch;
                 return Comparison::Skip(if unfit {
                     in_language(Skip::unsupported(skip.detail), program.language)

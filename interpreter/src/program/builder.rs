@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Type};
+use super::{Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Stride, Type};
 use crate::functions::{Function, Modifiers};
 use crate::value::{Cause, Kind, Lane, Scalar};
 use crate::{Skip, SkipReason};
@@ -244,7 +244,7 @@ impl Builder {
     /// `pointer + index * scale`, wherever that is.
     pub fn offset(&mut self, pointer: Reg, index: Reg, scale: u64) -> Result<Reg, Skip> {
         let dest = self.register(pointer.ty, pointer.len.max(index.len))?;
-        self.emit(Op::Offset { scale, in_bounds: false, no_unsigned_wrap: false }, dest, &[pointer, index]);
+        self.emit(Op::Offset(Stride { scale, in_bounds: false, no_unsigned_wrap: false }), dest, &[pointer, index]);
         Ok(dest)
     }
 

@@ -90,6 +90,15 @@ pub struct Access {
     pub atomic: bool,
 }
 
+/// How an index moves a pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Stride {
+    /// Bytes for each step.
+    pub scale: u64,
+    pub in_bounds: bool,
+    pub no_unsigned_wrap: bool,
+}
+
 /// What a work-item can ask about its launch.
 #[derive(Clone, Copy, Debug)]
 pub enum Query {
@@ -150,12 +159,8 @@ pub enum Op {
     Bitcast,
     /// `[vector, indices]`
     Pick,
-    /// `[pointer, index]`: adds `index * scale` bytes.
-    Offset {
-        scale: u64,
-        in_bounds: bool,
-        no_unsigned_wrap: bool,
-    },
+    /// `[pointer, index]`
+    Offset(Stride),
     /// `[pointer]`, from the generic space. If it points elsewhere it becomes null, or invalid.
     Narrow {
         space: Space,
