@@ -42,11 +42,11 @@ impl Triple {
         self.version.unwrap_or(4)
     }
 
-    /// The data layout that `Type::layout` follows. A shader counts no bytes, and leaves its layout to the target.
-    pub(crate) fn data_layout(self) -> Option<String> {
+    /// The target's data layout, which `Type::layout` follows.
+    pub(crate) fn data_layout(self) -> String {
         let pointers = if self.target == Target::Spirv32 { "-p:32:32" } else { "" };
         let vectors = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
-        (!self.is_vulkan()).then(|| format!("e{pointers}-i64:64-{vectors}-n8:16:32:64-G1"))
+        format!("e{pointers}-i64:64-{vectors}-n8:16:32:64-G{}", if self.is_vulkan() { 10 } else { 1 })
     }
 
     pub(crate) fn pointer_bits(self) -> u8 {

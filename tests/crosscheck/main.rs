@@ -7,6 +7,7 @@ mod devices;
 mod native;
 mod persistent;
 mod planted;
+mod programs;
 
 use std::collections::BTreeMap;
 use std::env;

@@ -216,8 +216,10 @@ impl Builder<'_> {
         let attributes: &[Attribute] =
             if only_numbers && !op.has("uniform") && !op.has("effects") { &PURE } else { &CONVERGENT };
         if !op.has("sret") {
-            let function = self.declare(name, result, &arguments.values, attributes);
+            let function = self.declare(name, result.clone(), &arguments.values, attributes);
             let call = self.call(function, &arguments.values);
+            // One declaration may serve pointers to several types.
+            self.module[call].ty = result;
             self.decorate(op, call);
             return call;
         }

@@ -145,10 +145,9 @@ impl Builder<'_> {
 
     /// An object that the launch fills: an element of a structured buffer, or a member of a block of constants.
     pub(super) fn shader_object(&mut self, space: Space, ty: &Type) -> Value {
-        let (block, zero) = (constant_block(ty), self.integer(&I32, 0));
         match space {
             Space::Uniform => {
-                let handle = self.bind(Role::Uniform, &block).1;
+                let (handle, zero) = (self.bind(Role::Uniform, &constant_block(ty)).1, self.integer(&I32, 0));
                 self.resource_pointer(handle, zero, ty.pointer(space))
             }
             Space::Push => {
@@ -159,6 +158,7 @@ impl Builder<'_> {
                         externally_initialized: true,
                         ..Global::default()
                     };
+                    let block = Type::structure([ty.clone()]);
                     (self.add_global(&block, space, global), self.size_of(&block))
                 });
                 self.kernel.resources.push_constants = Some((variable, size));

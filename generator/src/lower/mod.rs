@@ -44,9 +44,7 @@ fn c_string(text: &str) -> CString {
 pub(crate) fn module<'ctx>(program: &Program, context: &'ctx Context) -> Module<'ctx> {
     let (ir, module, builder) = (&program.module, context.create_module("kernelsmith"), context.create_builder());
     module.set_triple(&TargetTriple::create(&program.triple().to_string()));
-    if let Some(layout) = program.triple().data_layout() {
-        module.set_data_layout(&TargetData::create(&layout).get_data_layout());
-    }
+    module.set_data_layout(&TargetData::create(&program.triple().data_layout()).get_data_layout());
     let mut lowering = Lowering {
         ir,
         context: context.raw(),

@@ -1,0 +1,122 @@
+//! The four sources of programs. All run through the same harness, with the same oracles and coverage.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use kernelsmith_harness::{Afl, Engine, Request, Runner, Verdict, llvm_version};
+use serde::Deserialize;
+
+use crate::tally::{Point, Score, Tally};
+
+const KERNELSMITH: &str = env!("CARGO_BIN_EXE_kernelsmith");
+
+/// Keeps the seeds of two runs apart.
+const SEEDS_PER_RUN: u64 = 100_000_000;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Contender {
+    Seeds,
+    Afl,
+    Stress,
+    Bitcode,
+}
+
+impl Contender {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Seeds => "kernelsmith, seeds",
+            Self::Afl => "kernelsmith, AFL++",
+            Self::Stress => "llvm-stress",
+            Self::Bitcode => "AFL++ on bitcode",
+        }
+    }
+
+    pub fn play(self, folder: &Path, time: Duration, run: u64) -> Result<()> {
+        let first_seed = run * SEEDS_PER_RUN;
+        let score = match self {
+            Self::Seeds => campaign(folder, time, &["--seed", &first_seed.to_string()]),
+            Self::Afl => campaign(folder, time, &["--engine", "afl"]),
+            Self::Stress => stress(time, first_seed),
+            Self::Bitcode => mutate_bitcode(folder, time),
+        };
+        score?.write(&folder.join("score.json"))
+    }
+}
+
+fn run_logged(command: &mut Command, folder: &Path) -> Result<()> {
+    let log = File::create(folder.join("log"))?;
+    ensure!(command.current_dir(folder).stderr(log.try_clone()?).stdout(log).status()?.success(), "{command:?} failed");
+    Ok(())
+}
+
+/// A whole campaign, whose time includes reducing, confirming and learning.
+fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
+    #[derive(Deserialize)]
+    struct Stats {
+        programs: u64,
+        afl_executions: u64,
+        verdicts: BTreeMap<Verdict, u64>,
+        signatures: BTreeMap<String, u64>,
+        timeline: Vec<Point>,
+    }
+    let time = humantime::format_duration(time).to_string();
+    run_logged(
+        Command::new(KERNELSMITH).args(["fuzz", "--jobs", "1", "--time", &time, "-o", "campaign"]).args(engine),
+        folder,
+    )?;
+    let stats: Stats = serde_json::from_slice(&fs::read(folder.join("campaign/stats.json"))?)?;
+    let inputs = stats.programs + stats.afl_executions;
+    let is_bug = |signature: &&String| {
+        ![Verdict::Unsupported, Verdict::OurFault].iter().any(|it| signature.starts_with(it.name()))
+    };
+    Ok(Score {
+        inputs,
+        reached_backend: inputs - stats.verdicts.get(&Verdict::OurFault).unwrap_or(&0),
+        signatures: stats.signatures.keys().filter(is_bug).count(),
+        timeline: stats.timeline,
+    })
+}
+
+fn stress(time: Duration, first_seed: u64) -> Result<Score> {
+    let major = llvm_version().split('.').next().unwrap_or_default().to_owned();
+    let (mut runner, mut tally) = (Runner::new(Engine::Persistent { coverage: true })?, Tally::new());
+    let start = Instant::now();
+    for seed in (first_seed..).take_while(|_| start.elapsed() < time) {
+        let arguments = [format!("-seed={seed}"), format!("-size={}", 20 + seed % 281)];
+        let output = Command::new(format!("llvm-stress-{major}")).args(arguments).output()?;
+        ensure!(output.status.success(), "llvm-stress failed on seed {seed}");
+        tally.record(&runner.run(&Request::ir("stress.ll", output.stdout))?);
+    }
+    Ok(tally.score)
+}
+
+/// afl-fuzz on the bitcode of the same programs that the AFL++ engine starts from.
+fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
+    let seeds = concat!(env!("CARGO_MANIFEST_DIR"), "/seeds");
+    run_logged(Command::new(KERNELSMITH).args(["gen", "--input", seeds, "--emit", "bc", "-o", "seeds"]), folder)?;
+    let mut afl = Command::new("afl-fuzz");
+    afl.envs(
+        ["AFL_NO_UI", "AFL_NO_AFFINITY", "AFL_SKIP_CPUFREQ", "AFL_FAST_CAL", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES"]
+            .map(|name| (name, "1")),
+    );
+    afl.args(["-i", "seeds", "-o", "out", "-t", "2000", "-V", &time.as_secs().to_string(), "--"]);
+    run_logged(afl.arg(std::env::current_exe()?).args(["--bitcode-target", "--output"]).arg(folder), folder)?;
+    Ok(serde_json::from_slice(&fs::read(folder.join("progress.json"))?)?)
+}
+
+pub fn bitcode_target(folder: &Path) -> Result<()> {
+    let mut tally = Tally::new();
+    let afl = Afl::new(kernelsmith::program::build, None)?;
+    let record = |request: &Request, outcome: &_| {
+        if tally.record(outcome) {
+            tally.score.write(&folder.join("progress.json")).expect("the folder is writable");
+        }
+        Afl::is_crash(request, outcome)
+    };
+    Ok(afl.serve(|bytes| Request::ir("mutant.bc", bytes), record)?)
+}

@@ -1,0 +1,95 @@
+//! What the generator promises of its programs, as the reference interpreter and the optimizer see them.
+
+use inkwell::context::Context;
+use kernelsmith::program::build;
+use kernelsmith_generator::{Input, Shape};
+use kernelsmith_harness::{Engine, Level, Levels, Oracles, Request};
+use kernelsmith_interpreter::{Comparison, Reference};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::{Finding, runner, setting, skipped, tally};
+
+fn seeded(seed: u64) -> Input {
+    Input::from_seed(seed, &Shape::default())
+}
+
+/// By turns: noise, noise cut into short records, and a seed's input with many bytes changed.
+fn noise(number: u64) -> Vec<u8> {
+    let mut rng = ChaCha8Rng::seed_from_u64(number);
+    let length = rng.random_range(0..800);
+    match number % 3 {
+        0 => (0..4 * length).map(|_| rng.random()).collect(),
+        1 => (0..length).map(|_| if rng.random_ratio(1, 24) { 0xFF } else { rng.random() }).collect(),
+        _ => seeded(number)
+            .to_bytes()
+            .into_iter()
+            .map(|byte| if rng.random_ratio(1, 12) { rng.random() } else { byte })
+            .collect(),
+    }
+}
+
+fn soundness(bytes: &[u8]) -> Finding {
+    let context = Context::create();
+    let case = build(bytes, &context).unwrap();
+    let reference = Reference::run(&case.module, &case.launches);
+    match (reference.fault(), reference.runs()) {
+        (Some(fault), _) => Finding::Disagrees(fault.to_string()),
+        (None, []) => skipped(reference.skips()[0].reason.name()),
+        _ => Finding::Agrees,
+    }
+}
+
+#[test]
+fn seeds_have_no_undefined_behaviour_or_race() {
+    let tally = tally("seeds", 1500, |seed| soundness(&seeded(seed).to_bytes()));
+    assert_eq!(tally.disagreements, [""; 0]);
+}
+
+#[test]
+fn bytes_have_no_undefined_behaviour_or_race() {
+    let tally = tally("bytes", 1500, |number| soundness(&noise(number)));
+    assert_eq!(tally.disagreements, [""; 0]);
+}
+
+#[test]
+fn a_variant_computes_what_its_program_does() {
+    let tally = tally("variants", 500, |seed| {
+        let (input, context) = (seeded(seed), Context::create());
+        let [program, variant] =
+            [0, 1 + seed % 5].map(|number| build(&input.variant(number).to_bytes(), &context).unwrap());
+        if program.module.to_string() == variant.module.to_string() {
+            return skipped("no rewrite applies");
+        }
+        match Reference::run(&program.module, &program.launches).compare_ir(&variant.module) {
+            _ if program.launches != variant.launches => Finding::Disagrees("the launches differ".into()),
+            Comparison::Agree { .. } => Finding::Agrees,
+            Comparison::Skip(skip) => skipped(skip.reason.name()),
+            Comparison::Mismatch(mismatch) => Finding::Disagrees(mismatch.to_string()),
+        }
+    });
+    assert_eq!(tally.disagreements, [""; 0]);
+}
+
+#[test]
+fn most_instructions_survive_o2() {
+    let count = |text: &str| {
+        text.lines().filter(|line| line.strip_prefix("  ").is_some_and(|it| !it.starts_with([' ', ']']))).count() as f64
+    };
+    let mut runner = runner(Engine::Persistent { coverage: false });
+    let mut shares: Vec<f64> = (0..setting("KERNELSMITH_PROGRAMS").unwrap_or(200))
+        .filter_map(|seed| {
+            let request = Request::generated(seeded(seed).to_bytes());
+            let request =
+                Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, artefacts: true, ..request };
+            let outcome = runner.run(&request).unwrap();
+            let before =
+                outcome.original.as_deref().filter(|text| !text.contains("volatile") && !text.contains("optnone"))?;
+            Some(count(outcome.output(Level::O2)?.optimized.as_deref()?) / count(before))
+        })
+        .collect();
+    shares.sort_by(f64::total_cmp);
+    let median = shares[shares.len() / 2];
+    println!("{} programs keep {median:.2} of their instructions at the median", shares.len());
+    assert!(median >= 0.5);
+}
