@@ -73,7 +73,7 @@ impl Evaluator {
         let lane = Lane::number(format, bits);
         match precision {
             Precision::Exact => lane,
-            Precision::Ieee(_) if !self.around.on_device => lane,
+            Precision::Ieee(ulps) if ulps == 0 || !self.around.on_device => lane,
             Precision::Native if self.around.on_device => Lane::wholly(self.operands.result, bits, Kind::Unspecified),
             Precision::Ieee(ulps) => lane.loosened(format, ulps.into()),
             Precision::Ulps(ulps) if modifiers.licence & ANY_LIBRARY == 0 => {

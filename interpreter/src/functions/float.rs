@@ -79,7 +79,7 @@ fn exact(name: &str) -> Option<Function> {
         "round" => Real(|x| x.f(0).round(), Exact),
         "rint" => Real(|x| x.f(0).round_ties_even(), Exact),
         "Round" => Loose(|x| Some(either(x, x.f(0).round_ties_even(), x.f(0).round()))),
-        "fmod" => Real(|x| x.f(0) % x.f(1), Exact),
+        "fmod" => Real(|x| x.f(0) % x.f(1), Ieee(0)),
         "remainder" => Real(|x| libm::remainder(x.f(0), x.f(1)), Exact),
         "remquo quotient" => Loose(quotient),
         "fdim" => Real(|x| libm::fdim(x.f(0), x.f(1)), Exact),

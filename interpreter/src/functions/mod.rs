@@ -52,7 +52,7 @@ pub enum Spread {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     Exact,
-    /// Exact in IEEE 754, and within so many ulps on a device.
+    /// Exact in IEEE 754, within so many ulps on an OpenCL device, and approximate in a shader.
     Ieee(u32),
     Ulps(u32),
     /// As a device likes.

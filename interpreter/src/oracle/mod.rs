@@ -205,7 +205,7 @@ impl Run {
     }
 
     fn compare(&self, program: &Program) -> Comparison {
-        let max_steps = MAX_COMPILED_STEPS.min(MAX_STEPS + self.steps * MAX_SLOWDOWN);
+        let max_steps = MAX_COMPILED_STEPS.min((self.steps + STEPS_PER_INPUT) * MAX_SLOWDOWN);
         let conditions = Conditions { role: Role::Subject, on_device: false, inputs: Inputs::default(), max_steps };
         let outcome = machine::run(program, &self.launch, conditions);
         let cause = match outcome.result {
