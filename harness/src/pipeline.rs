@@ -12,7 +12,7 @@ use crate::llvm::{self, Machine};
 use crate::process::{Log, Progress, system};
 use crate::signature::generalize;
 use crate::validator::{self, Validation};
-use crate::{Builder, Case, Failure, Level, Oracles, Phase, Request, Source, Stage, Verdict};
+use crate::{Builder, Case, Failure, Flags, Level, Oracles, Phase, Request, Source, Stage, Verdict};
 use crate::{StockCommand, Tools, WrongCode, diagnosis, portable_text};
 
 /// For reading a module and for the oracles, which take well under a second.
@@ -37,6 +37,15 @@ pub(crate) enum Event {
 /// Boxed, as failures are large and rare.
 type Judged<T = ()> = Result<T, Box<Failure>>;
 
+/// What a worker keeps from one pipeline to the next.
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// Only until the next program.
+    pub reference: Option<Reference>,
+    /// What LLVM's options are set to, since setting them goes through all of its thousands.
+    flags: Option<Flags>,
+}
+
 pub(crate) struct Pipeline<'a> {
     pub build: Builder,
     /// The executables to use instead of the linked LLVM.
@@ -45,8 +54,7 @@ pub(crate) struct Pipeline<'a> {
     pub log: &'a Log,
     pub request: &'a Request,
     pub level: Level,
-    /// Left by the program's other pipeline, if that ran in this worker.
-    pub reference: &'a mut Option<Reference>,
+    pub memory: &'a mut Memory,
     pub tell: &'a dyn Fn(Event),
 }
 
@@ -67,8 +75,8 @@ impl Pipeline<'_> {
         if self.request.artefacts {
             (self.tell)(Event::Original(portable_text(&case.module)));
         }
-        if self.request.oracles == Oracles::All && self.reference.is_none() {
-            *self.reference = Some(self.run_reference(&case)?);
+        if self.request.oracles == Oracles::All && self.memory.reference.is_none() {
+            self.memory.reference = Some(self.run_reference(&case)?);
         }
 
         let by_size = BASE_TIME_LIMIT + TIME_LIMIT_PER_INSTRUCTION * instructions as u32;
@@ -90,7 +98,7 @@ impl Pipeline<'_> {
 
     /// A verified module with its target's layout, and the machine for it. Each pipeline builds its
     /// own in its own context, since even a clone would share constants with the original.
-    fn prepare<'ctx>(&self, context: &'ctx Context) -> Judged<(Case<'ctx>, Machine)> {
+    fn prepare<'ctx>(&mut self, context: &'ctx Context) -> Judged<(Case<'ctx>, Machine)> {
         self.progress.enter(Phase::Build);
         let (case, name, blame) = match &self.request.source {
             Source::Generated(bytes) => {
@@ -106,12 +114,13 @@ impl Pipeline<'_> {
         let case = case.map_err(|message| Failure::new(blame, "unreadable", message))?;
 
         self.progress.enter(Phase::Setup);
-        if self.tools.is_none() {
+        if self.tools.is_none() && self.memory.flags.take().as_ref() != Some(&case.flags) {
             llvm::set_options(&case.flags);
             if let Some((_, complaint)) = self.log.take().split_once("--spirv-ext option: ") {
                 return Err(reject(Verdict::BadInput, complaint).into());
             }
         }
+        self.memory.flags = Some(case.flags.clone());
         let machine = Machine::new(&case.triple(), self.level).map_err(|it| reject(blame, &it))?;
         machine.set_layout(&case.module);
         self.progress.enter(Phase::Verify);
@@ -176,7 +185,7 @@ impl Pipeline<'_> {
         }
     }
 
-    fn judge(&self, code: &[u8], triple: &str, optimized: Option<&[u8]>) -> Judged {
+    fn judge(&mut self, code: &[u8], triple: &str, optimized: Option<&[u8]>) -> Judged {
         self.progress.enter(Phase::Validate);
         let words = binary::words(code);
         match validator::validate(&words, triple) {
@@ -189,7 +198,7 @@ impl Pipeline<'_> {
                 return Ok(());
             }
         }
-        let Some(reference) = self.reference.as_ref() else {
+        let Some(reference) = &self.memory.reference else {
             return Ok(());
         };
         self.progress.enter(Phase::Compare);
@@ -197,7 +206,7 @@ impl Pipeline<'_> {
         (self.tell)(Event::Compared(comparison.clone()));
         match comparison {
             Comparison::Mismatch(mismatch) => {
-                let stage = self.blame(reference, optimized)?;
+                let stage = self.blame(optimized)?;
                 Err(wrong_code(*mismatch, code, stage).at(self.level, stage).into())
             }
             _ => Ok(()),
@@ -206,7 +215,7 @@ impl Pipeline<'_> {
 
     /// The passes are at fault if their output is already wrong. Code generation has changed the
     /// module since, so they are run again.
-    fn blame(&self, reference: &Reference, from_opt: Option<&[u8]>) -> Judged<Stage> {
+    fn blame(&mut self, from_opt: Option<&[u8]>) -> Judged<Stage> {
         let context = llvm::new_context();
         let optimized = match (self.level, from_opt) {
             (Level::O0, _) => None,
@@ -218,10 +227,15 @@ impl Pipeline<'_> {
                 Some(case)
             }
         };
-        Ok(match optimized.map(|case| reference.compare_ir(&case.module)) {
-            Some(Comparison::Mismatch(_)) => Stage::Passes,
-            _ => Stage::Backend,
-        })
+        Ok(
+            match optimized
+                .zip(self.memory.reference.as_ref())
+                .map(|(case, reference)| reference.compare_ir(&case.module))
+            {
+                Some(Comparison::Mismatch(_)) => Stage::Passes,
+                _ => Stage::Backend,
+            },
+        )
     }
 }
 

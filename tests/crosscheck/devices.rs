@@ -7,7 +7,7 @@ use kernelsmith_interpreter::{Accuracy, Comparison, run_spirv};
 use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
 
 /// Steps that a runtime gets wrong, and how.
-const POCL_FAULTS: [(&str, &str); 0] = [];
+const POCL_FAULTS: [(&str, &str); 1] = [(r"^(llvm.|cl.|__spirv_ocl_s_)abs ", "s_abs of the least integer is poison")];
 const LAVAPIPE_FAULTS: [(&str, &str); 0] = [];
 
 /// Valid SPIR-V for a program, right or wrong, at a level that alternates with the seed.

@@ -15,13 +15,14 @@ use regex::{Captures, Regex};
 use crate::{Finding, KERNELS, explained, reference, tally};
 
 /// The builtins that are shimmed, by a part of their name, with their value for a lone work-item.
-const SHIMS: [(&str, u32); 3] = [
+const SHIMS: [(&str, u32); 4] = [
+    ("get_work_dim", 3),
     (
         "get_(global|local|group)_(linear_)?id|get_global_offset|BuiltIn(Global|Local|Workgroup)(Invocation|Linear)?(Id|Index|Offset)",
         0,
     ),
     (
-        "get_((global|local|enqueued_local)_size|num_groups|work_dim)|BuiltIn(Global|Workgroup|EnqueuedWorkgroup)Size|BuiltInNumWorkgroups",
+        "get_((global|local|enqueued_local)_size|num_groups)|BuiltIn(Global|Workgroup|EnqueuedWorkgroup)Size|BuiltInNumWorkgroups",
         1,
     ),
     ("^(cl.|_Z\\d+)(work_group_)?barrier|atomic_work_item_fence|__spirv_(Control|Memory)Barrier", 0),
@@ -31,7 +32,7 @@ const SHIMS: [(&str, u32); 3] = [
 const X86_FAULTS: [(&str, &str); 0] = [];
 
 fn shim(name: &str) -> Option<u32> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| SHIMS.map(|(it, _)| Regex::new(it).unwrap()));
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| SHIMS.map(|(it, _)| Regex::new(it).unwrap()));
     PATTERNS.iter().position(|it| it.is_match(name)).map(|index| SHIMS[index].1)
 }
 

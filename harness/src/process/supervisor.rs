@@ -12,7 +12,7 @@ use super::{Log, Progress, system, unwind_table};
 use crate::coverage::{self, Patches};
 use crate::diagnosis::{self, Remains};
 use crate::llvm::{self, Reset};
-use crate::pipeline::Event;
+use crate::pipeline::{Event, Memory};
 use crate::symbols::{Function, Symbols};
 use crate::{Builder, CoverageLayout, Engine, Failure, Level, Levels, Oracles, Outcome, Output};
 use crate::{Phase, Request, Source, Verdict, validator};
@@ -88,12 +88,13 @@ impl Supervisor {
     /// Does once what would otherwise slow down each worker's first program.
     fn warm_up(&self) {
         diagnosis::invalid("");
+        drop((self.workplace.build)(&[], &llvm::new_context()));
         if self.workplace.reset.is_some() {
             for level in Level::ALL {
                 let job =
                     Job { request: Request::ir("warm_up.ll", include_str!("warm_up.ll")), level, continues: false };
                 // A real program will show whatever is wrong with this LLVM.
-                drop(self.workplace.run(&job, &mut None, &drop));
+                drop(self.workplace.run(&job, &mut Memory::default(), &drop));
             }
         }
         self.take_coverage();

@@ -4,7 +4,6 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::{io, panic};
 
-use kernelsmith_interpreter::Reference;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
@@ -13,7 +12,7 @@ use super::system::{self, Fork};
 use super::{Log, Progress};
 use crate::coverage::Patches;
 use crate::llvm::{self, Reset};
-use crate::pipeline::{Event, Pipeline};
+use crate::pipeline::{Event, Memory, Pipeline};
 use crate::{Builder, Failure, Level, Phase, Request, Tools};
 
 /// A reset leaks some 15 KB, and this many of them are nothing beside LLVM's own memory.
@@ -76,25 +75,20 @@ fn work(workplace: &Workplace, mut channel: Channel) {
         crash::die();
     }));
 
-    let mut reference = None;
+    let mut memory = Memory::default();
     while let Ok(job) = channel.receive::<Job>() {
         if !job.continues {
-            reference = None;
+            memory.reference = None;
         }
         // If the supervisor is gone, so are we in a moment.
         let tell = |event| drop(channel.send(&event));
-        let judged = workplace.run(&job, &mut reference, &tell);
+        let judged = workplace.run(&job, &mut memory, &tell);
         tell(Event::Done(judged.err()));
     }
 }
 
 impl Workplace {
-    pub(super) fn run(
-        &self,
-        job: &Job,
-        reference: &mut Option<Reference>,
-        tell: &dyn Fn(Event),
-    ) -> Result<(), Box<Failure>> {
+    pub(super) fn run(&self, job: &Job, memory: &mut Memory, tell: &dyn Fn(Event)) -> Result<(), Box<Failure>> {
         self.reset.iter().for_each(Reset::apply);
         let mut pipeline = Pipeline {
             build: self.build,
@@ -103,7 +97,7 @@ impl Workplace {
             log: &self.log,
             request: &job.request,
             level: job.level,
-            reference,
+            memory,
             tell,
         };
         let judged = pipeline.run();
