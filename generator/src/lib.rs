@@ -32,7 +32,7 @@ pub use options::{Options, Triple};
 pub use program::Program;
 pub use types::{Element, Form, TypeClass};
 
-/// A seed gives the same program for as long as this number stays the same.
+/// A seed gives the same program for as long as this number stays the same. LLVM 21 has fewer operations, and so its own programs.
 pub const VERSION: u32 = 1;
 
 /// The average number of steps in a program, unless [`Shape::size`] says otherwise.
@@ -43,6 +43,9 @@ pub const MAX_SIZE: usize = 2000;
 
 /// The longest input that callers should accept. Every seed's input is shorter.
 pub const MAX_INPUT_BYTES: usize = 256 * 1024;
+
+/// LLVM 21 lacks bfloat and the rows marked `llvm22`, and spells a few things differently.
+const LLVM_21: bool = cfg!(feature = "llvm21");
 
 /// A name that matches nothing.
 #[derive(Debug, thiserror::Error)]

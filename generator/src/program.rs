@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use inkwell::context::Context;
 use inkwell::module::Module;
 
-use crate::{Input, Options, Triple, build, ir, lower};
+use crate::{Input, LLVM_21, Options, Triple, build, ir, lower};
 
 /// A valid, terminating program with no undefined behaviour, and what it is compiled and launched with.
 pub struct Program {
@@ -33,7 +33,9 @@ impl Program {
 
     /// What `llc` must be given beside the triple and the level.
     pub fn llc_flags(&self) -> Vec<String> {
-        let extensions: Vec<String> = self.extensions.iter().map(|name| format!("+{name}")).collect();
+        let vendor = if LLVM_21 { "INTEL" } else { "ALTERA" };
+        let extensions: Vec<String> =
+            self.extensions.iter().map(|name| format!("+{}", name.replace("ALTERA", vendor))).collect();
         let flags = [
             (!extensions.is_empty()).then(|| format!("--spirv-ext={}", extensions.join(","))),
             self.options.has("verify-machineinstrs").then(|| "-verify-machineinstrs".into()),

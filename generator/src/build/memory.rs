@@ -1,10 +1,10 @@
 //! Steps that compute addresses, or treat memory as bytes.
 
 use super::Builder;
-use crate::Step;
 use crate::ir::{Attribute, Linkage, Operation, Value};
 use crate::ops::Op;
 use crate::types::{BOOL, I8, I32, I64, Space, Type};
+use crate::{LLVM_21, Step};
 
 fn space_of(op: &Op) -> Space {
     Space::named(op.variant()).expect("the row names an address space")
@@ -252,8 +252,9 @@ impl Builder<'_> {
     pub(super) fn marked_object(&mut self, op: &Op, ty: &Type) {
         let mut pointer = self.alloca(ty);
         let (overloads, size) = ([self.ty(pointer)], self.integer(&I64, self.size_of(ty).into()));
+        let extent = &[size, pointer][usize::from(!LLVM_21)..];
         match op.stem {
-            "lifetime" => _ = self.intrinsic("llvm.lifetime.start", &overloads, Type::Void, &[pointer]),
+            "lifetime" => _ = self.intrinsic("llvm.lifetime.start", &overloads, Type::Void, extent),
             "annotation" => pointer = self.annotate(pointer),
             _ => {}
         }
@@ -264,7 +265,7 @@ impl Builder<'_> {
         if let Some(marker) = invariant {
             self.intrinsic("llvm.invariant.end", &overloads, Type::Void, &[marker, size, pointer]);
         } else if op.stem == "lifetime" {
-            self.intrinsic("llvm.lifetime.end", &overloads, Type::Void, &[pointer]);
+            self.intrinsic("llvm.lifetime.end", &overloads, Type::Void, extent);
         }
         self.define(value);
     }

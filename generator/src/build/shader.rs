@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::Builder;
 use super::control::Shape;
-use crate::Step;
 use crate::ir::{Attribute, Definition, Function, FunctionId, Global, Linkage, Metadata, Operation, Value};
 use crate::ops::Op;
-use crate::types::{I8, I32, Opaque, Space, Type};
+use crate::types::{BOOL, I8, I32, Opaque, Space, Type};
+use crate::{LLVM_21, Step};
 
 /// How many elements of an input buffer one invocation reads from.
 const INPUT_WINDOW: u32 = 8;
@@ -102,7 +102,8 @@ impl Builder<'_> {
         };
         let handle = self.in_prologue(function, |this| {
             let mut arguments = [0, number as u128, 1, 0].map(|integer| this.integer(&I32, integer)).to_vec();
-            arguments.push(name);
+            // LLVM 21 asks here whether the index is non-uniform.
+            arguments.extend(LLVM_21.then(|| this.zero(&BOOL)).into_iter().chain([name]));
             this.intrinsic("llvm.spv.resource.handlefrombinding", &[handle_type.clone()], handle_type, &arguments)
         });
         self.kernel.resources.bindings[number].handles.push((function, handle));

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::byte;
 use crate::ops::signature::{Binding, Typed};
-use crate::types::{Sign, Type, TypeClass};
-use crate::{Feature, OpId, Options};
+use crate::types::{Float, Sign, Type, TypeClass};
+use crate::{Feature, LLVM_21, OpId, Options};
 
 /// An operation, its types, and the bytes that choose its operands and details.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +70,10 @@ impl Step {
         }
         for (ty, set) in self.types.iter_mut().zip(op.types) {
             *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
+        }
+        let is_bfloat = |ty: &Type| *ty == Type::Float(Float::Brain);
+        if LLVM_21 && (op.has("llvm22") || self.types.iter().any(|ty| ty.contains(&is_bfloat))) {
+            return None;
         }
         let [from, to] = self.types.each_ref().map(Type::bits);
         if (op.has("wider") && to <= from) || (op.has("narrower") && to >= from) {
