@@ -37,6 +37,11 @@ impl Listing {
         }
     }
 
+    /// Other IR with the same flags and launches.
+    pub fn with(&self, ir: String) -> Self {
+        Self { ir, ..self.clone() }
+    }
+
     /// The whole `.ll` file. `origin` says in a few words where it comes from.
     pub fn text(&self, origin: &str, level: Level) -> String {
         let header = Header { origin, level, flags: &self.flags, launches: &self.launches };

@@ -109,7 +109,10 @@ impl<'a, 'c> Job<'a, 'c> {
         };
         match self.file(&case)? {
             Some(finding) => self.learn(&finding, &mut case, &reduced.essence)?,
-            None => self.count(|counts| &mut counts.not_repeated),
+            None => {
+                let counts = &mut self.campaign.stats.lock().unwrap().counts.triage;
+                counts.record_not_repeated(&case.target.failure.signature);
+            }
         }
         self.campaign.add_leads(mem::take(&mut case.study.leads));
         Ok(())

@@ -70,8 +70,8 @@ pub struct TriageCounts {
     pub explained: u64,
     /// Failures with a known signature that were left alone, so that fuzzing went on.
     pub over_budget: u64,
-    /// Failures that a fresh process did not repeat.
-    pub not_repeated: u64,
+    /// Failures that a fresh process did not repeat, by signature.
+    pub not_repeated: Tally,
     /// Failures that `--baseline` has too.
     pub in_baseline: u64,
 }
@@ -147,6 +147,12 @@ impl Counts {
             count(&mut self.skip_details, &format!("{reason}: {detail}"));
         }
         any_compared
+    }
+}
+
+impl TriageCounts {
+    pub fn record_not_repeated(&mut self, signature: &str) {
+        count(&mut self.not_repeated, signature);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use kernelsmith_harness::{Failure, Verdict};
+use kernelsmith_harness::{Failure, Level, Verdict};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -25,9 +25,11 @@ pub struct Cause {
     pub any_op: bool,
     /// The operations of the other steps that are needed.
     pub beside: Vec<String>,
+    /// Whether it takes the O2 passes, which may have turned the blamed step into anything.
+    pub optimized: bool,
     /// The options that are needed.
     pub options: Vec<String>,
-    /// The instructions of the reproducer, once there is one.
+    /// The instructions and rare types of the reproducer, once there is one.
     pub instructions: Option<BTreeSet<String>>,
 }
 
@@ -50,6 +52,7 @@ impl Cause {
             aspect: blamed.and_then(|blamed| blamed.aspect),
             any_op: blamed.is_some_and(|blamed| blamed.any_op),
             beside: beside.map(|op| op.name().into()).collect(),
+            optimized: failure.level == Some(Level::O2),
             options,
             instructions: None,
         }
@@ -68,31 +71,38 @@ impl Cause {
         let same_family = self.family == other.family;
         let same_feature = self.feature == other.feature;
         let any_op = self.any_op || other.any_op;
-        let same_instructions = same_signature && (self.is_within(other) || other.is_within(self));
 
         // Wrong code has next to no message, so it takes more to tie two cases together.
         if self.verdict == Verdict::WrongCode {
-            let fails_on_any_type = like_types || self.aspect.is_none();
-            let imports = self.signature.contains("import");
-            return alike
-                && (fails_on_any_type && (same_family || same_instructions)
-                    || same_rare_type && (any_op || same_feature)
-                    || imports && same_feature);
+            let one_step = same_family && (like_types || self.aspect.is_none());
+            let same_type = same_rare_type || self.aspect.is_some() && self.aspect == other.aspect;
+            let one_type = same_rare_type && any_op || same_type && same_feature;
+            let has_broken_type = self.any_op && rare_types[0].is_some_and(|it| other.has(it));
+            let imports = self.signature.contains("import") && same_feature;
+            return alike && (one_step || one_type || has_broken_type || imports || self.is_within(other));
         }
-        let alone = self.beside.is_empty() && other.beside.is_empty();
-        let one_step = same_family && (same_signature || like_types && alone);
+        let both_clear = self.is_clear() && other.is_clear();
+        let one_way = self.verdict == other.verdict || self.op == other.op;
+        let one_step = same_family && (same_signature || like_types && both_clear && one_way);
         let wrong_operands = [self, other].iter().all(|it| it.signature.contains("xpected"));
         // Aggregates and pointers take many paths through the backend, and other types few.
         let unsupported = any_op && !rare_types[0].is_some_and(Aspect::is_structured);
         let one_type = same_rare_type && (alike || wrong_operands || unsupported);
         let names_opcode = stem(&self.signature) != self.signature;
         let one_rule_broken = self.verdict == Verdict::Invalid && alike && like_types;
-        // A stack frame or a vague message can cover several bugs, so more has to agree.
-        let one_message = match names_opcode {
-            true => same_signature || one_rule_broken,
-            false => same_signature && like_types && same_feature,
-        };
-        one_step || one_type || one_message || same_instructions
+        // A stack frame or a vague message can cover several bugs, if their programs clearly differ.
+        let similar = like_types && same_feature || self.is_within(other) || other.is_within(self);
+        let one_message = same_signature && (names_opcode || similar || !both_clear);
+        one_step || one_type || one_message || one_rule_broken && names_opcode
+    }
+
+    /// Whether the blamed step is all there is to it.
+    fn is_clear(&self) -> bool {
+        self.beside.is_empty() && !self.optimized
+    }
+
+    fn has(&self, aspect: Aspect) -> bool {
+        self.instructions.iter().any(|it| it.contains(&aspect.to_string()))
     }
 
     /// Whether `other` has every instruction of this reproducer.
@@ -110,25 +120,28 @@ impl Cause {
     }
 
     pub fn title(&self) -> String {
-        let mut subject = self.op.clone();
-        if let Some(aspect) = self.aspect {
-            let others = if self.any_op { " (and other operations)" } else { "" };
-            subject += &format!("{others} on {aspect}");
+        let subject = self.subject();
+        let others = if self.any_op && self.is_clear() { " (and other operations)" } else { "" };
+        let options = self.options.iter().filter(|it| !subject.contains(*it));
+        let options: String = options.map(|option| format!(", {option}")).collect();
+        format!("{subject}{others}{options}: {}", self.signature)
+    }
+
+    /// The blamed step, or where that says too little, what the reproducer is made of.
+    fn subject(&self) -> String {
+        // The name of a builtin may have gaps for its types.
+        static GAPS: LazyLock<Rewrites> = LazyLock::new(|| Rewrites::new(&[(r"(%\w)+", "*")]));
+        let few = self.instructions.as_ref().filter(|it| (1..=4).contains(&it.len()));
+        match (few.filter(|_| !self.is_clear()), self.aspect) {
+            (Some(instructions), _) => Vec::from_iter(instructions.iter().map(String::as_str)).join(" + "),
+            (None, Some(aspect)) => format!("{} on {aspect}", GAPS.apply(&self.op)),
+            (None, None) => GAPS.apply(&self.op),
         }
-        let options = self.options.iter().filter(|it| !self.op.contains(*it));
-        let mut company: Vec<&str> = self.beside.iter().chain(options).map(String::as_str).collect();
-        company.sort_unstable();
-        company.dedup();
-        if (1..=3).contains(&company.len()) {
-            subject += &format!(", with {}", company.join(", "));
-        }
-        format!("{subject}: {}", self.signature)
     }
 
     /// A few words that are safe as a file name.
     pub fn slug(&self) -> String {
-        let aspect = self.aspect.map(|it| it.to_string()).unwrap_or_default();
-        let text = format!("{} {} {aspect}", self.verdict, self.op).to_lowercase();
+        let text = format!("{} {}", self.verdict, self.subject()).to_lowercase();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric());
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(10).collect();
         words.join("-")
@@ -163,10 +176,10 @@ fn family(op: &str) -> String {
             (r"^.*\.fix\b.*", "fixed point"),
             (r"^ll?r(int|ound)", "lrint"),
             (r"^fsh[lr]", "fshl"),
+            (r"^(constrained|atomicrmw|convert|Convert|vload|vstore).*", "$1"),
             (r"^__to_.*", "to_global"),
             (r"max", "min"),
             (r"sub(\b|_sat)", "add$1"),
-            (r"udec_wrap", "uinc_wrap"),
             (r"\b[su](add|mul|div|rem|min|shl|cmp|itofp)\b", "$1"),
             (r"fpto[su]i", "fptoi"),
         ])
@@ -204,6 +217,7 @@ mod tests {
             aspect,
             any_op: false,
             beside: Vec::new(),
+            optimized: false,
             options: Vec::new(),
             instructions: None,
         }

@@ -8,7 +8,8 @@ use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Failure, Level, Levels, Outcome, Request, Runner, Stage};
 use kernelsmith_harness::{Source, StockCommand, Tools, Verdict, validator_version};
 
-use super::polish::{Edits, polish, skeleton};
+use super::polish::{Edits, polish};
+use super::skeleton::{calls_builtins, skeleton};
 use super::{Cause, Lab, Target};
 use crate::program::{self, Listing};
 use crate::render;
@@ -73,22 +74,33 @@ impl Evidence {
 
     /// Trims the IR as far as a fresh process still fails alike on the text alone.
     pub fn polish(&mut self, lab: &mut Lab, regression: bool) -> Result<()> {
+        // A backend developer wants what the backend was given, and no `opt` in the command.
+        let optimized = self.outcome.output(Level::O2).and_then(|it| it.optimized.clone());
+        if let Some(ir) = optimized.filter(|_| self.level == Level::O2 && !regression) {
+            self.try_instead(lab, ir, Level::O0)?;
+        }
         let (edits, budget) = match self.failure.verdict {
             // Without its guard, a builtin could be called outside the range where it is defined.
-            Verdict::WrongCode => (Edits::Delete, POLISH_BUDGET),
+            Verdict::WrongCode if calls_builtins(&self.listing.ir) => (Edits::Delete, POLISH_BUDGET),
             Verdict::Hang => (Edits::Replace, POLISH_BUDGET / 10),
             _ => (Edits::Replace, POLISH_BUDGET),
         };
         let target = Target { failure: self.failure.clone(), regression };
-        let with = |ir: &str| Listing { ir: ir.into(), ..self.listing.clone() };
-        let fails = |ir: &str| lab.text_repeats(&with(ir).text("", self.level), &target);
-        let listing = with(&polish(&self.listing.ir, edits, budget, fails)?);
-        if listing.ir != self.listing.ir {
-            let outcome = lab.run_fresh(Request::ir(Finding::REDUCED, listing.text("", self.level)).source)?;
-            let polished = Self::new(outcome, listing, &self.failure);
-            if let Some(polished) = polished.filter(|it| it.failure.signature == self.failure.signature) {
-                *self = polished;
-            }
+        let fails = |ir: &str| lab.text_repeats(&self.listing.with(ir.into()).text("", self.level), &target);
+        let polished = polish(&self.listing.ir, edits, budget, fails)?;
+        self.try_instead(lab, polished, self.level)
+    }
+
+    /// Takes `ir` as the reproducer, if it gives the same signature at `level`.
+    fn try_instead(&mut self, lab: &mut Lab, ir: String, level: Level) -> Result<()> {
+        if ir == self.listing.ir {
+            return Ok(());
+        }
+        let listing = self.listing.with(ir);
+        let outcome = lab.run_fresh(Request::ir(Finding::REDUCED, listing.text("", level)).source)?;
+        let failure = outcome.failure_at(level).filter(|it| it.signature == self.failure.signature);
+        if let Some(better) = failure.cloned().and_then(|failure| Self::new(outcome, listing, &failure)) {
+            *self = better;
         }
         Ok(())
     }

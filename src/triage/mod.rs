@@ -10,6 +10,7 @@ mod lab;
 mod polish;
 mod reduce;
 mod rules;
+mod skeleton;
 mod study;
 mod teacher;
 

@@ -14,8 +14,6 @@ use regex::{Captures, Regex};
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.]+").unwrap());
 
 const TERMINATORS: [&str; 4] = ["ret", "br", "switch", "unreachable"];
-/// What any program is made of, and so says nothing about a bug.
-const SCAFFOLDING: [&str; 4] = ["ret", "store", "getelementptr", "alloca"];
 
 /// How far the edits go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,17 +55,6 @@ pub fn polish(
     Ok(best)
 }
 
-/// The instructions and the called functions of a program, without types.
-pub fn skeleton(ir: &str) -> BTreeSet<String> {
-    static CALLEE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"@(llvm(?:\.[a-z_]+\b)+|_Z\d+[a-z_]+|[\w.]+)[\w.]*\(").unwrap());
-    let name = |line| match (opcode(line)?, CALLEE.captures(line)) {
-        ("call", Some(callee)) => Some(callee[1].to_owned()),
-        (opcode, _) => (!SCAFFOLDING.contains(&opcode)).then(|| opcode.to_owned()),
-    };
-    ir.lines().filter_map(name).collect()
-}
-
 /// `candidate` as LLVM prints it, if it is valid and has no new null pointer or handle.
 fn reprinted(candidate: &str, before: &str) -> Option<String> {
     let context = Context::create();
@@ -79,7 +66,7 @@ fn reprinted(candidate: &str, before: &str) -> Option<String> {
 }
 
 /// The opcode of an instruction's line.
-fn opcode(line: &str) -> Option<&str> {
+pub(super) fn opcode(line: &str) -> Option<&str> {
     let instruction = line.strip_prefix("  ").filter(|it| !it.starts_with([' ', ']', '#']))?;
     let operation = defined_by(line).map_or(instruction, |name| &instruction[name.len() + " = ".len()..]);
     operation.split(' ').next()
@@ -157,6 +144,7 @@ impl Text {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::triage::skeleton::skeleton;
 
     const GUARDED: &str = "define spir_kernel void @k(ptr %out, i32 %a, i32 %b) {
   %amount = and i32 %b, 31
