@@ -28,7 +28,7 @@ const ENVIRONMENT: [&str; 6] = [
     "AFL_SKIP_CPUFREQ",
     // The harness reports crashes itself, so no core dump delays them.
     "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES",
-    // Trimming and calibrating cost many runs for each input, and a run here is slow.
+    // Calibrating costs many runs for each input, and a run here is slow.
     "AFL_FAST_CAL",
 ];
 
@@ -36,7 +36,7 @@ pub struct Afl {
     instances: Vec<Instance>,
     shape: Shape,
     seen: HashSet<PathBuf>,
-    /// Failures at the front, new coverage at the back.
+    /// New coverage at the front, since it is quickly filed, and failures behind it.
     waiting: VecDeque<PathBuf>,
     scanned: Instant,
     executions: u64,
@@ -98,8 +98,8 @@ impl Afl {
             for (kind, path) in instance.saved_inputs() {
                 if self.seen.insert(path.clone()) {
                     match kind == "queue" {
-                        true => self.waiting.push_back(path),
-                        false => self.waiting.push_front(path),
+                        true => self.waiting.push_front(path),
+                        false => self.waiting.push_back(path),
                     }
                 }
             }

@@ -44,11 +44,11 @@ impl<'a, 'c> Job<'a, 'c> {
         while !self.campaign.is_stopping() {
             if let Some(Lead { input, failure }) = self.campaign.next_lead() {
                 self.triage(&input, &Origin::default(), failure)?;
+                continue;
             }
             let next = self.campaign.source.lock().unwrap().next()?;
             match next {
                 Next::Ready(make) => self.fuzz(make())?,
-                _ if self.campaign.has_leads() => {}
                 Next::Later => thread::sleep(IDLE),
                 Next::End => break,
             }
@@ -173,7 +173,8 @@ impl<'a, 'c> Job<'a, 'c> {
             let rule = teacher().exact_rule(finding, &case.study, essence);
             campaign.restrict(rule);
         }
-        if case.target.failure.verdict != Verdict::Hang && teacher().wants_sweep(finding, &case.study) {
+        let affordable = case.target.failure.verdict != Verdict::Hang && campaign.has_budget();
+if affordable && teacher().wants_sweep(finding, &case.study) {
             let ops = case.study.sweep(&mut self.lab, &case.minimal, &case.target)?;
             let rules = teacher().rules_for_sweep(finding, &case.study, &ops);
             campaign.restrict(rules);

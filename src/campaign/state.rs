@@ -16,8 +16,9 @@ use crate::triage::{Confirmer, Lead, Profile, Restrictions, Rule, Teacher};
 
 /// An experiment costs about a third of a program, so triage gets up to two thirds of the time.
 const EXPERIMENTS_PER_PROGRAM: u64 = 6;
-/// At first nearly every program fails, and nothing pays like learning.
-const FREE_EXPERIMENTS: u64 = 20_000;
+/// Among the first programs most fail, and nothing pays like learning, so each earns more.
+const EARLY_PROGRAMS: u64 = 600;
+const EXPERIMENTS_PER_EARLY_PROGRAM: u64 = 40;
 
 /// The error that ends a job in the middle of its work.
 #[derive(Debug)]
@@ -140,11 +141,12 @@ impl<'a> Campaign<'a> {
         self.seen.lock().unwrap().insert(signature.into())
     }
 
-    /// Whether failures with a known signature may be reduced. Counts, unlike times, hold under load.
+    /// Whether there is time for more than new signatures. Counts, unlike times, hold under load.
     pub fn has_budget(&self) -> bool {
         let counts = &self.stats.lock().unwrap().counts;
         let programs = counts.programs + counts.afl_executions;
-        counts.triage.experiments < FREE_EXPERIMENTS + EXPERIMENTS_PER_PROGRAM * programs
+        let early = EXPERIMENTS_PER_EARLY_PROGRAM * programs.min(EARLY_PROGRAMS);
+counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * programs
     }
 
     /// Queues those of `leads` that have a new signature.
@@ -153,12 +155,8 @@ impl<'a> Campaign<'a> {
         self.leads.lock().unwrap().extend(leads);
     }
 
-    pub fn has_leads(&self) -> bool {
-        !self.leads.lock().unwrap().is_empty()
-    }
-
     pub fn next_lead(&self) -> Option<Lead> {
-        self.leads.lock().unwrap().pop_front()
+        self.has_budget().then(|| self.leads.lock().unwrap().pop_front())?
     }
 
     pub fn restrict(&self, rules: impl IntoIterator<Item = Rule>) {

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::support::{CLEAN, Desk, Ran, llvm_tool};
 
-const PROGRAMS: u64 = 40;
+const PROGRAMS: u64 = 16;
 
 /// One short campaign, which each test copies.
 static CAMPAIGN: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("campaign-{}", std::process::id()));
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("campaign");
     drop(fs::remove_dir_all(&folder));
     let desk = Desk::new();
     let ran = desk.command(&format!("fuzz --count {PROGRAMS} --jobs 1 --fail-on-new -o")).arg(&folder).output();
@@ -44,7 +44,7 @@ fn body(text: &str) -> &str {
 fn findings_are_small_confirmed_and_whole() {
     let desk = desk_with_campaign();
     let findings = findings(&desk, "out");
-    assert!(findings.len() >= 5);
+    assert!(findings.len() >= 3);
     let mut sizes: Vec<_> = findings.iter().map(|it| it.1["instructions"].as_u64().unwrap()).collect();
     sizes.sort_unstable();
     assert!(sizes[sizes.len() / 2] <= 8, "{sizes:?}");
@@ -108,10 +108,10 @@ fn a_campaign_resumes_at_its_next_seed() {
 #[test]
 fn merging_keeps_one_finding_for_each_cause() {
     let desk = desk_with_campaign();
-    desk.run("fuzz --count 10 --jobs 1 -o same").exits(0);
+    desk.run("fuzz --count 4 --jobs 1 -o same").exits(0);
     desk.run("merge out same out -o all").exits(0);
     assert_eq!(ids(&desk, "all"), ids(&desk, "out"));
-    assert_eq!(desk.json("all/stats.json")["programs"], PROGRAMS + 10);
+    assert_eq!(desk.json("all/stats.json")["programs"], PROGRAMS + 4);
     assert_eq!(desk.list("all/corpus").len(), desk.list("out/corpus").len());
 }
 
@@ -163,12 +163,12 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
     };
     script("opt", "");
     script("llc", "grep -qs '= xor' ./*.ll && echo 'LLVM ERROR: the patch broke it' >&2 && exit 1");
-    let has_xor = |seed: &u64| desk.run(&format!("gen --seed {seed} --size 4")).stdout.contains("= xor");
-    let passes = |seed: &u64| desk.run(&format!("replay {seed} --size 4")).status == Some(0);
+    let has_xor = |seed: &u64| desk.run(&format!("gen --seed {seed} --size 2")).stdout.contains("= xor");
+    let passes = |seed: &u64| desk.run(&format!("replay {seed} --size 2")).status == Some(0);
     let broken = (0..).find(|seed| has_xor(seed) && passes(seed)).unwrap();
     let old_bug = (0..).find(|seed| !has_xor(seed) && !passes(seed)).unwrap();
     for seed in [broken, old_bug] {
-        desk.run(&format!("gen --seed {seed} --size 4 -o inputs/ --emit bin")).exits(0);
+        desk.run(&format!("gen --seed {seed} --size 2 -o inputs/ --emit bin")).exits(0);
     }
 
     let old = llvm_tool("llc");

@@ -57,7 +57,7 @@ fn a_kill_at_any_moment_loses_no_finding_and_leaves_no_process() {
         assert_kept(&before, &after);
         before = after;
     }
-    desk.run("fuzz --count 1 -o out").exits(0);
+    desk.run("fuzz --count 1 --jobs 1 -o out").exits(0);
     assert_kept(&before, &saved(&desk));
 }
 
@@ -78,7 +78,7 @@ fn a_second_campaign_is_refused_and_an_interrupt_ends_the_first_cleanly() {
 #[test]
 fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
     let desk = Desk::new();
-    desk.run("fuzz --count 6 --jobs 1 -o out").exits(0);
+    desk.run("fuzz --count 4 --jobs 1 -o out").exits(0);
     let (before, stats) = (saved(&desk), desk.read("out/stats.json"));
     assert!(!before.is_empty());
     // With a limit on the size of files, writes fail half way as they do on a full disk.
@@ -87,7 +87,7 @@ fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
     Ran::from(ran.unwrap()).is_refused("cannot write");
     assert_kept(&before, &saved(&desk));
     assert_eq!(desk.read("out/stats.json"), stats);
-    desk.run("fuzz --count 1 -o out").exits(0);
+    desk.run("fuzz --count 1 --jobs 1 -o out").exits(0);
 }
 
 #[test]
