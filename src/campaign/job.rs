@@ -174,7 +174,7 @@ impl<'a, 'c> Job<'a, 'c> {
             campaign.restrict(rule);
         }
         let affordable = case.target.failure.verdict != Verdict::Hang && campaign.has_budget();
-if affordable && teacher().wants_sweep(finding, &case.study) {
+        if affordable && teacher().wants_sweep(finding, &case.study) {
             let ops = case.study.sweep(&mut self.lab, &case.minimal, &case.target)?;
             let rules = teacher().rules_for_sweep(finding, &case.study, &ops);
             campaign.restrict(rules);

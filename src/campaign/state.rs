@@ -146,7 +146,7 @@ impl<'a> Campaign<'a> {
         let counts = &self.stats.lock().unwrap().counts;
         let programs = counts.programs + counts.afl_executions;
         let early = EXPERIMENTS_PER_EARLY_PROGRAM * programs.min(EARLY_PROGRAMS);
-counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * programs
+        counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * programs
     }
 
     /// Queues those of `leads` that have a new signature.

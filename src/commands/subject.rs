@@ -66,6 +66,8 @@ impl SubjectOptions {
 /// Every oracle for the IR in a file, or on stdin for `-`.
 pub fn ir_request(path: &Path) -> Result<Request> {
     let bytes = program::read_limited(path, MAX_IR_BYTES)?;
+    // LLVM would read it as a module, but it is what a failed command before us leaves.
+    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", path.display());
     let name = match path.to_string_lossy() {
         name if name == "-" => "<stdin>".into(),
         name => name,

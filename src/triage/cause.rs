@@ -60,40 +60,69 @@ impl Cause {
 
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
-        if (self.verdict == Verdict::WrongCode) != (other.verdict == Verdict::WrongCode) {
+        match [self, other].map(|it| it.verdict == Verdict::WrongCode) {
+            [true, true] => self.explains_wrong_code(other),
+            [false, false] => self.explains_message(other),
+            _ => false,
+        }
+    }
+
+    /// Wrong code has next to no message, so it takes more to tie two cases together.
+    fn explains_wrong_code(&self, other: &Self) -> bool {
+        let alike = stem(&self.signature) == stem(&other.signature);
+        let same_feature = self.feature == other.feature;
+        if [self, other].iter().any(|it| it.signature.contains("import")) {
+            return alike && same_feature;
+        }
+        if self.signature.contains("O2 passes") != other.signature.contains("O2 passes") {
             return false;
         }
-        let rare_types = [self, other].map(|it| it.aspect.and_then(Aspect::rare));
-        let like_types = rare_types[0] == rare_types[1];
-        let same_rare_type = like_types && rare_types[0].is_some();
-        let same_signature = self.signature == other.signature;
-        let alike = stem(&self.signature) == stem(&other.signature);
-        let same_family = self.family == other.family;
-        let same_feature = self.feature == other.feature;
-        let any_op = self.any_op || other.any_op;
-
-        // Wrong code has next to no message, so it takes more to tie two cases together.
-        if self.verdict == Verdict::WrongCode {
-            let one_step = same_family && (like_types || self.aspect.is_none());
-            let same_type = same_rare_type || self.aspect.is_some() && self.aspect == other.aspect;
-            let one_type = same_rare_type && any_op || same_type && same_feature;
-            let has_broken_type = self.any_op && rare_types[0].is_some_and(|it| other.has(it));
-            let imports = self.signature.contains("import") && same_feature;
-            return alike && (one_step || one_type || has_broken_type || imports || self.is_within(other));
+        let like_types = self.rare_type() == other.rare_type();
+        if self.family == other.family && (like_types || self.aspect.is_none()) {
+            return true;
         }
+        let one_type = match self.rare_type() {
+            Some(_) if like_types => self.any_op || other.any_op || same_feature,
+            Some(rare) => self.any_op && other.has(rare),
+            None => self.aspect.is_some() && self.aspect == other.aspect && same_feature,
+        };
+        // What gives a wrong value in one program can give an undefined one in the next.
+        let covers = alike || self.signature.ends_with("wrong value");
+        covers && (one_type || self.is_within(other))
+    }
+
+    fn explains_message(&self, other: &Self) -> bool {
+        let like_types = self.rare_type() == other.rare_type();
         let both_clear = self.is_clear() && other.is_clear();
-        let one_way = self.verdict == other.verdict || self.op == other.op;
-        let one_step = same_family && (same_signature || like_types && both_clear && one_way);
-        let wrong_operands = [self, other].iter().all(|it| it.signature.contains("xpected"));
-        // Aggregates and pointers take many paths through the backend, and other types few.
-        let unsupported = any_op && !rare_types[0].is_some_and(Aspect::is_structured);
-        let one_type = same_rare_type && (alike || wrong_operands || unsupported);
-        let names_opcode = stem(&self.signature) != self.signature;
-        let one_rule_broken = self.verdict == Verdict::Invalid && alike && like_types;
-        // A stack frame or a vague message can cover several bugs, if their programs clearly differ.
-        let similar = like_types && same_feature || self.is_within(other) || other.is_within(self);
-        let one_message = same_signature && (names_opcode || similar || !both_clear);
-        one_step || one_type || one_message || one_rule_broken && names_opcode
+        let same_family = self.family == other.family;
+        let message = stem(&self.signature);
+        let names_opcode = message != self.signature;
+        if self.signature == other.signature {
+            let is_exact = match self.verdict {
+                Verdict::Invalid => like_types || self.rare_type().and(other.rare_type()).is_none(),
+                Verdict::Crash => !self.signature.contains("::runOn") || self.signature.contains(" < "),
+                _ => false,
+            };
+            let similar = same_family
+                || like_types && (self.rare_type().is_some() || self.feature == other.feature)
+                || self.is_within(other)
+                || other.is_within(self);
+            // A pass's own frame or a vague message covers several bugs, if their programs clearly differ.
+            return names_opcode || is_exact || similar || !both_clear;
+        }
+        let alike = message == stem(&other.signature);
+        let one_step = same_family && both_clear && (self.verdict == other.verdict || self.op == other.op);
+        let one_type = self.rare_type().is_some_and(|rare| {
+            let wrong_operands = [self, other].iter().all(|it| it.signature.contains("xpected"));
+            // Aggregates and pointers take many paths through the backend, and other types few.
+            alike || wrong_operands || (self.any_op || other.any_op) && !rare.is_structured()
+        });
+        let one_validator_rule = alike && self.verdict == Verdict::Invalid;
+        like_types && (one_step || one_type || one_validator_rule)
+    }
+
+    fn rare_type(&self) -> Option<Aspect> {
+        self.aspect.and_then(Aspect::rare)
     }
 
     /// Whether the blamed step is all there is to it.
@@ -153,8 +182,6 @@ pub(super) fn stem(signature: &str) -> String {
     static RULES: LazyLock<Rewrites> = LazyLock::new(|| {
         Rewrites::new(&[
             (r"^(wrong-code: unexpected import).*", "$1"),
-            // One bug gives a wrong value on one input, and an undefined one on the next.
-            (r"^wrong-code: (wrong|undefined) \w+( \(.*)?$", "wrong-code"),
             (r"\b(G_\w+|Op[A-Z]\w*|Opcode \w+|llvm\.[\w.]+|(OpenCL|GLSL)\.std\S* \w+)", "_"),
             // The validator puts a bare opcode before or after its complaint.
             (r"^invalid: [A-Z]\w+:", "invalid: _:"),
@@ -176,6 +203,7 @@ fn family(op: &str) -> String {
             (r"^.*\.fix\b.*", "fixed point"),
             (r"^ll?r(int|ound)", "lrint"),
             (r"^fsh[lr]", "fshl"),
+            (r"\.[iu]8packed", ""),
             (r"^(constrained|atomicrmw|convert|Convert|vload|vstore).*", "$1"),
             (r"^__to_.*", "to_global"),
             (r"max", "min"),

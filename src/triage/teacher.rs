@@ -71,7 +71,10 @@ impl Teacher {
         let of_aspect = aspect.map_or(0, |it| self.count(finding, None, Some(it)));
         let (op, like) = (Some(kind.op), aspect.map_or(Types::Any, Types::With));
         let (context, exact) = (&study.context[..], &blamed.types);
+        // Where an option breaks many operations, naming them one by one would never end.
+        let of_option = if blamed.any_op && !study.options.is_empty() { of_op } else { 0 };
         let ladder = [
+            (of_option, 1, None, exact, context),
             (of_aspect, WITHOUT_OP, None, &like, &[][..]),
             (of_op, WITHOUT_CONTEXT, op, &like, &[]),
             (of_op, WITHOUT_CONTEXT, op, exact, &[]),

@@ -19,6 +19,7 @@ fn the_exit_status_is_that_of_the_worst_file() {
     let shown = desk.run("check ir/b-clean.ll ir/deeper").exits(1).stdout;
     assert!(shown.contains("expected: ") && shown.contains("actual: "), "{shown}");
 
+    desk.run_on("check -", "\n").exits(2);
     let objects = desk.run("check absent.ll ir --json").exits(2).objects();
     let verdicts: Vec<_> = objects.iter().map(|it| &it["verdict"]).collect();
     assert_eq!(verdicts, ["bad-input", "bad-input", "ok", "unsupported", "wrong-code"]);

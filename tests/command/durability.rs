@@ -78,16 +78,17 @@ fn a_second_campaign_is_refused_and_an_interrupt_ends_the_first_cleanly() {
 #[test]
 fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
     let desk = Desk::new();
-    desk.run("fuzz --count 4 --jobs 1 -o out").exits(0);
-    let (before, stats) = (saved(&desk), desk.read("out/stats.json"));
-    assert!(!before.is_empty());
+    let mut command = desk.program("sh");
+    command.args(["-c", r#"trap '' XFSZ; exec "$0" fuzz --jobs 1 -o out"#, EXECUTABLE]);
+    let campaign = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| !desk.list("out/findings").is_empty());
+    let before = saved(&desk);
     // With a limit on the size of files, writes fail half way as they do on a full disk.
-    let limited = r#"trap '' XFSZ; ulimit -f 4; exec "$0" fuzz --count 20 -o out"#;
-    let ran = desk.program("sh").args(["-c", limited, EXECUTABLE]).output();
-    Ran::from(ran.unwrap()).is_refused("cannot write");
+    let limit = ["--fsize=4096".into(), format!("--pid={}", campaign.id())];
+    assert!(desk.program("prlimit").args(limit).status().unwrap().success());
+    Ran::from(campaign.wait_with_output().unwrap()).is_refused("cannot write");
     assert_kept(&before, &saved(&desk));
-    assert_eq!(desk.read("out/stats.json"), stats);
-    desk.run("fuzz --count 1 --jobs 1 -o out").exits(0);
+    desk.run("fuzz --count 0 -o out").exits(0);
 }
 
 #[test]
