@@ -149,3 +149,20 @@ fn a_damaged_binary_never_panics() {
     }
     assert!(found > 0);
 }
+
+#[test]
+fn a_shader_reads_push_constants_and_sums_across_its_wave() {
+    let text = include_str!("cases/clean-vulkan-wave.ll").replace("push=buffer:4", "push=buffer:0x07000000");
+    let reference = reference(&text);
+    let pairs = reference.runs()[0].buffers()[1].bytes();
+    assert!(pairs.chunks(8).all(|pair| pair[4..] == [42, 0, 0, 0]), "{pairs:?}");
+}
+
+#[test]
+fn a_changed_work_group_size_is_found() {
+    let text = include_str!("cases/clean-vulkan-wave.ll");
+    let mut words = compile(text, &[]);
+    find(&mut words, Op::ExecutionMode)[3] += 1;
+    let Comparison::Mismatch(found) = reference(text).compare_spirv(&words) else { panic!() };
+    assert!(found.cause.starts_with("work-group of another size"), "{found}");
+}

@@ -1,4 +1,4 @@
-//! Each row of `values.txt` gives its value as IR and, where LLVM compiles it rightly, as SPIR-V.
+//! Each row of `values.txt` gives its value, as IR and as SPIR-V.
 
 mod support;
 
