@@ -44,7 +44,7 @@ pub const MAX_SIZE: usize = 2000;
 /// The longest input that callers should accept. Every seed's input is shorter.
 pub const MAX_INPUT_BYTES: usize = 256 * 1024;
 
-/// LLVM 21 lacks bfloat and the rows marked `llvm22`, and spells a few things differently.
+/// LLVM 21 lacks bfloat, integers over 64 bits and the rows marked `llvm22`, and spells a few things differently.
 const LLVM_21: bool = cfg!(feature = "llvm21");
 
 /// A name that matches nothing.

@@ -71,8 +71,8 @@ impl Step {
         for (ty, set) in self.types.iter_mut().zip(op.types) {
             *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
         }
-        let is_bfloat = |ty: &Type| *ty == Type::Float(Float::Brain);
-        if LLVM_21 && (op.has("llvm22") || self.types.iter().any(|ty| ty.contains(&is_bfloat))) {
+        let is_new = |ty: &Type| matches!(ty, Type::Float(Float::Brain) | Type::Int(65..));
+        if LLVM_21 && (op.has("llvm22") || self.types.iter().any(|ty| ty.contains(&is_new))) {
             return None;
         }
         let [from, to] = self.types.each_ref().map(Type::bits);
