@@ -32,7 +32,7 @@ enum Status {
 pub fn main() -> ExitCode {
     kernelsmith_harness::serve_if_worker(program::build);
     let status = commands::Command::parse().run().unwrap_or_else(|error| {
-        // A reader such as `head` has seen enough.
+        // A reader such as `head` has seen enough. The only other pipes lead to LLVM.
         let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
         if cause != Some(io::ErrorKind::BrokenPipe) || error.to_string().contains("LLVM") {
             eprintln!("kernelsmith: {error:#}");

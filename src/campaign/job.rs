@@ -143,8 +143,8 @@ impl<'a, 'c> Job<'a, 'c> {
         // Whoever holds the confirmer is the only one to add a finding.
         let mut confirmer = (place(&cause) == Place::NewFinding).then(|| campaign.confirmer.lock().unwrap());
         if let Some(confirmer) = confirmer.as_mut().filter(|_| place(&cause) == Place::NewFinding) {
-            let (source, llvm) = ((case.original, case.origin), &self.lab.abilities().llvm_version);
-            let (finding, files) = evidence.finding(cause, source, &case.minimal, llvm, confirmer)?;
+            let source = (case.original, case.origin);
+            let (finding, files) = evidence.finding(cause, source, &case.minimal, &self.lab, confirmer)?;
             let title = finding.title.clone();
             let id = campaign.ledger.lock().unwrap().add(campaign.folder, finding, files)?;
             campaign.findings.fetch_add(1, Ordering::Relaxed);

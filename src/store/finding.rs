@@ -30,6 +30,8 @@ pub struct Finding {
     pub other_level: String,
     /// The LLVM that it was found in.
     pub llvm: String,
+    /// Whether that was the linked LLVM, and not one of `--llc`.
+    pub linked: bool,
     /// The version of SPIRV-Tools.
     pub validator: String,
     /// The `opt`, `llc` and `spirv-val` commands, which were run.
@@ -62,7 +64,6 @@ pub struct Witness {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retest {
     pub llvm: String,
-    /// Whether that was the LLVM that `kernelsmith` is linked with, and so fuzzes by default.
     pub linked: bool,
     pub standing: Standing,
     /// What happens now, where that is news.
@@ -107,9 +108,10 @@ impl Finding {
         std::iter::once(&self.cause).chain(self.witnesses.iter().map(|it| &it.cause))
     }
 
-    /// Whether the linked LLVM got it right when last asked.
+    /// Whether the LLVM that is being fuzzed got it right when last asked. That another one does says
+    /// nothing about what a campaign will meet.
     pub fn is_fixed(&self) -> bool {
-        let latest = self.retests.iter().rfind(|retest| retest.linked);
+        let latest = self.retests.iter().rfind(|retest| retest.linked == self.linked);
         latest.is_some_and(|retest| retest.standing == Standing::Fixed)
     }
 

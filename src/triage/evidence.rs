@@ -17,8 +17,8 @@ use crate::store::{Finding, Witness};
 
 /// CPU time after which `opt` or `llc` counts as hung on a reduced program.
 const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
-/// Tries for trimming the IR of one finding or witness.
-const POLISH_BUDGET: usize = 200;
+/// Tries for trimming the IR of one finding or witness. Most end in the parser, and cost little.
+const POLISH_BUDGET: usize = 600;
 
 /// Where a failing program came from.
 #[derive(Clone, Default)]
@@ -145,7 +145,7 @@ impl Evidence {
         cause: Cause,
         (original, origin): (&Input, &Origin),
         reduced: &Input,
-        llvm: &str,
+        lab: &Lab,
         confirmer: &mut Confirmer,
     ) -> Result<(Finding, Vec<(String, Vec<u8>)>)> {
         let (failure, text) = (&self.failure, self.text());
@@ -165,7 +165,8 @@ impl Evidence {
             regenerate: regenerate.unwrap_or("kernelsmith gen --input input.bin").into(),
             instructions: self.outcome.instructions,
             other_level: (self.other_failure().map_or("ok", |it| &it.signature)).into(),
-            llvm: llvm.into(),
+            llvm: lab.abilities().llvm_version.clone(),
+            linked: lab.is_linked(),
             validator: validator_version(),
             command: StockCommand::new(Finding::REDUCED, &text, self.level).to_string(),
             stock_repeats: repeated.is_some(),

@@ -50,6 +50,10 @@ impl<'a> Lab<'a> {
         self.runner.abilities()
     }
 
+    pub fn is_linked(&self) -> bool {
+        self.fresh.is_some()
+    }
+
     /// Both levels and every oracle.
     pub fn run(&mut self, input: &Input) -> Result<Outcome> {
         Ok(self.runner.run(&Request::generated(input.to_bytes()))?)
@@ -84,25 +88,27 @@ impl<'a> Lab<'a> {
         Ok(outcome.failure().cloned())
     }
 
-    /// Whether a whole reproducer fails as wanted, and has no undefined behaviour.
-    pub fn text_repeats(&mut self, text: &str, target: &Target) -> Result<bool> {
+    /// A reproducer's module as LLVM prints it, if it fails as wanted and has no undefined behaviour.
+    pub fn text_repeats(&mut self, text: &str, target: &Target) -> Result<Option<String>> {
         let request = Request {
             levels: target.failure.level.map_or(Levels::Both, Levels::Only),
             inputs: WRONG_CODE_INPUTS,
             time_limit: self.time_limit(text.lines().count() / LINES_PER_STEP),
+            artefacts: true,
             ..Request::ir("candidate.ll", text)
         };
         let outcome = self.runner.run(&request)?;
         let same = outcome.reference_fault.is_none() && outcome.signature() == Some(&target.failure.signature);
-        Ok(match self.baseline.as_mut().filter(|_| same && target.regression) {
+        let wanted = match self.baseline.as_mut().filter(|_| same && target.regression) {
             Some(baseline) => baseline.run(&Request { time_limit: None, ..request })?.verdict() == Verdict::Ok,
             None => same,
-        })
+        };
+        Ok(outcome.original.filter(|_| wanted))
     }
 
     /// Someone else's build may be a debug one, of any speed, and gets the harness's long limit.
     fn time_limit(&self, steps: usize) -> Option<Duration> {
-        self.fresh.is_some().then_some(BASE_TIME_LIMIT + TIME_LIMIT_PER_STEP * steps as u32)
+        self.is_linked().then_some(BASE_TIME_LIMIT + TIME_LIMIT_PER_STEP * steps as u32)
     }
 
     pub fn repeats(&mut self, input: &Input, target: &Target) -> Result<bool> {

@@ -7,11 +7,14 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use inkwell::context::Context;
-use kernelsmith_harness::{Case, portable_text};
 use regex::{Captures, Regex};
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.]+").unwrap());
+/// Attributes that the O2 passes infer. They are noise, and an older LLVM can't read some.
+static INFERRED: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "local_unnamed_addr|tail|mustprogress|nofree|norecurse|nosync|nounwind|willreturn|readonly|writeonly|readnone|nonnull|noundef";
+    Regex::new(&format!(r" (({words})\b|(memory|captures)\([^)]*\)|initializes\((\([^)]*\)(, )?)*\))")).unwrap()
+});
 
 const TERMINATORS: [&str; 4] = ["ret", "br", "switch", "unreachable"];
 
@@ -24,14 +27,15 @@ pub enum Edits {
     Replace,
 }
 
-/// Shrinks `ir` while `fails` holds, in at most `budget` tries.
+/// Shrinks `ir` in at most `budget` tries. If a candidate fails as wanted, `fails` gives it as LLVM
+/// prints it. Nothing is parsed here, since LLVM's parser can abort on a broken module.
 pub fn polish(
     ir: &str,
     edits: Edits,
     mut budget: usize,
-    mut fails: impl FnMut(&str) -> Result<bool>,
+    mut fails: impl FnMut(&str) -> Result<Option<String>>,
 ) -> Result<String> {
-    let mut best = ir.to_owned();
+    let mut best = fails(&without_inferred(ir))?.unwrap_or_else(|| ir.into());
     // Counted from the end, where it stays put as the edits delete what comes before.
     let (mut from_end, mut changed) = (0, false);
     while budget > 0 {
@@ -44,10 +48,10 @@ pub fn polish(
             continue;
         };
         from_end += 1;
-        for candidate in text.without(line, edits).filter_map(|it| reprinted(&it, &best)).take(budget) {
+        for candidate in text.without(line, edits).take(budget) {
             budget -= 1;
-            if fails(&candidate)? {
-                (best, changed, from_end) = (candidate, true, from_end - 1);
+            if let Some(printed) = fails(&candidate)?.filter(|it| !has_more_nulls(it, &best)) {
+                (best, changed, from_end) = (printed, true, from_end - 1);
                 break;
             }
         }
@@ -55,14 +59,17 @@ pub fn polish(
     Ok(best)
 }
 
-/// `candidate` as LLVM prints it, if it is valid and has no new null pointer or handle.
-fn reprinted(candidate: &str, before: &str) -> Option<String> {
-    let context = Context::create();
-    let module = Case::read("", candidate.as_bytes(), &context).ok()?.module;
-    let text = module.verify().is_ok().then(|| portable_text(&module))?;
-    let nulls = |text: &str| [" null", " none", ") zeroinitializer"].map(|it| text.matches(it).count());
-    let no_new_null = nulls(&text).into_iter().zip(nulls(before)).all(|(now, then)| now <= then);
-    no_new_null.then_some(text)
+fn without_inferred(ir: &str) -> String {
+    let text = INFERRED.replace_all(ir, "");
+    // The parser takes no empty group of attributes, and ignores a reference to a missing one.
+    let lines = text.lines().filter(|line| !(line.starts_with("attributes ") && line.ends_with("{ }")));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Zero is a fair stand-in for a number, but not for a pointer, a token or a handle.
+fn has_more_nulls(now: &str, before: &str) -> bool {
+    let nulls = [" null", " none", ") zeroinitializer"];
+    nulls.iter().any(|it| now.matches(it).count() > before.matches(it).count())
 }
 
 /// The opcode of an instruction's line.
@@ -143,6 +150,9 @@ impl Text {
 
 #[cfg(test)]
 mod tests {
+    use inkwell::context::Context;
+    use kernelsmith_harness::{Case, portable_text};
+
     use super::*;
     use crate::triage::skeleton::skeleton;
 
@@ -157,8 +167,12 @@ mod tests {
 }
 declare i32 @llvm.ctpop.i32(i32)";
 
+    fn printed(ir: &str) -> Option<String> {
+        Some(portable_text(&Case::read("", ir.as_bytes(), &Context::create()).ok()?.module))
+    }
+
     fn left_of_the_shift(edits: Edits) -> String {
-        polish(GUARDED, edits, 100, |it| Ok(it.contains(" = shl "))).unwrap()
+        polish(GUARDED, edits, 100, |it| Ok(printed(it).filter(|it| it.contains(" = shl ")))).unwrap()
     }
 
     #[test]
@@ -166,6 +180,16 @@ declare i32 @llvm.ctpop.i32(i32)";
         let left = left_of_the_shift(Edits::Replace);
         assert!(left.contains("  %shifted = shl i32 %a, %b\n  store i32 %shifted, ptr %out, align 4\n  ret"), "{left}");
         assert!(!left.contains("ctpop"), "{left}");
+    }
+
+    #[test]
+    fn inferred_attributes_go() {
+        let inferred = "define void @k(ptr writeonly captures(none) initializes((0, 4), (8, 12)) %p) #0 {
+  ret void
+}
+attributes #0 = { nounwind memory(argmem: write) }";
+        let plain = polish(inferred, Edits::Delete, 10, |it| Ok(printed(it))).unwrap();
+        assert!(plain.ends_with("define void @k(ptr %p) {\n  ret void\n}\n"), "{plain}");
     }
 
     #[test]

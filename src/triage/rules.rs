@@ -9,6 +9,8 @@ use super::aspect::Aspect;
 
 /// One program in so many is left alone, so that a rule which is too wide hides nothing for good.
 const UNRESTRICTED: u64 = 32;
+/// Combinations of steps are endless, so a finding that keeps coming back gets only so many rules for them.
+const MAX_CONJUNCTIONS: usize = 200;
 
 /// In a program with all of `options` and a step for each of `beside`, drop the steps that match
 /// `drop`. With no `drop`, the options go.
@@ -49,6 +51,8 @@ pub struct Profile {
 #[derive(Default)]
 pub struct Restrictions {
     rules: BTreeMap<Option<OpId>, Vec<Rule>>,
+    /// For each finding, how many of its rules name several steps.
+    conjunctions: BTreeMap<String, usize>,
 }
 
 /// Whether a step only continues or ends a region, and so is never to blame.
@@ -95,7 +99,12 @@ impl Restrictions {
     pub fn add(&mut self, rule: Rule) {
         let op = rule.drop.as_ref().and_then(|pattern| pattern.op);
         let rules = self.rules.entry(op).or_default();
-        if !rules.contains(&rule) {
+        if rules.contains(&rule) {
+            return;
+        }
+        let conjunctions = self.conjunctions.entry(rule.finding.clone()).or_default();
+        if rule.beside.is_empty() || *conjunctions < MAX_CONJUNCTIONS {
+            *conjunctions += usize::from(!rule.beside.is_empty());
             rules.push(rule);
         }
     }
