@@ -7,6 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
+/// The contents of files, by their paths in a folder.
+pub type Files = Vec<(String, Vec<u8>)>;
+
 /// Replaces `path` with `contents` by way of a file in `scratch`, which is on the same file system.
 pub fn replace(scratch: &Path, path: &Path, contents: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {

@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::{Finding, Folder, Witness, Writer};
+use super::{Files, Finding, Folder, Witness, Writer};
 use crate::triage::Cause;
 use crate::{program, render};
 
@@ -52,7 +52,7 @@ impl Ledger {
     }
 
     /// Saves a finding with its `files`, under an id that is free, and gives that id.
-    pub fn add(&mut self, folder: &Writer, mut finding: Finding, mut files: Vec<(String, Vec<u8>)>) -> Result<String> {
+    pub fn add(&mut self, folder: &Writer, mut finding: Finding, mut files: Files) -> Result<String> {
         let name = finding.id.clone();
         for number in 2.. {
             if self.findings.iter().all(|it| it.id != finding.id) {
@@ -121,7 +121,7 @@ fn written_from(finding: &Finding, reduced: &str) -> Result<[(&'static str, Stri
     Ok([(Finding::FILE, serde_json::to_string_pretty(finding)?), ("report.md", render::bug_report(finding, reduced))])
 }
 
-fn files_of(folder: &Folder, finding: &Finding) -> Result<Vec<(String, Vec<u8>)>> {
+fn files_of(folder: &Folder, finding: &Finding) -> Result<Files> {
     let root = folder.file_of(finding, "");
     let paths = program::files_under(&root, |_| true)?;
     let read = |path: &std::path::PathBuf| {

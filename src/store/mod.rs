@@ -7,6 +7,7 @@ mod folder;
 mod ledger;
 mod stats;
 
+pub use atomic::Files;
 pub use coverage::Coverage;
 pub use finding::{Finding, Retest, Standing, Witness};
 pub use folder::{Folder, Writer};

@@ -13,7 +13,7 @@ use super::skeleton::{calls_builtins, skeleton};
 use super::{Cause, Lab, Target};
 use crate::program::{self, Listing};
 use crate::render;
-use crate::store::{Finding, Witness};
+use crate::store::{Files, Finding, Witness};
 
 /// CPU time after which `opt` or `llc` counts as hung on a reduced program.
 const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
@@ -147,7 +147,7 @@ impl Evidence {
         reduced: &Input,
         lab: &Lab,
         confirmer: &mut Confirmer,
-    ) -> Result<(Finding, Vec<(String, Vec<u8>)>)> {
+    ) -> Result<(Finding, Files)> {
         let (failure, text) = (&self.failure, self.text());
         let repeated = confirmer.stock_failure(&text, self.level, failure.verdict)?;
         let wrong_code = failure.wrong_code.clone();

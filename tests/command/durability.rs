@@ -62,11 +62,11 @@ fn a_kill_at_any_moment_loses_no_finding_and_leaves_no_process() {
 }
 
 #[test]
-fn a_second_campaign_is_refused_and_an_interrupt_ends_the_first_cleanly() {
+fn a_second_campaign_exits_refusing_and_an_interrupt_ends_the_first_cleanly() {
     let desk = Desk::new();
     let campaign = start(&desk);
     wait_until(|| !desk.list("out/findings").is_empty());
-    desk.run("fuzz --count 1 -o out").is_refused("another kernelsmith is using it");
+    desk.run("fuzz --count 1 -o out").exits_refusing("another kernelsmith is using it");
     let interrupt = format!("kill -INT {}", campaign.id());
     assert!(desk.program("sh").args(["-c", &interrupt]).status().unwrap().success());
     let table = Ran::from(campaign.wait_with_output().unwrap()).exits(0).stdout;
@@ -86,7 +86,7 @@ fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
     // With a limit on the size of files, writes fail half way as they do on a full disk.
     let limit = ["--fsize=4096".into(), format!("--pid={}", campaign.id())];
     assert!(desk.program("prlimit").args(limit).status().unwrap().success());
-    Ran::from(campaign.wait_with_output().unwrap()).is_refused("cannot write");
+    Ran::from(campaign.wait_with_output().unwrap()).exits_refusing("cannot write");
     assert_kept(&before, &saved(&desk));
     desk.run("fuzz --count 0 -o out").exits(0);
 }
@@ -95,8 +95,8 @@ fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
 fn a_folder_that_holds_something_else_is_left_alone() {
     let desk = Desk::new();
     desk.write("thesis/chapter.tex", "");
-    desk.run("fuzz --count 1 -o thesis").is_refused("holds something else");
+    desk.run("fuzz --count 1 -o thesis").exits_refusing("holds something else");
     assert_eq!(desk.list("thesis").len(), 1);
     desk.write("later/kernelsmith-format-99", "");
-    desk.run("fuzz --count 1 -o later").is_refused("has format 99");
+    desk.run("fuzz --count 1 -o later").exits_refusing("has format 99");
 }

@@ -58,7 +58,7 @@ fn options_shape_the_program() {
 }
 
 #[test]
-fn bad_usage_is_refused_with_its_cause() {
+fn bad_usage_exits_refusing_with_its_cause() {
     let desk = Desk::new();
     desk.write("huge", vec![0; kernelsmith_generator::MAX_INPUT_BYTES + 1]);
     desk.write("kernel.ll", "");
@@ -77,7 +77,7 @@ fn bad_usage_is_refused_with_its_cause() {
         ("fuzz --known .", "not a campaign folder"),
         ("report .", "not a campaign folder"),
     ] {
-        desk.run(arguments).is_refused(reason);
+        desk.run(arguments).exits_refusing(reason);
     }
     assert_eq!(desk.list(".").len(), 2, "a refused command left something behind");
 }

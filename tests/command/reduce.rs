@@ -30,5 +30,5 @@ fn a_users_wrong_code_reduces_and_replays_from_its_file_alone() {
 fn a_passing_file_is_not_reduced() {
     let desk = Desk::new();
     desk.write("clean.ll", CLEAN);
-    desk.run("reduce clean.ll").is_refused("the program passes");
+    desk.run("reduce clean.ll").exits_refusing("the program passes");
 }

@@ -131,7 +131,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn is_refused(self, reason: &str) {
+    pub fn exits_refusing(self, reason: &str) {
         let stderr = self.exits(2).stderr;
         assert!(stderr.contains(reason), "{reason:?} is not in {stderr:?}");
     }
