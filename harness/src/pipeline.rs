@@ -20,6 +20,8 @@ const OWN_TIME_LIMIT: Duration = Duration::from_secs(60);
 /// With the next, some thirty times what LLVM needs.
 const BASE_TIME_LIMIT: Duration = Duration::from_secs(2);
 const TIME_LIMIT_PER_INSTRUCTION: Duration = Duration::from_millis(2);
+/// Another build may have assertions and no optimization.
+const SLOWNESS_OF_TOOLS: u32 = 4;
 
 /// What a worker tells as soon as it knows, since it may not live to the end.
 #[derive(Serialize, Deserialize)]
@@ -80,7 +82,7 @@ impl Pipeline<'_> {
         }
 
         let by_size = BASE_TIME_LIMIT + TIME_LIMIT_PER_INSTRUCTION * instructions as u32;
-        let time_limit = self.request.time_limit.unwrap_or(by_size);
+        let time_limit = self.request.time_limit.unwrap_or(by_size * self.tools.map_or(1, |_| SLOWNESS_OF_TOOLS));
         let (code, optimized) = match self.tools {
             Some(tools) => self.compile_with(tools, &case, time_limit)?,
             None => (self.compile(&case, &machine, time_limit)?, None),

@@ -13,6 +13,7 @@ use libloading::{Library, Symbol};
 use crate::binary::{extensions, words};
 use crate::flags::vulkan_environment;
 use crate::process::system::memory_file;
+use crate::signature::pattern;
 
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.so"));
 
@@ -20,6 +21,13 @@ static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.s
 const UNIVERSAL: &str = "spv1.6";
 /// Indent, no header, friendly names.
 const DISASSEMBLY_OPTIONS: u32 = 1 << 3 | 1 << 5 | 1 << 6;
+
+/// The first release that is trusted with every complaint.
+const CURRENT_RELEASE: &str = "2026";
+/// What earlier releases say of modules that it accepts: values that they have no name for, and
+/// rules that have been corrected.
+const OUTDATED_COMPLAINTS: &str = "Invalid opcode|Invalid [A-Za-z ]+ operand: \\d|INTEL must appear in a block\
+    |to index into a structure must be an OpConstant|If OpTypeBool is stored in conjunction";
 
 #[repr(C)]
 struct Diagnostic {
@@ -78,13 +86,18 @@ pub fn validate(words: &[u32], triple: &str) -> Validation {
 
 /// A rejection only counts if the validator knows all that the module declares.
 pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
-    if message.contains("Invalid capability operand") {
+    if is_beyond(&validator_version(), &message) {
         return Validation::Unknown(message);
     }
     match extensions(words).find(|name| !knows_extension(name)) {
         Some(name) => Validation::Unknown(format!("unknown extension {name}")),
         None => Validation::Invalid(message),
     }
+}
+
+fn is_beyond(version: &str, complaint: &str) -> bool {
+    complaint.contains("Invalid capability operand")
+        || (version < CURRENT_RELEASE && pattern!(OUTDATED_COMPLAINTS).is_match(complaint))
 }
 
 /// The library has no call for this, but it holds the name of each extension that it knows.
@@ -142,4 +155,30 @@ unsafe fn function<F>(name: &str) -> Symbol<'static, F> {
     });
     // SAFETY: by the caller.
     unsafe { LIBRARY.get(name) }.expect("SPIRV-Tools exports its C API")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_release_is_not_believed_where_it_is_known_to_be_wrong() {
+        let index = "The <id> passed to OpPtrAccessChain to index into a structure must be an OpConstant.";
+        for complaint in [index, "Invalid execution mode operand: 6023"] {
+            assert!(is_beyond("2023.1", complaint) && !is_beyond("2026.4", complaint));
+        }
+        assert!(!is_beyond("2023.1", "Expected int scalar or vector type as Result Type: IMul"));
+    }
+
+    #[test]
+    fn a_module_with_an_unknown_capability_or_extension_is_not_judged() {
+        let module = |body: &[u32]| [&[0x0723_0203, 0x0001_0400, 0, 1, 0], body].concat();
+        let judge = |body: &[u32]| validate(&module(body), "spirv64");
+        let (capability, extension) = (2 << 16 | 17, 3 << 16 | 10);
+        let (kernel, unknown_name) = ([capability, 6], [extension, u32::from_le_bytes(*b"SPV_"), u32::from(b'x')]);
+        assert!(matches!(judge(&kernel), Validation::Invalid(_)));
+        assert!(matches!(judge(&[capability, 60_000]), Validation::Unknown(_)));
+        let both = module(&[&kernel[..], &unknown_name].concat());
+        assert_eq!(validate(&both, "spirv64"), Validation::Unknown("unknown extension SPV_x".into()));
+    }
 }

@@ -7,7 +7,11 @@ use kernelsmith_interpreter::{Accuracy, Comparison, run_spirv};
 use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
 
 /// Steps that a runtime gets wrong, and how.
-const POCL_FAULTS: [(&str, &str); 1] = [(r"^(llvm.|cl.|__spirv_ocl_s_)abs ", "s_abs of the least integer is poison")];
+const POCL_FAULTS: [(&str, &str); 3] = [
+    (r"(llvm.|cl.|_s_)abs ", "s_abs of the least integer is poison"),
+    (r"byval-argument.*store", "work-items share one copy of a by-value argument"),
+    (r"(remquo|frexp|lgamma_r|fract|modf|sincos) \(\w+ vector", "a result of three lanes overwrites the padding"),
+];
 const LAVAPIPE_FAULTS: [(&str, &str); 0] = [];
 
 /// Valid SPIR-V for a program, right or wrong, at a level that alternates with the seed.

@@ -67,7 +67,7 @@ fn skipped(reason: impl ToString) -> Finding {
 }
 
 /// Checks a program. A disagreement is cut down to the steps that it needs, and is counted apart if
-/// one of them is an operation that `their_faults` names.
+/// their kinds, joined by semicolons, match a pattern of `their_faults`.
 fn explained(
     mut input: Input,
     their_faults: &[(&str, &str)],
@@ -84,13 +84,13 @@ fn explained(
             (input, how) = (smaller, still);
         }
     }
-    let kinds: Vec<String> = input.steps.iter().map(|step| step.kind().to_string()).collect();
-    let is_met = |pattern: &str| kinds.iter().any(|kind| Regex::new(pattern).unwrap().is_match(kind));
+    let kinds = input.steps.iter().map(|step| step.kind().to_string()).collect::<Vec<_>>().join("; ");
+    let is_met = |pattern: &str| Regex::new(pattern).unwrap().is_match(&kinds);
     if let Some((_, fault)) = their_faults.iter().find(|(pattern, _)| is_met(pattern)) {
         return skipped(format!("their fault: {fault}"));
     }
     let text = Program::new(&input).lower(&Context::create()).to_string();
-    Finding::Disagrees(format!("{how}, from {kinds:?}\n{text}"))
+    Finding::Disagrees(format!("{how}, from {kinds}\n{text}"))
 }
 
 #[derive(Default)]

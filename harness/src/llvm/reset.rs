@@ -11,7 +11,7 @@ use inkwell::llvm_sys::core::LLVMGetSyncScopeID;
 use crate::symbols::Symbols;
 
 /// The releases whose writable statics were gone through. Any other gets a process per pipeline.
-const AUDITED: [(u32, u32); 1] = [(22, 1)];
+const AUDITED: [(u32, u32); 2] = [(21, 1), (22, 1)];
 
 /// `llvm::SPIRVModuleAnalysis::MAI`, which is only partly cleared between modules.
 const MODULE_ANALYSIS: &str = "_ZN4llvm19SPIRVModuleAnalysis3MAIE";
