@@ -43,13 +43,13 @@ fn soundness(bytes: &[u8]) -> Finding {
 #[test]
 fn seeds_have_no_undefined_behaviour_or_race() {
     let tally = tally("seeds", 1500, |seed| soundness(&seeded(seed).to_bytes()));
-    assert_eq!(tally.disagreements, [""; 0]);
+    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn bytes_have_no_undefined_behaviour_or_race() {
     let tally = tally("bytes", 1500, |number| soundness(&noise(number)));
-    assert_eq!(tally.disagreements, [""; 0]);
+    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_variant_computes_what_its_program_does() {
             Comparison::Mismatch(mismatch) => Finding::Disagrees(mismatch.to_string()),
         }
     });
-    assert_eq!(tally.disagreements, [""; 0]);
+    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
