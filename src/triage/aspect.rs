@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 pub enum Aspect {
     EmptyTypes,
-    PackedStructs,
-    Pointers,
-    Aggregates,
     SingleLanes,
     WideIntegers,
+    OddVectors,
     OddIntegers,
     Bfloat,
+    Pointers,
+    PackedStructs,
+    Aggregates,
     BoolVectors,
     Bool,
     LongVectors,
@@ -29,19 +30,20 @@ pub enum Aspect {
 type Test = fn(TypeClass) -> bool;
 
 /// In the order of the enum, the most unusual first.
-const ASPECTS: [(Aspect, &str, Test); 16] = {
+const ASPECTS: [(Aspect, &str, Test); 17] = {
     use Aspect as A;
     use Element as E;
     use Form::*;
     [
         (A::EmptyTypes, "empty types", |it| it.form == ZeroSize),
-        (A::PackedStructs, "packed structs", |it| it.form == PackedStruct),
-        (A::Pointers, "pointers", |it| it.element >= E::GlobalPointer),
-        (A::Aggregates, "aggregates", |it| it.form >= Array),
         (A::SingleLanes, "one-lane vectors", |it| it.form == SingleLane),
         (A::WideIntegers, "wide integers", |it| it.element == E::WideInt),
+        (A::OddVectors, "odd-width vectors", |it| it.element == E::OddInt && matches!(it.form, Vector | LongVector)),
         (A::OddIntegers, "odd-width integers", |it| it.element == E::OddInt),
         (A::Bfloat, "bfloat", |it| it.element == E::Bfloat),
+        (A::Pointers, "pointers", |it| it.element >= E::GlobalPointer),
+        (A::PackedStructs, "packed structs", |it| it.form == PackedStruct),
+        (A::Aggregates, "aggregates", |it| it.form >= Array),
         (A::BoolVectors, "i1 vectors", |it| it.element == E::Bool && it.form != Scalar),
         (A::Bool, "i1", |it| it.element == E::Bool),
         (A::LongVectors, "long vectors", |it| it.form == LongVector),
@@ -64,10 +66,16 @@ impl Aspect {
         use Aspect::*;
         match self {
             PackedStructs => Some(Aggregates),
+            OddVectors => Some(OddIntegers),
             BoolVectors => Some(Bool),
             LongVectors | Vectors | Half | Double | SmallIntegers | Int64 => None,
             rare => Some(rare),
         }
+    }
+
+    /// Whether `name` is what some aspect displays as.
+    pub fn is_name(name: &str) -> bool {
+        ASPECTS.iter().any(|row| row.1 == name)
     }
 
     pub fn is_structured(self) -> bool {

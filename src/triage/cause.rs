@@ -78,7 +78,10 @@ impl Cause {
             return false;
         }
         let like_types = self.rare_type() == other.rare_type();
-        if self.family == other.family && (like_types || self.aspect.is_none()) {
+        let one_step = self.family == other.family && (like_types || self.aspect.is_none());
+        // The opcode or the broken rule is in brackets.
+        let one_hint = alike && self.signature.ends_with(')') && !self.has_other_rare_type_than(other);
+        if one_step || one_hint {
             return true;
         }
         let one_type = match self.rare_type() {
@@ -99,7 +102,7 @@ impl Cause {
         let names_opcode = message != self.signature;
         if self.signature == other.signature {
             let is_exact = match self.verdict {
-                Verdict::Invalid => like_types || self.rare_type().and(other.rare_type()).is_none(),
+                Verdict::Invalid => !self.has_other_rare_type_than(other),
                 Verdict::Crash => !self.signature.contains("::runOn") || self.signature.contains(" < "),
                 _ => false,
             };
@@ -121,6 +124,10 @@ impl Cause {
         like_types && (one_step || one_type || one_validator_rule)
     }
 
+    fn has_other_rare_type_than(&self, other: &Self) -> bool {
+        self.rare_type().zip(other.rare_type()).is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
     fn rare_type(&self) -> Option<Aspect> {
         self.aspect.and_then(Aspect::rare)
     }
@@ -137,7 +144,8 @@ impl Cause {
     /// Whether `other` has every instruction of this reproducer.
     fn is_within(&self, other: &Self) -> bool {
         let both = self.instructions.as_ref().zip(other.instructions.as_ref());
-        both.is_some_and(|(ours, theirs)| !ours.is_empty() && ours.is_subset(theirs))
+        // A rare type alone is too little to go by.
+        both.is_some_and(|(ours, theirs)| ours.iter().any(|it| !Aspect::is_name(it)) && ours.is_subset(theirs))
     }
 
     /// Whether `other` would be no use as a witness beside this.
@@ -160,11 +168,12 @@ impl Cause {
     fn subject(&self) -> String {
         // The name of a builtin may have gaps for its types.
         static GAPS: LazyLock<Rewrites> = LazyLock::new(|| Rewrites::new(&[(r"(%\w)+", "*")]));
-        let few = self.instructions.as_ref().filter(|it| (1..=4).contains(&it.len()));
-        match (few.filter(|_| !self.is_clear()), self.aspect) {
-            (Some(instructions), _) => Vec::from_iter(instructions.iter().map(String::as_str)).join(" + "),
-            (None, Some(aspect)) => format!("{} on {aspect}", GAPS.apply(&self.op)),
-            (None, None) => GAPS.apply(&self.op),
+        let instructions = self.instructions.iter().flatten();
+        let names: Vec<&str> = instructions.map(|it| if it == "br" { "branches" } else { it }).collect();
+        match self.aspect {
+            _ if !self.is_clear() && (1..=4).contains(&names.len()) => names.join(" + "),
+            Some(aspect) => format!("{} on {aspect}", GAPS.apply(&self.op)),
+            None => GAPS.apply(&self.op),
         }
     }
 

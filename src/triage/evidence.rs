@@ -8,7 +8,7 @@ use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Failure, Level, Levels, Outcome, Request, Runner, Stage};
 use kernelsmith_harness::{Source, StockCommand, Tools, Verdict, validator_version};
 
-use super::polish::{Edits, polish};
+use super::polish::{Edits, polish, without_unused_arguments};
 use super::skeleton::{calls_builtins, skeleton};
 use super::{Cause, Lab, Target};
 use crate::program::{self, Listing};
@@ -77,7 +77,7 @@ impl Evidence {
         // A backend developer wants what the backend was given, and no `opt` in the command.
         let optimized = self.outcome.output(Level::O2).and_then(|it| it.optimized.clone());
         if let Some(ir) = optimized.filter(|_| self.level == Level::O2 && !regression) {
-            self.try_instead(lab, ir, Level::O0)?;
+            self.try_instead(lab, self.listing.with(ir), Level::O0)?;
         }
         let (edits, budget) = match self.failure.verdict {
             // Without its guard, a builtin could be called outside the range where it is defined.
@@ -88,15 +88,18 @@ impl Evidence {
         let target = Target { failure: self.failure.clone(), regression };
         let fails = |ir: &str| lab.text_repeats(&self.listing.with(ir.into()).text("", self.level), &target);
         let polished = polish(&self.listing.ir, edits, budget, fails)?;
-        self.try_instead(lab, polished, self.level)
+        self.try_instead(lab, self.listing.with(polished), self.level)?;
+        match regression {
+            true => Ok(()),
+            false => self.try_instead(lab, without_unused_arguments(&self.listing), self.level),
+        }
     }
 
-    /// Takes `ir` as the reproducer, if it gives the same signature at `level`.
-    fn try_instead(&mut self, lab: &mut Lab, ir: String, level: Level) -> Result<()> {
-        if ir == self.listing.ir {
+    /// Takes `listing` as the reproducer, if it gives the same signature at `level`.
+    fn try_instead(&mut self, lab: &mut Lab, listing: Listing, level: Level) -> Result<()> {
+        if listing.ir == self.listing.ir {
             return Ok(());
         }
-        let listing = self.listing.with(ir);
         let outcome = lab.run_fresh(Request::ir(Finding::REDUCED, listing.text("", level)).source)?;
         let failure = outcome.failure_at(level).filter(|it| it.signature == self.failure.signature);
         if let Some(better) = failure.cloned().and_then(|failure| Self::new(outcome, listing, &failure)) {

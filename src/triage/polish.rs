@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::{Captures, Regex};
 
+use crate::program::Listing;
+
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.]+").unwrap());
 /// Attributes that the O2 passes infer. They are noise, and an older LLVM can't read some.
 static INFERRED: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,6 +59,29 @@ pub fn polish(
         }
     }
     Ok(best)
+}
+
+/// The reproducer without the kernel arguments that nothing uses, in its IR and its launches.
+pub fn without_unused_arguments(listing: &Listing) -> Listing {
+    // With metadata behind it, a kernel doesn't match: that may describe each argument.
+    static KERNEL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(define spir_kernel void @(\w+)\()(.*)(\)[^!]*)$").unwrap());
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(.*? (%[\w.]+))(?:, |$)").unwrap());
+    let (text, mut launches) = (Text(listing.ir.lines().map(String::from).collect()), listing.launches.clone());
+    let mut trim = |line: usize| {
+        let (_, [head, kernel, parameters, tail]) = KERNEL.captures(&text.0[line])?.extract();
+        let body = &text.0[text.function_at(line)][1..];
+        let is_used = |name| body.iter().any(|line| names(line).any(|it| it == name));
+        let launch = launches.iter_mut().find(|it| it.starts_with(&format!("kernel={kernel} ")))?;
+        let (sizes, arguments) = launch.split_once("args=")?;
+        let pairs = PARAMETER.captures_iter(parameters).map(|it| it.extract().1).zip(arguments.split(','));
+        let used = pairs.filter(|([_, name], _)| is_used(*name));
+        let (parameters, arguments): (Vec<&str>, Vec<&str>) = used.map(|([it, _], argument)| (it, argument)).unzip();
+        *launch = format!("{sizes}args={}", arguments.join(","));
+        Some(format!("{head}{}{tail}", parameters.join(", ")))
+    };
+    let ir = (0..text.0.len()).map(|line| trim(line).unwrap_or_else(|| text.0[line].clone()) + "\n").collect();
+    Listing { launches, ..listing.with(ir) }
 }
 
 fn without_inferred(ir: &str) -> String {
@@ -190,6 +215,18 @@ declare i32 @llvm.ctpop.i32(i32)";
 attributes #0 = { nounwind memory(argmem: write) }";
         let plain = polish(inferred, Edits::Delete, 10, |it| Ok(printed(it))).unwrap();
         assert!(plain.ends_with("define void @k(ptr %p) {\n  ret void\n}\n"), "{plain}");
+    }
+
+    #[test]
+    fn unused_arguments_go_from_the_kernel_and_its_launch() {
+        let listing = without_unused_arguments(&Listing {
+            flags: Vec::new(),
+            launches: vec!["kernel=k args=buffer:4,value:0x01,value:0x02".into()],
+            ir: "define spir_kernel void @k(ptr addrspace(1) %p, { i8, i8 } %a, i8 %ab) {\n  store i8 %ab, ptr %p\n}"
+                .into(),
+        });
+        assert_eq!(listing.launches, ["kernel=k args=buffer:4,value:0x02"]);
+        assert!(listing.ir.starts_with("define spir_kernel void @k(ptr addrspace(1) %p, i8 %ab) {\n"));
     }
 
     #[test]

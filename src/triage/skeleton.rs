@@ -45,7 +45,7 @@ pub fn calls_builtins(ir: &str) -> bool {
     names.any(|name| !name.starts_with("llvm.") || name.starts_with("llvm.spv."))
 }
 
-/// The function that a line calls or declares, without mangling or type suffixes.
+/// The intrinsic or builtin that a line calls or declares, without mangling or type suffixes.
 fn callee(line: &str) -> Option<&str> {
     static FUNCTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"@(?:_Z(\d+))?([\w.]+)\(").unwrap());
     static SUFFIX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.((v|[ipfa]|bf)\d|s_|sl_|tspirv)").unwrap());
@@ -53,7 +53,8 @@ fn callee(line: &str) -> Option<&str> {
     let name = found.get(2)?.as_str();
     match found.get(1) {
         Some(length) => name.get(..length.as_str().parse().ok()?),
-        None => SUFFIX.split(name).next(),
+        None if ["llvm.", "__", "printf"].iter().any(|it| name.starts_with(it)) => SUFFIX.split(name).next(),
+        None => None,
     }
 }
 

@@ -22,6 +22,8 @@ const MEMORY: usize = 50_000;
 const WITHOUT_TYPES: usize = 2;
 const WITHOUT_CONTEXT: usize = 3;
 const WITHOUT_OP: usize = 20;
+/// Avoiding a type altogether hides every other bug about it, so that comes last.
+const WHOLE_ASPECT: usize = 80;
 
 #[derive(Default)]
 pub struct Teacher {
@@ -73,9 +75,11 @@ impl Teacher {
         let (context, exact) = (&study.context[..], &blamed.types);
         // Where an option breaks many operations, naming them one by one would never end.
         let of_option = if blamed.any_op && !study.options.is_empty() { of_op } else { 0 };
+        let shown = blamed.types_shown();
         let ladder = [
             (of_option, 1, None, exact, context),
-            (of_aspect, WITHOUT_OP, None, &like, &[][..]),
+            (of_aspect, WHOLE_ASPECT, None, &like, &[][..]),
+            (of_aspect, WITHOUT_OP, None, &shown, &[]),
             (of_op, WITHOUT_CONTEXT, op, &like, &[]),
             (of_op, WITHOUT_CONTEXT, op, exact, &[]),
             (of_op, WITHOUT_TYPES, op, &like, context),
@@ -92,9 +96,8 @@ impl Teacher {
 
     /// Rules for the operations that a sweep saw fail in the blamed step's place.
     pub fn rules_for_sweep(&self, finding: &str, study: &Study, ops: &[OpId]) -> Vec<Rule> {
-        let aspect = study.blamed.as_ref().and_then(|blamed| blamed.aspect);
         let rule = |&op: &OpId| {
-            let (op, types) = (Some(op), Types::With(aspect?));
+            let (op, types) = (Some(op), study.blamed.as_ref()?.types_shown());
             Some(Rule {
                 finding: finding.into(),
                 drop: Some(Pattern { op, types }),
@@ -132,6 +135,16 @@ impl Teacher {
         let affected = self.clean.iter().filter(|program| rule.affects(program));
         // While few programs are known, each stands for several.
         affected.count() * RECENT <= PRICE * failures * self.clean.len().max(RECENT / PRICE)
+    }
+}
+
+impl Blamed {
+    /// The types that were seen to fail, in a form that can be said of other operations too.
+    fn types_shown(&self) -> Types {
+        match (&self.types, self.aspect) {
+            (Types::Any, Some(aspect)) => Types::With(aspect),
+            (types, _) => types.clone(),
+        }
     }
 }
 

@@ -62,7 +62,7 @@ fn a_kill_at_any_moment_loses_no_finding_and_leaves_no_process() {
 }
 
 #[test]
-fn a_second_campaign_exits_refusing_and_an_interrupt_ends_the_first_cleanly() {
+fn a_second_campaign_is_refused_and_an_interrupt_ends_the_first_cleanly() {
     let desk = Desk::new();
     let campaign = start(&desk);
     wait_until(|| !desk.list("out/findings").is_empty());

@@ -58,7 +58,7 @@ fn options_shape_the_program() {
 }
 
 #[test]
-fn bad_usage_exits_refusing_with_its_cause() {
+fn bad_usage_is_refused_with_its_cause() {
     let desk = Desk::new();
     desk.write("huge", vec![0; kernelsmith_generator::MAX_INPUT_BYTES + 1]);
     desk.write("kernel.ll", "");
