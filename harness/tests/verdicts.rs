@@ -229,6 +229,19 @@ fn wrong_code_comes_with_its_evidence() {
 }
 
 #[test]
+fn wrong_code_that_opt_made_is_not_blamed_on_the_backend() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) %p, i32 %a, i32 %b) {
+      %sum = add i32 %a, %b
+      store i32 %sum, ptr addrspace(1) %p
+      ret void
+    }";
+    let tools = Tools::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/miscompiling/llc")).unwrap();
+    let failure = runner(Engine::Tools(tools)).run(&Request::ir("sum.ll", text)).unwrap().failures.remove(0);
+    assert_eq!(failure.signature, "wrong-code: wrong value after the O2 passes");
+    assert_eq!((failure.level, failure.stage), (Some(Level::O2), Some(Stage::Passes)));
+}
+
+#[test]
 fn the_stock_command_is_one_line_of_shell() {
     let text = format!("; RUN: llc -O0 --spirv-ext=+SPV_KHR_bfloat16 %s\n{KERNEL}");
     assert_eq!(

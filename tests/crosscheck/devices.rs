@@ -6,13 +6,19 @@ use kernelsmith_interpreter::{Accuracy, Comparison, run_spirv};
 
 use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
 
-/// Steps that a runtime gets wrong, and how.
-const POCL_FAULTS: [(&str, &str); 3] = [
+/// Steps on which a runtime is known to differ, and how.
+const POCL_FAULTS: [(&str, &str); 5] = [
+    (r"num.subgroups.*reqd_sub_group_size", "a partial sub-group isn't counted"),
+    (r"fract ", "fract of -0 is +0"),
     (r"(llvm.|cl.|_s_)abs ", "s_abs of the least integer is poison"),
     (r"byval-argument.*store", "work-items share one copy of a by-value argument"),
-    (r"(remquo|frexp|lgamma_r|fract|modf|sincos) \(\w+ vector", "a result of three lanes overwrites the padding"),
+    (r"(remquo|frexp|lgamma_r|modf|sincos) \(\w+ vector", "a result of three lanes overwrites the padding"),
 ];
-const LAVAPIPE_FAULTS: [(&str, &str); 0] = [];
+const LAVAPIPE_FAULTS: [(&str, &str); 3] = [
+    (r"wave\.", "which invocations share a subgroup is its choice"),
+    (r"^select \((half|float|double)[^;]*$", "it may drop the sign of a zero"),
+    (r"refract ", "the formula overflows on the way, as it may"),
+];
 
 /// Valid SPIR-V for a program, right or wrong, at a level that alternates with the seed.
 pub fn compile(runner: &mut Runner, input: &Input, seed: u64) -> Result<Vec<u32>, String> {

@@ -1,14 +1,26 @@
 //! The persistent, patched loop against a fresh process for each pipeline.
 
+use std::process::Command;
+
 use kernelsmith_generator::{Input, Shape};
 use kernelsmith_harness::{Engine, Outcome, Request, Verdict};
 
-use crate::{Finding, runner, skipped, tally};
+use crate::{COMMAND, Finding, runner, skipped, tally};
 
 /// What has to be the same: each level's verdict and code.
 fn essence(outcome: Outcome) -> (Vec<Verdict>, Vec<Option<Vec<u8>>>) {
     let verdicts = outcome.failures.iter().map(|failure| failure.verdict).collect();
     (verdicts, outcome.outputs.into_iter().map(|output| output.code).collect())
+}
+
+/// Whether LLVM reads memory that it didn't write, which glibc can be told to fill.
+fn depends_on_the_heap(seed: u64) -> bool {
+    let replay = |filler| {
+        let mut command = Command::new(COMMAND);
+        command.args(["replay", &seed.to_string()]).env("MALLOC_PERTURB_", filler).output().unwrap().stdout
+    };
+    let plain = replay("0");
+    ["1", "165", "255"].into_iter().any(|filler| replay(filler) != plain)
 }
 
 #[test]
@@ -25,6 +37,8 @@ fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
         let expected = essence(theirs);
         if essence(ours) == expected {
             Finding::Agrees
+        } else if depends_on_the_heap(seed) {
+            skipped(format!("a fresh process differs with the contents of its heap: {said}"))
         } else if (0..RETRIES).any(|_| essence(runner(Engine::Fresh).run(&request).unwrap()) != expected) {
             skipped(format!("fresh processes differ among themselves: {said}"))
         } else {
