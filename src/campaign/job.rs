@@ -65,6 +65,10 @@ impl<'a, 'c> Job<'a, 'c> {
         let outcome = self.lab.run(&input)?;
         self.campaign.observe_program(&input, &outcome)?;
         match outcome.failure() {
+            None if exempt => {
+                self.campaign.refute_with(&input);
+                Ok(())
+            }
             Some(ours) if ours.verdict == Verdict::OurFault => self.report_fault(&input, ours),
             _ => match self.worth_triage(&input, &outcome, exempt) {
                 Some(failure) => self.triage(&input, &origin, failure.clone()),

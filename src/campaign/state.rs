@@ -41,8 +41,7 @@ pub struct Campaign<'a> {
     /// Kept apart from the ledger, which stays locked while it writes.
     pub findings: AtomicUsize,
     known_findings: usize,
-    /// How many rules the folder has.
-    saved_rules: AtomicUsize,
+    rules_changed: AtomicBool,
     earlier_seconds: f64,
     start: Instant,
     stop: Arc<AtomicBool>,
@@ -76,7 +75,7 @@ impl<'a> Campaign<'a> {
             introduced: OnceLock::new(),
             findings: ledger.findings().len().into(),
             known_findings: ledger.findings().len(),
-            saved_rules: usize::MAX.into(),
+            rules_changed: true.into(),
             ledger: ledger.into(),
             earlier_seconds: stats.counts.seconds,
             stats: stats.into(),
@@ -161,10 +160,23 @@ impl<'a> Campaign<'a> {
 
     pub fn restrict(&self, rules: impl IntoIterator<Item = Rule>) {
         let mut restrictions = self.restrictions.write().unwrap();
-        rules.into_iter().for_each(|rule| restrictions.add(rule));
+        for rule in rules {
+            restrictions.add(rule);
+            self.rules_changed.store(true, Ordering::Relaxed);
+        }
     }
 
-    /// The statistics as of now.
+    /// Drops the rules that a clean, unrestricted program shows to be too wide.
+    pub fn refute_with(&self, input: &Input) {
+        let program = Profile::of(input);
+        let refuted = self.restrictions.write().unwrap().retire(&program);
+        if !refuted.is_empty() {
+            self.rules_changed.store(true, Ordering::Relaxed);
+            self.teacher.lock().unwrap().saw_counterexample(program, &refuted);
+        }
+    }
+
+    /// Brings the statistics up to date, and gives them.
     pub fn stats(&self) -> Stats {
         let rules = self.restrictions.read().unwrap().rules().count();
         let blocks = {
@@ -181,8 +193,8 @@ impl<'a> Campaign<'a> {
 
     /// Saves all but findings and corpus, which are saved as they come.
     pub fn save(&self) -> Result<()> {
-        let rules = self.stats().restrictions;
-        if self.saved_rules.swap(rules, Ordering::Relaxed) != rules {
+        self.stats();
+        if self.rules_changed.swap(false, Ordering::Relaxed) {
             let rules: Vec<Rule> = self.restrictions.read().unwrap().rules().cloned().collect();
             self.folder.save_rules(rules.iter())?;
         }

@@ -109,6 +109,16 @@ impl Restrictions {
         }
     }
 
+    /// Takes out the rules that would change `program`.
+    pub fn retire(&mut self, program: &Profile) -> Vec<Rule> {
+        let lists = self.rules.values_mut();
+        let retired: Vec<Rule> = lists.flat_map(|it| it.extract_if(.., |rule| rule.affects(program))).collect();
+        for rule in retired.iter().filter(|rule| !rule.beside.is_empty()) {
+            self.conjunctions.entry(rule.finding.clone()).and_modify(|count| *count -= 1);
+        }
+        retired
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.values().flatten()
     }

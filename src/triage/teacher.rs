@@ -3,6 +3,7 @@
 //! A rule starts as narrow as the experiments allow, and widens when the same finding keeps coming
 //! back around it. It is adopted only if it would have changed few of the recent clean programs for
 //! each failure that speaks for it, so a rare bug in a common operation never bans that operation.
+//! A rule goes again once an unrestricted program that it would have changed turns out clean.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -14,8 +15,10 @@ use super::study::{Blamed, Study};
 
 /// How many clean programs are remembered.
 const RECENT: usize = 1000;
-/// How many of them a rule may affect for each failure behind it.
-const PRICE: usize = 6;
+/// How many clean programs a rule may affect for each failure behind it.
+const PRICE: usize = 3;
+/// A clean program that was left unrestricted stands for several that rules kept from running.
+const COUNTEREXAMPLE_WEIGHT: usize = 6;
 /// Failures are forgotten after so many clean programs, or over days even the rarest would add up.
 const MEMORY: usize = 50_000;
 /// Failures of one finding after which a rule loses its exact types, its context, and its operation.
@@ -28,7 +31,10 @@ const WHOLE_ASPECT: usize = 80;
 #[derive(Default)]
 pub struct Teacher {
     clean: VecDeque<Profile>,
-    clean_ever: usize,
+    /// Clean programs that a rule would have changed.
+    counterexamples: VecDeque<Profile>,
+    /// Clean programs since failures were last forgotten.
+    clean_since: usize,
     /// By finding, and by the blamed operation or the blamed aspect.
     failures: HashMap<(String, Option<OpId>, Option<Aspect>), usize>,
     swept: HashSet<(String, Aspect)>,
@@ -36,13 +42,20 @@ pub struct Teacher {
 
 impl Teacher {
     pub fn saw_clean(&mut self, program: Profile) {
-        if self.clean.len() == RECENT {
-            self.clean.pop_front();
-        }
-        self.clean.push_back(program);
-        self.clean_ever += 1;
-        if self.clean_ever.is_multiple_of(MEMORY) {
+        remember(&mut self.clean, program);
+        self.clean_since = (self.clean_since + 1) % MEMORY;
+        if self.clean_since == 0 {
             self.failures.clear();
+        }
+    }
+
+    /// Takes note that `program` is clean although `refuted` would have changed it. What they stood
+    /// for is learned again from the narrowest rule up.
+    pub fn saw_counterexample(&mut self, program: Profile, refuted: &[Rule]) {
+        remember(&mut self.counterexamples, program);
+        for rule in refuted {
+            let dropped = rule.drop.as_ref().and_then(|pattern| pattern.op);
+            self.failures.retain(|(finding, op, _), _| (finding, *op) != (&rule.finding, dropped));
         }
     }
 
@@ -132,10 +145,18 @@ impl Teacher {
     }
 
     fn is_worth(&self, rule: &Rule, failures: usize) -> bool {
-        let affected = self.clean.iter().filter(|program| rule.affects(program));
-        // While few programs are known, each stands for several.
-        affected.count() * RECENT <= PRICE * failures * self.clean.len().max(RECENT / PRICE)
+        let affected = |programs: &VecDeque<Profile>| programs.iter().filter(|it| rule.affects(it)).count();
+        // The failures were met among more programs than are remembered.
+        let clean = affected(&self.clean) * self.clean_since.max(RECENT) / RECENT;
+        clean + COUNTEREXAMPLE_WEIGHT * affected(&self.counterexamples) <= PRICE * failures
     }
+}
+
+fn remember(programs: &mut VecDeque<Profile>, program: Profile) {
+    if programs.len() == RECENT {
+        programs.pop_front();
+    }
+    programs.push_back(program);
 }
 
 impl Blamed {
