@@ -107,10 +107,8 @@ impl<'a> Campaign<'a> {
     pub fn observe_program(&self, input: &Input, outcome: &Outcome) -> Result<()> {
         let features = input.features();
         self.stats.lock().unwrap().counts.record(outcome, &features);
-        if outcome.verdict() == Verdict::Ok {
-            let profile = Profile::of(input);
-            self.teacher.lock().unwrap().saw_clean(profile);
-        }
+        let clean = (outcome.verdict() == Verdict::Ok).then(|| Profile::of(input));
+        self.teacher.lock().unwrap().saw(clean);
         self.keep_if_new(input, outcome)
     }
 
@@ -168,6 +166,9 @@ impl<'a> Campaign<'a> {
 
     /// Drops the rules that a clean, unrestricted program shows to be too wide.
     pub fn refute_with(&self, input: &Input) {
+        if !self.teacher.lock().unwrap().has_slack() {
+            return;
+        }
         let program = Profile::of(input);
         let refuted = self.restrictions.write().unwrap().retire(&program);
         if !refuted.is_empty() {

@@ -3,7 +3,7 @@
 //! A rule starts as narrow as the experiments allow, and widens when the same finding keeps coming
 //! back around it. It is adopted only if it would have changed few of the recent clean programs for
 //! each failure that speaks for it, so a rare bug in a common operation never bans that operation.
-//! A rule goes again once an unrestricted program that it would have changed turns out clean.
+//! Once most programs are clean, a rule goes again if an unrestricted one shows it to be too wide.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -17,6 +17,10 @@ use super::study::{Blamed, Study};
 const RECENT: usize = 1000;
 /// How many clean programs a rule may affect for each failure behind it.
 const PRICE: usize = 3;
+/// The same for each `RECENT` programs, while failures are in the way.
+const PRICE_IN_NEED: usize = 6;
+/// The share of clean programs to aim for. Any more would be bought with reach.
+const CLEAN_ENOUGH: f64 = 0.88;
 /// A clean program that was left unrestricted stands for several that rules kept from running.
 const COUNTEREXAMPLE_WEIGHT: usize = 6;
 /// Failures are forgotten after so many clean programs, or over days even the rarest would add up.
@@ -35,18 +39,28 @@ pub struct Teacher {
     counterexamples: VecDeque<Profile>,
     /// Clean programs since failures were last forgotten.
     clean_since: usize,
+    /// A moving average over about half of `RECENT` programs.
+    clean_share: f64,
     /// By finding, and by the blamed operation or the blamed aspect.
     failures: HashMap<(String, Option<OpId>, Option<Aspect>), usize>,
     swept: HashSet<(String, Aspect)>,
 }
 
 impl Teacher {
-    pub fn saw_clean(&mut self, program: Profile) {
+    /// Takes note of a program that ran, with its profile if it was clean.
+    pub fn saw(&mut self, clean: Option<Profile>) {
+        self.clean_share += (f64::from(clean.is_some()) - self.clean_share) * 2.0 / RECENT as f64;
+        let Some(program) = clean else { return };
         remember(&mut self.clean, program);
         self.clean_since = (self.clean_since + 1) % MEMORY;
         if self.clean_since == 0 {
             self.failures.clear();
         }
+    }
+
+    /// Whether so few programs fail that rules can be given up for reach.
+    pub fn has_slack(&self) -> bool {
+        self.clean_share >= CLEAN_ENOUGH
     }
 
     /// Takes note that `program` is clean although `refuted` would have changed it. What they stood
@@ -147,8 +161,12 @@ impl Teacher {
     fn is_worth(&self, rule: &Rule, failures: usize) -> bool {
         let affected = |programs: &VecDeque<Profile>| programs.iter().filter(|it| rule.affects(it)).count();
         // The failures were met among more programs than are remembered.
-        let clean = affected(&self.clean) * self.clean_since.max(RECENT) / RECENT;
-        clean + COUNTEREXAMPLE_WEIGHT * affected(&self.counterexamples) <= PRICE * failures
+        let (among, price) = match self.has_slack() {
+            true => (self.clean_since.max(RECENT), PRICE),
+            false => (RECENT, PRICE_IN_NEED),
+        };
+        let clean = affected(&self.clean) * among / RECENT;
+        clean + COUNTEREXAMPLE_WEIGHT * affected(&self.counterexamples) <= price * failures
     }
 }
 
