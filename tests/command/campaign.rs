@@ -112,7 +112,12 @@ fn merging_keeps_one_finding_for_each_cause() {
     desk.run("merge out same out -o all").exits(0);
     assert_eq!(ids(&desk, "all"), ids(&desk, "out"));
     assert_eq!(desk.json("all/stats.json")["programs"], PROGRAMS + 4);
-    assert_eq!(desk.list("all/corpus").len(), desk.list("out/corpus").len());
+    // A few blocks depend on addresses, so two runs of one seed can keep different inputs.
+    let corpus = |campaign: &str| -> BTreeSet<Vec<u8>> {
+        let files = desk.list(format!("{campaign}/corpus")).into_iter();
+        files.map(|file| fs::read(file).unwrap()).collect()
+    };
+    assert!(corpus("all") == &corpus("out") | &corpus("same"));
 }
 
 #[test]
