@@ -104,7 +104,12 @@ impl Builder<'_> {
             let mut arguments = [0, number as u128, 1, 0].map(|integer| this.integer(&I32, integer)).to_vec();
             // LLVM 21 asks here whether the index is non-uniform.
             arguments.extend(LLVM_21.then(|| this.zero(&BOOL)).into_iter().chain([name]));
-            this.intrinsic("llvm.spv.resource.handlefrombinding", &[handle_type.clone()], handle_type, &arguments)
+            this.intrinsic(
+                "llvm.spv.resource.handlefrombinding",
+                std::slice::from_ref(&handle_type),
+                handle_type.clone(),
+                &arguments,
+            )
         });
         self.kernel.resources.bindings[number].handles.push((function, handle));
         (number, handle)
@@ -210,13 +215,22 @@ impl Builder<'_> {
 
     /// Reads from a resource that the launch cannot describe, in a descriptor set of its own.
     pub(super) fn read_special_binding(&mut self, op: &Op, ty: &Type) {
+        // HLSL binds a cbuffer before the shader's first statement.
+        let pointer = match op.has("cbuffer") {
+            true => self.fixed(|this| this.special_binding(op, ty)),
+            false => self.special_binding(op, ty),
+        };
+        let value = self.load(pointer);
+        self.observe(value);
+    }
+
+    fn special_binding(&mut self, op: &Op, ty: &Type) -> Value {
         self.kernel.resources.special_sets += 1;
         let set = self.kernel.resources.special_sets;
         let is_array = op.has("array") || op.has("non-uniform");
         let [order, set_number, zero, count] =
             [2 * set, set, 0, if is_array { 2 } else { 1 }].map(|integer| self.integer(&I32, integer.into()));
-        let mut index = if is_array { self.operand(&I32) } else { zero };
-        index = self.below(index, 2);
+        let mut index = if is_array { self.index_below(2) } else { zero };
         if op.has("non-uniform") {
             index = self.intrinsic("llvm.spv.resource.nonuniformindex", &[], I32, &[index]);
         }
@@ -230,14 +244,11 @@ impl Builder<'_> {
         };
         let arguments = [place[0], place[1], count, index, self.string(Space::Private, &format!("s{set}"))];
         let handle = self.intrinsic(intrinsic, std::slice::from_ref(&handle_type), handle_type.clone(), &arguments);
-        let pointer = if op.has("cbuffer") {
-            self.named_constant(handle, ty)
-        } else {
-            let element = if op.has("counter") { self.count(handle, order, set_number) } else { zero };
-            self.resource_pointer(handle, element, ty.pointer(Space::Storage))
-        };
-        let value = self.load(pointer);
-        self.observe(value);
+        if op.has("cbuffer") {
+            return self.named_constant(handle, ty);
+        }
+        let element = if op.has("counter") { self.count(handle, order, set_number) } else { zero };
+        self.resource_pointer(handle, element, ty.pointer(Space::Storage))
     }
 
     /// Steps a buffer's counter, as `Append` and `Consume` do.
