@@ -51,7 +51,8 @@ impl<'ctx> Case<'ctx> {
         }
 
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let text = String::from_utf8_lossy(bytes);
+        // LLVM ends a comment at a lone carriage return too.
+        let text = String::from_utf8_lossy(bytes).replace('\r', "\n");
         let triple = triple_in(&text);
         // The parser takes omitted alignments from the layout, so that has to come first.
         let layout = llvm::data_layout(triple).map_err(|error| format!("{name}: {error}"))?;

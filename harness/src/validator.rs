@@ -96,7 +96,7 @@ pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
 }
 
 fn is_beyond(version: &str, complaint: &str) -> bool {
-    complaint.contains("Invalid capability operand")
+    ["Invalid capability operand", "Internal error"].iter().any(|gap| complaint.contains(gap))
         || (version < CURRENT_RELEASE && pattern!(OUTDATED_COMPLAINTS).is_match(complaint))
 }
 
@@ -167,6 +167,7 @@ mod tests {
         for complaint in [index, "Invalid execution mode operand: 6023"] {
             assert!(is_beyond("2023.1", complaint) && !is_beyond("2026.4", complaint));
         }
+        assert!(is_beyond("2026.4", "Internal error: Unhandled operand type: 98"));
         assert!(!is_beyond("2023.1", "Expected int scalar or vector type as Result Type: IMul"));
     }
 

@@ -44,6 +44,13 @@ fn a_file_is_judged_alike_however_it_was_saved() {
 }
 
 #[test]
+fn comments_are_read_between_lone_carriage_returns() {
+    let desk = Desk::new();
+    desk.write("mac.ll", format!("; first\n; LAUNCH: kernel=k global=x\n{CLEAN}").replace('\n', "\r"));
+    assert_eq!(desk.run("check mac.ll --json").exits(2).objects()[0]["verdict"], "bad-input");
+}
+
+#[test]
 fn executables_get_every_oracle() {
     let desk = Desk::new();
     desk.write("clean.ll", CLEAN);

@@ -15,6 +15,7 @@ pub struct Geometric {
     formula: Formula,
     /// Whether OpenCL asks only for the accuracy of a half.
     is_fast: bool,
+    selects_by_sign: bool,
 }
 
 /// An operand. A scalar stands for a vector of copies.
@@ -55,7 +56,7 @@ impl Geometric {
             "Refract" => refract,
             _ => return None,
         };
-        Some(Self { formula, is_fast: name.starts_with("fast_") })
+        Some(Self { formula, is_fast: name.starts_with("fast_"), selects_by_sign: name == "FaceForward" })
     }
 
     /// One lane of the result. Where it is undefined, it is only left unspecified: these
@@ -64,6 +65,13 @@ impl Geometric {
         let mut vectors: [Vector; 3] = Default::default();
         for (vector, lanes) in vectors.iter_mut().zip(operands) {
             vector.0.extend(lanes.iter().map(|lane| format.decode(lane.bits)));
+        }
+        if self.selects_by_sign
+            && let [_, Vector(left), Vector(right)] = &mut vectors
+            && let ([left], [right]) = (&mut left[..], &mut right[..])
+        {
+            // A dot product of scalars is one multiplication, whose result may underflow to zero.
+            (*left, *right) = (format.decode(format.encode(*left * *right)), 1.0);
         }
         let result = (self.formula)(&vectors, lane);
         let (value, scale) = result.unwrap_or((f64::NAN, f64::NAN));
