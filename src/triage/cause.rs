@@ -114,14 +114,18 @@ impl Cause {
             return names_opcode || is_exact || similar || !both_clear;
         }
         let alike = message == stem(&other.signature);
-        let one_step = same_family && both_clear && (self.verdict == other.verdict || self.op == other.op);
+        // Where the backend dies on an operation, what stands beside it only changes how.
+        let both_die = [self, other].iter().all(|it| it.verdict != Verdict::Invalid && !it.optimized);
+        let one_step =
+            same_family && (both_clear || both_die) && (self.verdict == other.verdict || self.op == other.op);
         let one_type = self.rare_type().is_some_and(|rare| {
             let wrong_operands = [self, other].iter().all(|it| it.signature.contains("xpected"));
             // Aggregates and pointers take many paths through the backend, and other types few.
             alike || wrong_operands || (self.any_op || other.any_op) && !rare.is_structured()
         });
         let one_validator_rule = alike && self.verdict == Verdict::Invalid;
-        like_types && (one_step || one_type || one_validator_rule)
+        let one_refusal = alike && message.contains("refused only after O2");
+        one_refusal || like_types && (one_step || one_type || one_validator_rule)
     }
 
     fn has_other_rare_type_than(&self, other: &Self) -> bool {
@@ -191,6 +195,8 @@ pub(super) fn stem(signature: &str) -> String {
     static RULES: LazyLock<Rewrites> = LazyLock::new(|| {
         Rewrites::new(&[
             (r"^(wrong-code: unexpected import).*", "$1"),
+            // Two messages refuse a width, one for each side of 128 bits.
+            (r"(refused only after O2): .*(OpTypeInt|Integer width).*", "$1: an integer width"),
             (r"\b(G_\w+|Op[A-Z]\w*|Opcode \w+|llvm\.[\w.]+|(OpenCL|GLSL)\.std\S* \w+)", "_"),
             // The validator puts a bare opcode before or after its complaint.
             (r"^invalid: [A-Z]\w+:", "invalid: _:"),

@@ -11,7 +11,7 @@ use regex::{Captures, Regex};
 
 use crate::program::Listing;
 
-static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.]+").unwrap());
+static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[%@][\w.-]+").unwrap());
 /// Attributes that the O2 passes infer. They are noise, and an older LLVM can't read some.
 static INFERRED: LazyLock<Regex> = LazyLock::new(|| {
     let words = "local_unnamed_addr|tail|mustprogress|nofree|norecurse|nosync|nounwind|willreturn|readonly|writeonly|readnone|nonnull|noundef";
