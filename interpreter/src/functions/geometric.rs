@@ -75,7 +75,13 @@ impl Geometric {
         }
         let result = (self.formula)(&vectors, lane);
         let (value, scale) = result.unwrap_or((f64::NAN, f64::NAN));
-        let bits = format.encode(value);
+        let bits = if self.selects_by_sign {
+            // It gives its first operand or the negation of that, so even a NaN keeps its bits.
+            let negates = !vectors[1].dot(&vectors[2]).0.lt(&0.0);
+            operands[0][lane].bits ^ if negates { format.encode(-0.0) } else { 0 }
+        } else {
+            format.encode(value)
+        };
         let kind = operands.iter().copied().flatten().fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
         // Beyond this range a square may overflow or lose digits.
         let limit = libm::scalbn(1.0, format.bias() / 2 - 2);
