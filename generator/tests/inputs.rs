@@ -88,3 +88,14 @@ fn unknown_names_are_refused_by_name() {
     assert!("flaot".parse::<Feature>().unwrap_err().to_string().contains("\"flaot\""));
     assert!("x86_64".parse::<kernelsmith_generator::Triple>().unwrap_err().to_string().contains("spirv64"));
 }
+
+#[test]
+fn constant_memory_holds_only_pointers_to_constants() {
+    let load: OpId = "load/constant".parse().unwrap();
+    let Input { options, steps } = Input::from_bytes(&[0xFF, 0]);
+    let step = steps[0].with_op(load, &options).unwrap();
+    let text = verified_text(&Input { steps: step.neighbours(&options), options }, "loads of constants");
+    let pointer_loads: Vec<&str> = text.lines().filter(|line| line.contains("= load ptr")).collect();
+    assert!(!pointer_loads.is_empty());
+    assert!(pointer_loads.iter().all(|line| line.contains("= load ptr addrspace(2),")), "{pointer_loads:#?}");
+}

@@ -14,7 +14,6 @@ impl Builder<'_> {
     /// A GEP into an aggregate. Its result joins the pool, or is loaded from or stored to at once.
     pub(super) fn address_member(&mut self, op: &Op, whole: &Type) {
         let space = space_of(op);
-        let whole = &if space == Space::Constant { whole.with_constant_pointers() } else { whole.clone() };
         let base = self.operand(&whole.pointer(space));
         let (mut ty, mut align, mut indices) = (whole, u32::MAX, vec![self.integer(&I32, 0)]);
         // Pointers in the pool are aligned, so theirs stop short of a packed struct.

@@ -71,6 +71,9 @@ impl Step {
         for (ty, set) in self.types.iter_mut().zip(op.types) {
             *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
         }
+        if op.variant() == "constant" {
+            self.types[0] = self.types[0].with_constant_pointers();
+        }
         let is_new = |ty: &Type| matches!(ty, Type::Float(Float::Brain) | Type::Int(65..));
         if LLVM_21 && (op.has("llvm22") || self.types.iter().any(|ty| ty.contains(&is_new))) {
             return None;

@@ -74,7 +74,6 @@ impl TypeExpr {
             };
         }
         let ty = match self.pointer {
-            Some(Space::Constant) => ty.with_constant_pointers().pointer(Space::Constant),
             Some(space) => ty.pointer(space),
             None => ty,
         };
