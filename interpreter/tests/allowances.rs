@@ -125,3 +125,9 @@ fn a_store_that_the_reference_lacks_is_found() {
     };
     assert_eq!(found.to_string(), "wrong value: argument 0, byte 6: expected 0x00, got 0x01");
 }
+
+#[test]
+fn an_empty_struct_may_be_the_last_value() {
+    let body = "store i64 7, ptr addrspace(1) %out\nbr label %next\nnext:\n%empty = phi {} [ zeroinitializer, %entry ]";
+    assert_eq!(support::result(&kernel(LAUNCH, body, "")), 7u64.to_le_bytes());
+}

@@ -121,7 +121,8 @@ impl Machine<'_> {
     #[inline]
     fn execute(&mut self, item: &mut WorkItem, instruction: &Instruction) -> Result<(), Fault> {
         let (dest, args) = (instruction.dest, &*instruction.args);
-        let first = args.first().map_or(Lane::ZERO, |&arg| item.lane(arg, 0));
+        // An empty struct has no lane to read.
+        let first = args.first().filter(|arg| arg.len > 0).map_or(Lane::ZERO, |&arg| item.lane(arg, 0));
         match instruction.op {
             Op::Copy => {
                 let mut at = dest.at;
