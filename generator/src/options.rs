@@ -121,10 +121,13 @@ impl Options {
         bytes.extend(on.map(|(_, code)| code));
     }
 
-    /// Drops the extensions that the target does not have.
+    /// Drops the extensions that the target, or its version of SPIR-V, does not have.
     pub(crate) fn repaired(mut self) -> Self {
         if self.triple.is_vulkan() {
             self.switches.retain(|switch| !switch.name().starts_with("SPV_"));
+        }
+        if self.triple.minor_version() < 2 {
+            self.switches.remove(&Feature::named("SPV_KHR_float_controls2"));
         }
         self
     }

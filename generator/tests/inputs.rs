@@ -99,3 +99,12 @@ fn constant_memory_holds_only_pointers_to_constants() {
     assert!(!pointer_loads.is_empty());
     assert!(pointer_loads.iter().all(|line| line.contains("= load ptr addrspace(2),")), "{pointer_loads:#?}");
 }
+
+#[test]
+fn an_extension_needs_its_version_of_spirv() {
+    let extension: Feature = "SPV_KHR_float_controls2".parse().unwrap();
+    for (triple, allowed) in [("spirv64v1.1", false), ("spirv64v1.2", true)] {
+        let shape = Shape { enable: vec![extension], triple: triple.parse().ok(), ..Shape::default() };
+        assert_eq!(Input::from_seed(0, &shape).features().contains(&extension), allowed, "{triple}");
+    }
+}
