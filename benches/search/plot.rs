@@ -32,7 +32,7 @@ pub fn draw(path: &Path, results: &[(Contender, Vec<Score>)], time: Duration) ->
             .build_cartesian_2d(0.0..time.as_secs_f64() / 60.0, 0..most + most / 10 + 1)?;
         chart
             .configure_mesh()
-            .max_light_lines(0)
+            .light_line_style(TRANSPARENT)
             .label_style(("sans-serif", 14))
             .x_desc("minutes on one core")
             .draw()?;
