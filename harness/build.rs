@@ -1,4 +1,4 @@
-//! Compiles the one C++ function, and puts SPIRV-Tools where `validator.rs` embeds it.
+//! Compiles the one C++ function, and makes the two shared libraries that the crate embeds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,7 +15,16 @@ fn main() {
         .flags(llvm_config("--cxxflags").split_whitespace())
         .file("src/llvm/emit.cpp")
         .compile("emit");
-    provide_spirv_tools();
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    build_mutator(&out.join("mutator.so"));
+    provide_spirv_tools(&out.join("spirv-tools.so"));
+}
+
+fn build_mutator(library: &Path) {
+    println!("cargo::rerun-if-changed=src/afl/mutator.cpp");
+    let mut compiler = cc::Build::new().cpp(true).std("c++17").get_compiler().to_command();
+    let built = compiler.args(["-shared", "-s", "src/afl/mutator.cpp", "-o"]).arg(library).status();
+    assert!(built.unwrap().success(), "the custom mutator doesn't compile");
 }
 
 /// Asks the `llvm-config` that llvm-sys chose.
@@ -28,9 +37,8 @@ fn llvm_config(question: &str) -> String {
 }
 
 /// As one shared library. Embedding it lets an installed or copied command outlive the checkout.
-fn provide_spirv_tools() {
+fn provide_spirv_tools(embedded: &Path) {
     println!("cargo::rerun-if-env-changed={PREFIX_VARIABLE}");
-    let embedded = Path::new(&env::var_os("OUT_DIR").unwrap()).join("spirv-tools.so");
     let from_setup = env::current_dir().unwrap().join("../.tools/spirv-tools");
     let chosen = env::var_os(PREFIX_VARIABLE).map(PathBuf::from);
 
@@ -44,7 +52,7 @@ fn provide_spirv_tools() {
                 println!("cargo::error=can't read {}: {error}", library.display());
             }
         }
-        None => link_distribution_archive(&embedded),
+        None => link_distribution_archive(embedded),
     }
 }
 

@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use inkwell::context::Context;
 use kernelsmith_generator::{Input, MAX_INPUT_BYTES, Program};
-use kernelsmith_harness::{Case, LaunchError, Level, portable_text};
+use kernelsmith_harness::{Blueprint, Case, Level, portable_text};
 
 use crate::render::{self, Header};
 
 /// What the harness's workers make of an input's bytes.
-pub fn build<'ctx>(bytes: &[u8], context: &'ctx Context) -> Result<Case<'ctx>, LaunchError> {
+pub fn build(bytes: &[u8]) -> Blueprint {
     let program = Program::new(&Input::from_bytes(bytes));
-    let module = program.lower(context);
-    Case::new(module, &program.llc_flags(), &program.launches())
+    Box::new(move |context| Case::new(program.lower(context), &program.llc_flags(), &program.launches()))
 }
 
 /// A module's text, apart from the comments that make it a whole reproducer.

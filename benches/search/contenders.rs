@@ -1,6 +1,6 @@
-//! The four sources of programs. All run through the same harness, with the same oracles and coverage.
+//! The sources of programs. All run through the same harness, with the same oracles and coverage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use kernelsmith_harness::{Afl, Engine, Request, Runner, Verdict, llvm_version};
 use serde::Deserialize;
 
-use crate::tally::{Point, Score, Tally};
+use crate::tally::{Point, Score, Tally, without_name};
 
 const KERNELSMITH: &str = env!("CARGO_BIN_EXE_kernelsmith");
 
@@ -24,6 +24,8 @@ pub enum Contender {
     Afl,
     Stress,
     Bitcode,
+    /// Not how anyone fuzzes today: it shows how much of the gain is the generator's starting inputs alone.
+    GeneratedBitcode,
 }
 
 impl Contender {
@@ -33,6 +35,7 @@ impl Contender {
             Self::Afl => "kernelsmith, AFL++",
             Self::Stress => "llvm-stress",
             Self::Bitcode => "AFL++ on bitcode",
+            Self::GeneratedBitcode => "AFL++ on generated bitcode",
         }
     }
 
@@ -42,10 +45,15 @@ impl Contender {
             Self::Seeds => campaign(folder, time, &["--seed", &first_seed.to_string()]),
             Self::Afl => campaign(folder, time, &["--engine", "afl"]),
             Self::Stress => stress(time, first_seed),
-            Self::Bitcode => mutate_bitcode(folder, time),
+            Self::Bitcode => assemble_cases(folder).and_then(|()| mutate_bitcode(folder, time)),
+            Self::GeneratedBitcode => generate_bitcode(folder).and_then(|()| mutate_bitcode(folder, time)),
         };
         score?.write(&folder.join("score.json"))
     }
+}
+
+fn llvm_tool(name: &str) -> Command {
+    Command::new(format!("{name}-{}", llvm_version().split('.').next().unwrap_or_default()))
 }
 
 fn run_logged(command: &mut Command, folder: &Path) -> Result<()> {
@@ -59,7 +67,6 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
     #[derive(Deserialize)]
     struct Stats {
         programs: u64,
-        afl_executions: u64,
         verdicts: BTreeMap<Verdict, u64>,
         signatures: BTreeMap<String, u64>,
         timeline: Vec<Point>,
@@ -70,35 +77,49 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
         folder,
     )?;
     let stats: Stats = serde_json::from_slice(&fs::read(folder.join("campaign/stats.json"))?)?;
-    let inputs = stats.programs + stats.afl_executions;
+    let inputs = stats.programs;
     let is_bug = |signature: &&String| {
         ![Verdict::Unsupported, Verdict::OurFault].iter().any(|it| signature.starts_with(it.name()))
     };
     Ok(Score {
         inputs,
         reached_backend: inputs - stats.verdicts.get(&Verdict::OurFault).unwrap_or(&0),
-        signatures: stats.signatures.keys().filter(is_bug).count(),
+        signatures: stats.signatures.keys().filter(is_bug).map(|it| without_name(it)).collect::<BTreeSet<_>>().len(),
         timeline: stats.timeline,
     })
 }
 
 fn stress(time: Duration, first_seed: u64) -> Result<Score> {
-    let major = llvm_version().split('.').next().unwrap_or_default().to_owned();
     let (mut runner, mut tally) = (Runner::new(Engine::Persistent { coverage: true })?, Tally::new());
     let start = Instant::now();
     for seed in (first_seed..).take_while(|_| start.elapsed() < time) {
         let arguments = [format!("-seed={seed}"), format!("-size={}", 20 + seed % 281)];
-        let output = Command::new(format!("llvm-stress-{major}")).args(arguments).output()?;
+        let output = llvm_tool("llvm-stress").args(arguments).output()?;
         ensure!(output.status.success(), "llvm-stress failed on seed {seed}");
         tally.record(&runner.run(&Request::ir("stress.ll", output.stdout))?);
     }
     Ok(tally.score)
 }
 
-/// afl-fuzz on the bitcode of the same programs that the AFL++ engine starts from.
-fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
+/// Small kernels such as anyone has: the harness's test cases. afl-fuzz leaves out those that fail.
+fn assemble_cases(folder: &Path) -> Result<()> {
+    fs::create_dir(folder.join("seeds"))?;
+    for case in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/harness/tests/cases"))? {
+        let case = case?;
+        let bitcode = Path::new("seeds").join(case.file_name()).with_extension("bc");
+        run_logged(llvm_tool("llvm-as").arg(case.path()).arg("-o").arg(bitcode), folder)?;
+    }
+    Ok(())
+}
+
+/// The programs that the AFL++ engine starts from, one for each feature.
+fn generate_bitcode(folder: &Path) -> Result<()> {
     let seeds = concat!(env!("CARGO_MANIFEST_DIR"), "/seeds");
-    run_logged(Command::new(KERNELSMITH).args(["gen", "--input", seeds, "--emit", "bc", "-o", "seeds"]), folder)?;
+    run_logged(Command::new(KERNELSMITH).args(["gen", "--input", seeds, "--emit", "bc", "-o", "seeds"]), folder)
+}
+
+/// afl-fuzz on the files in the folder's `seeds`.
+fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
     let mut afl = Command::new("afl-fuzz");
     afl.envs(
         ["AFL_NO_UI", "AFL_NO_AFFINITY", "AFL_SKIP_CPUFREQ", "AFL_FAST_CAL", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES"]

@@ -1,4 +1,4 @@
-//! Gives four ways of making programs one core each for the same time, and compares what they reach and find.
+//! Gives several ways of making programs one core each for the same time, and compares what they reach and find.
 //!
 //!     cargo bench --features benches --bench search -- --time 10m --runs 3
 
@@ -30,7 +30,7 @@ struct Options {
     /// Where the runs, the table and the plot go. A run that is complete there is not repeated
     #[arg(short, long, default_value = "target/search")]
     output: PathBuf,
-    #[arg(long, value_delimiter = ',', default_values = ["seeds", "afl", "stress", "bitcode"])]
+    #[arg(long, value_delimiter = ',', default_values = ["seeds", "afl", "stress", "bitcode", "generated-bitcode"])]
     contenders: Vec<Contender>,
     /// The cores to use, one contender on each [default: all]
     #[arg(long, value_delimiter = ',')]

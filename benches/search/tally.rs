@@ -22,6 +22,7 @@ pub struct Score {
     pub inputs: u64,
     /// The inputs that were valid IR.
     pub reached_backend: u64,
+    /// Counted alike for every contender: unreduced, unchecked, and without names.
     pub signatures: usize,
     pub timeline: Vec<Point>,
 }
@@ -38,6 +39,15 @@ impl Score {
     pub fn last(&self) -> Point {
         self.timeline.last().copied().unwrap_or_default()
     }
+}
+
+/// Signatures end in a name after these words. A mutated name gives one failure hundreds of spellings.
+const BEFORE_A_NAME: [&str; 3] =
+    ["record for builtin type", "unable to translate instruction: llvm", "unexpected import"];
+
+pub fn without_name(signature: &str) -> &str {
+    let end = BEFORE_A_NAME.iter().find_map(|words| Some(signature.find(words)? + words.len()));
+    &signature[..end.unwrap_or(signature.len())]
 }
 
 /// Scores a source of programs that has no reducer, and so counts each signature as a finding.
@@ -59,7 +69,7 @@ impl Tally {
         self.score.reached_backend += u64::from(outcome.verdict() != Verdict::BadInput);
         self.blocks.extend(&outcome.coverage);
         let bugs = outcome.failures.iter().filter(|failure| failure.verdict.is_bug());
-        self.signatures.extend(bugs.map(|failure| failure.signature.clone()));
+        self.signatures.extend(bugs.map(|failure| without_name(&failure.signature).into()));
         self.score.signatures = self.signatures.len();
 
         let seconds = self.start.elapsed().as_secs_f64();

@@ -1,9 +1,10 @@
 //! Features: the names by which seeds and users turn parts of the grammar on and off.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
 
 use crate::ops::{self, table_lines};
 use crate::{UnknownName, serde_by_name};
@@ -41,7 +42,7 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     rows
 });
 
-static BY_NAME: LazyLock<HashMap<&'static str, Feature>> =
+static BY_NAME: LazyLock<FxHashMap<&'static str, Feature>> =
     LazyLock::new(|| Feature::all().map(|feature| (feature.name(), feature)).collect());
 
 impl Feature {
@@ -64,13 +65,20 @@ impl Feature {
         BY_NAME[name]
     }
 
+    /// The feature of each section of the operation tables, in their order.
+    pub(crate) fn of_sections() -> impl Iterator<Item = Self> + Clone {
+        (ROWS.len() - ops::sections().count()..ROWS.len()).map(|index| Self(index as u16))
+    }
+
     pub(crate) fn odds(self) -> f64 {
         self.row().odds
     }
 
     /// The features that an input's options turn on directly, in the order of their codes.
     pub(crate) fn switches() -> impl Iterator<Item = Self> {
-        Self::all().filter(|feature| feature.row().is_switch)
+        static SWITCHES: LazyLock<Vec<Feature>> =
+            LazyLock::new(|| Feature::all().filter(|feature| feature.row().is_switch).collect());
+        SWITCHES.iter().copied()
     }
 
     fn row(self) -> &'static Row {

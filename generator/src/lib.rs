@@ -11,7 +11,7 @@
 //! assert!(module.verify().is_ok());
 //! ```
 //!
-//! Randomness lives only in [`Input::from_seed`]. From an [`Input`] on, everything is a pure function.
+//! Randomness lives only in [`Input::from_seed`] and [`Input::mutant`]. From an [`Input`] on, everything is a pure function.
 
 #![warn(missing_docs)]
 
@@ -26,7 +26,7 @@ mod program;
 mod types;
 
 pub use feature::Feature;
-pub use input::{Input, Kind, Shape, Step, afl_dictionary};
+pub use input::{Input, Kind, Shape, Step};
 pub use ops::OpId;
 pub use options::{Options, Triple};
 pub use program::Program;

@@ -20,6 +20,22 @@ fn any_bytes_are_valid() {
 }
 
 #[test]
+fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
+    let banned: Feature = "vector".parse().unwrap();
+    let shape = Shape { disable: vec![banned], ..Shape::default() };
+    let (mut parent, mut changed, count) = (seeded(0), 0, programs(3000));
+    for number in 0..count {
+        let mutant = parent.mutant(&seeded(number), number, &shape);
+        verified_text(&mutant, &format!("mutant {number}"));
+        assert_eq!(mutant, parent.mutant(&seeded(number), number, &shape));
+        assert!(!mutant.features().contains(&banned) && mutant.steps.len() <= 2 * shape.size, "mutant {number}");
+        changed += u64::from(mutant != parent);
+        parent = mutant;
+    }
+    assert!(changed > count * 99 / 100);
+}
+
+#[test]
 fn all_features_at_once_are_valid() {
     for (seed, triple) in (0..300).zip(["spirv64", "spirv32v1.0", "vulkan1.3"].iter().cycle()) {
         let shape =

@@ -16,10 +16,12 @@ use crate::{Flags, llvm};
 /// Plain bitcode, and bitcode in its wrapper.
 const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
-/// Makes a case of a [`Source::Generated`](crate::Source::Generated). It runs in a worker, once
-/// for each pipeline, and must give the same module each time. It also runs once on no bytes
-/// before the first worker starts, which is the time to fill lazy tables.
-pub type Builder = for<'ctx> fn(&[u8], &'ctx Context) -> Result<Case<'ctx>, LaunchError>;
+/// Decodes a [`Source::Generated`](crate::Source::Generated), in a worker. It also runs once on no bytes before the
+/// first worker starts, which is the time to fill lazy tables.
+pub type Builder = fn(&[u8]) -> Blueprint;
+
+/// Makes a program's case for each of its pipelines, and must give the same module each time.
+pub type Blueprint = Box<dyn for<'ctx> Fn(&'ctx Context) -> Result<Case<'ctx>, LaunchError>>;
 
 /// A module with all that is needed to compile and run it.
 pub struct Case<'ctx> {

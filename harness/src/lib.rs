@@ -22,8 +22,8 @@ mod stock;
 mod symbols;
 mod validator;
 
-pub use afl::Afl;
-pub use case::{Builder, Case, portable_text};
+pub use afl::{Afl, MUTATOR_LIBRARY, Question, Relay};
+pub use case::{Blueprint, Builder, Case, portable_text};
 pub use coverage::{BackendFunction, CoverageLayout};
 pub use device::{Confirmation, Device, DeviceRun};
 pub use flags::Flags;

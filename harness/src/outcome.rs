@@ -113,7 +113,7 @@ pub enum Stage {
 pub enum Phase {
     /// Generating and lowering a module, or parsing it.
     Build,
-    /// Creating and freeing LLVM's context and target machine.
+    /// Creating LLVM's context and target machine, and freeing them and the module.
     Setup,
     /// Verifying IR, and the harness's own bookkeeping.
     Verify,

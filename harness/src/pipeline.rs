@@ -12,7 +12,7 @@ use crate::llvm::{self, Machine};
 use crate::process::{Log, Progress, system};
 use crate::signature::generalize;
 use crate::validator::{self, Validation};
-use crate::{Builder, Case, Failure, Flags, Level, Oracles, Phase, Request, Source, Stage, Verdict};
+use crate::{Blueprint, Builder, Case, Failure, Flags, Level, Oracles, Phase, Request, Source, Stage, Verdict};
 use crate::{StockCommand, Tools, WrongCode, diagnosis, portable_text};
 
 /// For reading a module and for the oracles, which take well under a second.
@@ -36,16 +36,32 @@ pub(crate) enum Event {
     Done(Option<Box<Failure>>),
 }
 
+impl Event {
+    /// Whether only a fault of ours could end the worker before the next event.
+    pub(crate) fn can_wait(&self) -> bool {
+        matches!(self, Self::Compiled(None) | Self::NotValidated(_) | Self::Compared(_))
+    }
+}
+
 /// Boxed, as failures are large and rare.
 type Judged<T = ()> = Result<T, Box<Failure>>;
 
 /// What a worker keeps from one pipeline to the next.
 #[derive(Default)]
 pub(crate) struct Memory {
-    /// Only until the next program.
-    pub reference: Option<Reference>,
     /// What LLVM's options are set to, since setting them goes through all of its thousands.
     flags: Option<Flags>,
+    // The rest is about the current program.
+    blueprint: Option<Blueprint>,
+    /// Known once its module has been verified.
+    instructions: Option<usize>,
+    reference: Option<Reference>,
+}
+
+impl Memory {
+    pub(crate) fn forget_program(&mut self) {
+        *self = Self { flags: self.flags.take(), ..Self::default() };
+    }
 }
 
 pub(crate) struct Pipeline<'a> {
@@ -65,27 +81,25 @@ impl Pipeline<'_> {
         system::limit_cpu_time(OWN_TIME_LIMIT);
         self.progress.enter(Phase::Setup);
         let context = llvm::new_context();
-        let judged = self.run_in(&context);
+        let (case, machine) = self.prepare(&context)?;
+        let judged = self.test(&case, &machine);
+        // For freeing all three.
         self.progress.enter(Phase::Setup);
         judged
     }
 
-    fn run_in(&mut self, context: &Context) -> Judged {
-        let (case, machine) = self.prepare(context)?;
-        let (instructions, triple) = (case.instruction_count(), case.triple());
-        (self.tell)(Event::Instructions(instructions));
-        if self.request.artefacts {
-            (self.tell)(Event::Original(portable_text(&case.module)));
-        }
+    fn test(&mut self, case: &Case, machine: &Machine) -> Judged {
+        let instructions = self.memory.instructions.unwrap_or_else(|| self.introduce(case));
+        self.memory.instructions = Some(instructions);
         if self.request.oracles == Oracles::All && self.memory.reference.is_none() {
-            self.memory.reference = Some(self.run_reference(&case)?);
+            self.memory.reference = Some(self.run_reference(case)?);
         }
 
         let by_size = BASE_TIME_LIMIT + TIME_LIMIT_PER_INSTRUCTION * instructions as u32;
         let time_limit = self.request.time_limit.unwrap_or(by_size * self.tools.map_or(1, |_| SLOWNESS_OF_TOOLS));
         let (code, optimized) = match self.tools {
-            Some(tools) => self.compile_with(tools, &case, time_limit)?,
-            None => (self.compile(&case, &machine, time_limit)?, None),
+            Some(tools) => self.compile_with(tools, case, time_limit)?,
+            None => (self.compile(case, machine, time_limit)?, None),
         };
         (self.tell)(Event::Compiled(self.request.artefacts.then(|| code.clone())));
         if self.request.oracles == Oracles::None {
@@ -95,7 +109,17 @@ impl Pipeline<'_> {
             (self.tell)(Event::NotValidated("assembly output".into()));
             return Ok(());
         }
-        self.judge(&code, &triple, optimized.as_deref())
+        self.judge(&code, &case.triple(), optimized.as_deref())
+    }
+
+    /// Tells of a program that is new to this worker, and gives the count of its instructions.
+    fn introduce(&self, case: &Case) -> usize {
+        let instructions = case.instruction_count();
+        (self.tell)(Event::Instructions(instructions));
+        if self.request.artefacts {
+            (self.tell)(Event::Original(portable_text(&case.module)));
+        }
+        instructions
     }
 
     /// A verified module with its target's layout, and the machine for it. Each pipeline builds its
@@ -104,7 +128,8 @@ impl Pipeline<'_> {
         self.progress.enter(Phase::Build);
         let (case, name, blame) = match &self.request.source {
             Source::Generated(bytes) => {
-                let case = (self.build)(bytes, context).map_err(|error| error.to_string());
+                let blueprint = self.memory.blueprint.get_or_insert_with(|| (self.build)(bytes));
+                let case = blueprint(context).map_err(|error| error.to_string());
                 (case, "generated module", Verdict::OurFault)
             }
             Source::Ir { name, bytes } => (Case::read(name, bytes, context), name.as_str(), Verdict::BadInput),
@@ -126,8 +151,9 @@ impl Pipeline<'_> {
         let machine = Machine::new(&case.triple(), self.level).map_err(|it| reject(blame, &it))?;
         machine.set_layout(&case.module);
         self.progress.enter(Phase::Verify);
-        let verified = case.module.verify();
-        verified.map_err(|reason| reject(blame, &reason.to_string_lossy()))?;
+        if self.memory.instructions.is_none() {
+            case.module.verify().map_err(|reason| reject(blame, &reason.to_string_lossy()))?;
+        }
         Ok((case, machine))
     }
 

@@ -16,6 +16,8 @@ pub enum Engine {
         /// Whether to record the blocks that each program reaches.
         coverage: bool,
     },
+    /// The same with no coverage and a new process for each program, to measure what persistence gains.
+    Forking,
     /// The linked LLVM, unpatched, in a new process for each pipeline.
     Fresh,
     /// The `opt` and `llc` of any build.

@@ -56,7 +56,7 @@ pub(crate) fn generalize(message: &str) -> String {
         LazyLock::new(|| VARYING.map(|(from, to)| (Regex::new(from).unwrap(), to)).into());
     let line = message.trim().lines().next().unwrap_or_default();
     let unhandled = pattern!(
-        r"^(unable to [a-z ]+?|cannot select|Intrinsic selection not implemented|VReg has no [a-z]+ after selection): (.*)"
+        r"^(unable to [a-z ]+?|cannot select|Intrinsic selection not implemented|VReg has no [a-z]+ after selection|Unknown function in): ?(.*)"
     );
     if let Some(found) = unhandled.captures(line) {
         return format!("{}: {}", &found[1], operation(&found[2]));
@@ -147,6 +147,7 @@ mod tests {
                 "unable to legalize instruction: %3:_(s32) = G_FEXP10 %2:_ (in function: Op)",
                 "unable to legalize instruction: G_FEXP10",
             ),
+            ("Unknown function in:%9:iid = OpFunctionCall %3:type, %8:fid", "Unknown function in: OpFunctionCall"),
             (
                 "OpStore Pointer <id> '14[%out]'s type does not match Object <id> '9[%9]'s type.\n  OpStore",
                 "OpStore Pointer <id> _s type does not match Object <id> _s type.",

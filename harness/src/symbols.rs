@@ -4,11 +4,12 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::{ptr, slice};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 unsafe extern "C" {
     fn __cxa_demangle(name: *const c_char, buffer: *mut c_char, length: *mut usize, status: *mut c_int) -> *mut c_char;
@@ -86,6 +87,14 @@ impl Symbols {
         let loaded = headers.filter(|it| it.p_type(self.elf.endian()) == object::elf::PT_LOAD);
         let lowest = loaded.map(|it| it.p_vaddr(self.elf.endian())).min();
         self.bias + lowest.unwrap_or(0) as usize
+    }
+
+    /// The addresses of each segment that can't be written, and whether it is code.
+    pub(crate) fn read_only_segments(&self) -> impl Iterator<Item = (Range<usize>, bool)> {
+        self.elf.segments().filter(|it| !it.permissions().writable()).map(|it| {
+            let start = self.bias + it.address() as usize;
+            (start..start + it.size() as usize, it.permissions().executable())
+        })
     }
 
     /// The file's bytes from a loaded address to the end of its segment.

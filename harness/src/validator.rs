@@ -36,6 +36,12 @@ struct Diagnostic {
 }
 
 #[repr(C)]
+struct Binary {
+    start: *const u32,
+    words: usize,
+}
+
+#[repr(C)]
 struct Text {
     start: *const u8,
     length: usize,
@@ -63,24 +69,31 @@ pub fn validator_version() -> String {
 
 /// Validates a module in the environment of the triple that it was compiled for.
 pub fn validate(words: &[u32], triple: &str) -> Validation {
-    type Validate = extern "C" fn(Context, *const u32, usize, *mut *mut Diagnostic) -> c_int;
     let environment = vulkan_environment(triple).unwrap_or(UNIVERSAL);
     let Some(context) = context(environment) else {
         return Validation::Unknown(format!("unknown environment {environment}"));
     };
-    let mut diagnostic = ptr::null_mut();
-    // SAFETY: the signatures are those of libspirv.h, and a diagnostic is ours to destroy.
-    let message = unsafe {
-        let validate = function::<Validate>("spvValidateBinary");
-        let status = validate(context, words.as_ptr(), words.len(), &mut diagnostic);
+    // Making up names takes a third of the time, and only a message needs them.
+    match complaint(context, words, false).and_then(|_| complaint(context, words, true)) {
+        None => Validation::Valid,
+        Some(message) => judge_rejection(words, message),
+    }
+}
+
+fn complaint(context: Context, words: &[u32], friendly_names: bool) -> Option<String> {
+    type Options = *mut c_void;
+    type Validate = extern "C" fn(Context, Options, *const Binary, *mut *mut Diagnostic) -> c_int;
+    let (binary, mut diagnostic) = (Binary { start: words.as_ptr(), words: words.len() }, ptr::null_mut());
+    // SAFETY: the signatures are those of libspirv.h, and the options and the diagnostic are ours to destroy.
+    unsafe {
+        let options = function::<extern "C" fn() -> Options>("spvValidatorOptionsCreate")();
+        function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetFriendlyNames")(options, friendly_names);
+        let status = function::<Validate>("spvValidateWithOptions")(context, options, &binary, &mut diagnostic);
+        function::<extern "C" fn(Options)>("spvValidatorOptionsDestroy")(options);
         let said = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message));
         let message = said.map(|said| said.to_string_lossy().trim().to_owned());
         function::<extern "C" fn(*mut Diagnostic)>("spvDiagnosticDestroy")(diagnostic);
         (status != 0).then(|| message.unwrap_or_default())
-    };
-    match message {
-        None => Validation::Valid,
-        Some(message) => judge_rejection(words, message),
     }
 }
 

@@ -135,6 +135,12 @@ fn an_import_is_unexpected_only_if_no_other_module_could_define_it() {
 }
 
 #[test]
+fn a_name_that_is_not_utf8_is_no_mismatch() {
+    let calling = per_item("%x = call i32 @external(i32 1)").replace("@external", r#"@"caf\E9""#);
+    assert!(matches!(reference(&calling).compare_spirv(&compile(&calling, &[])), Comparison::Skip(_)));
+}
+
+#[test]
 fn a_damaged_binary_never_panics() {
     let text = per_item(CASES[0].0);
     let (reference, original) = (reference(&text), compile(&text, &[]));

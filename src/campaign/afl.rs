@@ -1,176 +1,144 @@
-//! AFL++ as a source: starts its instances, and hands on what they save.
+//! AFL++ as a source. Its instances keep the queue and choose parents; the mutants are ours, and the jobs run them.
 
-use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
-use kernelsmith_generator::{Input, MAX_INPUT_BYTES, Shape, afl_dictionary};
+use kernelsmith_generator::{Input, MAX_INPUT_BYTES, Shape};
+use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay};
 use regex::Regex;
 
-use super::source::{Next, Source};
+use super::source::{Candidate, Next, Shard, Source};
 use crate::child::Tethered;
-use crate::store::{Stats, Writer};
+use crate::store::Writer;
 
 static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/seeds");
 
-const SCAN_EVERY: Duration = Duration::from_secs(1);
-/// Above the harness's own limit, which is in CPU time and tells where a compile hangs.
-const TIMEOUT_MILLISECONDS: &str = "15000";
-const ENVIRONMENT: [&str; 6] = [
-    "AFL_AUTORESUME",
-    "AFL_NO_UI",
-    "AFL_NO_AFFINITY",
-    "AFL_SKIP_CPUFREQ",
-    // The harness reports crashes itself, so no core dump delays them.
-    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES",
-    // Calibrating costs many runs for each input, and a run here is slow.
-    "AFL_FAST_CAL",
+const PATIENCE: Duration = Duration::from_millis(50);
+/// It only has to outlast a stall of the machine, since the jobs have limits of their own.
+const TIMEOUT_MILLISECONDS: &str = "600000";
+const ENVIRONMENT: [(&str, &str); 9] = [
+    ("AFL_AUTORESUME", "1"),
+    ("AFL_NO_UI", "1"),
+    ("AFL_NO_AFFINITY", "1"),
+    ("AFL_SKIP_CPUFREQ", "1"),
+    // No input crashes afl-fuzz's own target.
+    ("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "1"),
+    ("AFL_CUSTOM_MUTATOR_LIBRARY", "./mutator.so"),
+    ("AFL_CUSTOM_MUTATOR_ONLY", "1"),
+    // Trimming would take a hundred compiles for each entry of the queue.
+    ("AFL_DISABLE_TRIM", "1"),
+    // In minutes.
+    ("AFL_SYNC_TIME", "1"),
 ];
 
 pub struct Afl {
+    /// First, so that they are stopped before their questions go unanswered, which they would take for an error.
     instances: Vec<Instance>,
-    shape: Shape,
-    seen: HashSet<PathBuf>,
-    /// New coverage at the front, since it is quickly filed, and failures behind it.
-    waiting: VecDeque<PathBuf>,
-    scanned: Instant,
-    executions: u64,
+    waiting: Receiver<Candidate>,
+    left: u64,
+}
+
+/// How a campaign's instances take part in a larger run.
+pub struct Team {
+    pub jobs: usize,
+    pub shard: Shard,
+    /// AFL++'s output folder, if other machines share it.
+    pub sync: Option<PathBuf>,
+}
+
+impl Team {
+    /// The main instance passes the others' finds around. A lone one is better off without that role, in which it
+    /// would walk its queue in order.
+    fn main_job(&self) -> Option<usize> {
+        (self.shard.index() == 0 && (self.jobs > 1 || self.sync.is_some())).then_some(0)
+    }
 }
 
 struct Instance {
     process: Tethered,
-    folder: PathBuf,
     log: PathBuf,
 }
 
 impl Afl {
-    /// Starts `jobs` instances, which make `count` runs between them if that is given.
-    /// `arguments` give `shape` to their harness.
-    pub fn start(folder: &Writer, jobs: usize, count: Option<u64>, shape: Shape, arguments: &[String]) -> Result<Self> {
+    /// Starts an instance for each job. They give `count` programs between them.
+    pub fn start(folder: &Writer, team: &Team, count: u64, shape: &Shape) -> Result<Self> {
         for seed in SEEDS.files() {
             folder.write(Path::new("afl/seeds").join(seed.path()), seed.contents())?;
         }
-        folder.write("afl/dictionary.txt", afl_dictionary().as_bytes())?;
-        let root = std::path::absolute(folder.root())?;
+        folder.write("afl/mutator.so", MUTATOR_LIBRARY)?;
+        let home = folder.root().join("afl");
+        let sync = path::absolute(team.sync.clone().unwrap_or(home.join("out")))?;
+        let (queue, waiting) = mpsc::channel();
         let start = |job: usize| {
-            let name = format!("job{job}");
-            let log = root.join(format!("afl/{name}.log"));
+            let name = format!("shard{}-job{job}", team.shard.index());
+            let log = home.join(format!("{name}.log"));
             let output = File::create(&log)?;
             let mut command = Command::new("afl-fuzz");
-            command.current_dir(root.join("afl")).envs(ENVIRONMENT.map(|name| (name, "1")));
-            command.args(["-i", "seeds", "-o", "out", "-x", "dictionary.txt"]);
-            command.args([if job == 0 { "-M" } else { "-S" }, &name]);
+            command.current_dir(&home).envs(ENVIRONMENT).args(["-i", "seeds", "-o"]).arg(&sync);
+            command.args([if team.main_job() == Some(job) { "-M" } else { "-S" }, &name]);
             command.args(["-t", TIMEOUT_MILLISECONDS, "-G", &MAX_INPUT_BYTES.to_string()]);
-            if let Some(count) = count {
-                command.args(["-E", &count.div_ceil(jobs as u64).to_string()]);
-            }
-            command.arg("--").arg(std::env::current_exe()?);
-            command.args(["harness", "--known"]).arg(&root).args(arguments);
+            let relay = Relay::attach(&mut command, std::env::current_exe()?)?;
             command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
             // Ctrl-C is for us, and we stop the instances.
             let process = Tethered::spawn(command.process_group(0));
-            Ok(Instance {
-                process: process.context("--engine afl needs AFL++ (the afl++ package)")?,
-                folder: root.join("afl/out").join(name),
-                log,
-            })
+            let process = process.context("--engine afl needs AFL++ (the afl++ package)")?;
+            let (queue, shape) = (queue.clone(), shape.clone());
+            thread::spawn(move || answer(relay, &queue, &shape));
+            Ok(Instance { process, log })
         };
-        let mut afl = Self {
-            instances: (0..jobs).map(start).collect::<Result<_>>()?,
-            shape,
-            seen: HashSet::new(),
-            waiting: VecDeque::new(),
-            scanned: Instant::now(),
-            executions: 0,
-        };
-        // The instances go on counting from where an earlier run left off.
-        afl.executions = afl.instances.iter().map(Instance::executions).sum();
-        Ok(afl)
+        Ok(Self { instances: (0..team.jobs).map(start).collect::<Result<_>>()?, waiting, left: count })
     }
+}
 
-    fn scan(&mut self) {
-        for instance in &self.instances {
-            for (kind, path) in instance.saved_inputs() {
-                if self.seen.insert(path.clone()) {
-                    match kind == "queue" {
-                        true => self.waiting.push_front(path),
-                        false => self.waiting.push_back(path),
-                    }
-                }
+/// Serves one instance, until it or the campaign ends.
+fn answer(mut relay: Relay, queue: &Sender<Candidate>, shape: &Shape) -> io::Result<()> {
+    loop {
+        match relay.question()? {
+            Question::Mutate { parent, other, number } => {
+                let mutant = Input::from_bytes(&parent).mutant(&Input::from_bytes(&other), number, shape);
+                relay.give_mutant(&mutant.to_bytes())?;
+            }
+            Question::Run(bytes) => {
+                let (feedback, blocks) = mpsc::channel();
+                let candidate = Candidate::decoded(Input::from_bytes(&bytes), shape);
+                drop(queue.send(Candidate { feedback: Some(feedback), ..candidate }));
+                relay.give_blocks(&blocks.recv().map_err(io::Error::other)?)?;
             }
         }
-        self.scanned = Instant::now();
     }
 }
 
 impl Source for Afl {
     fn next(&mut self) -> Result<Next> {
-        if self.scanned.elapsed() >= SCAN_EVERY {
-            let mut running = false;
-            for instance in &mut self.instances {
-                running |= instance.is_running()?;
-            }
-            self.scan();
-            if !running && self.waiting.is_empty() {
-                return Ok(Next::End);
-            }
+        if self.left == 0 {
+            return Ok(Next::End);
         }
-        // AFL++ renames and rewrites its files, so one may be gone by now.
-        let path = self.waiting.pop_front();
-        let Some(bytes) = path.and_then(|path| fs::read(path).ok()) else {
+        self.instances.iter_mut().try_for_each(Instance::check)?;
+        let Ok(candidate) = self.waiting.recv_timeout(PATIENCE) else {
             return Ok(Next::Later);
         };
-        Ok(Next::decoded(Input::from_bytes(&bytes), &self.shape))
-    }
-
-    fn note(&mut self, stats: &mut Stats) {
-        let executions: u64 = self.instances.iter().map(Instance::executions).sum();
-        stats.counts.afl_executions += executions.saturating_sub(self.executions);
-        self.executions = self.executions.max(executions);
+        self.left -= 1;
+        Ok(Next::Ready(Box::new(|| candidate)))
     }
 }
 
 impl Instance {
-    fn is_running(&mut self) -> Result<bool> {
-        match self.process.ended()? {
-            None => Ok(true),
-            Some(status) if status.success() => Ok(false),
-            Some(status) => {
-                let log = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
-                let log = Regex::new(r"\x1b[\[(][0-9;?]*\w|[\x0e\x0f]")?.replace_all(&log, "");
-                let reason = log.lines().rfind(|line| line.contains("[-]")).unwrap_or("");
-                bail!("afl-fuzz ended ({status}): {reason}; see {}", self.log.display())
-            }
-        }
-    }
-
-    /// Each saved input, after the name of its folder. Those of earlier runs are in dated folders.
-    fn saved_inputs(&self) -> impl Iterator<Item = (String, PathBuf)> {
-        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-        let name = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-        let kinds = ["queue", "crashes", "hangs"];
-        let folders = entries(self.folder.clone());
-        let folders = folders.filter(move |it| kinds.iter().any(|kind| name(it).starts_with(kind)));
-        folders.flat_map(move |folder| {
-            let files = entries(folder.path());
-            // What one instance took from another has been seen there.
-            let own = move |it: &fs::DirEntry| name(it).starts_with("id") && !name(it).contains("sync:");
-            files.filter(own).map(move |file| (name(&folder), file.path()))
-        })
-    }
-
-    /// From the last line of `plot_data`, which AFL++ writes more often than `fuzzer_stats`.
-    fn executions(&self) -> u64 {
-        let text = fs::read_to_string(self.folder.join("plot_data")).unwrap_or_default();
-        let names = text.lines().next().unwrap_or_default();
-        let last = text.lines().next_back().unwrap_or_default();
-        let mut fields = names.split(',').zip(last.split(','));
-        let field = fields.find(|(name, _)| name.trim() == "total_execs");
-        field.and_then(|(_, value)| value.trim().parse().ok()).unwrap_or(0)
+    /// Fails with afl-fuzz's own reason if it has ended.
+    fn check(&mut self) -> Result<()> {
+        let Some(status) = self.process.ended()? else {
+            return Ok(());
+        };
+        let log = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
+        let log = Regex::new(r"\x1b[\[(][0-9;?]*\w|[\x0e\x0f]")?.replace_all(&log, "");
+        let reason = log.lines().rfind(|line| line.contains("[-]")).unwrap_or("");
+        bail!("afl-fuzz ended ({status}): {reason}; see {}", self.log.display())
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Failure, Outcome, Verdict};
 
-use super::source::Next;
+use super::source::{Candidate, Next};
 use super::state::Campaign;
 use crate::store::{Place, TriageCounts};
 use crate::triage::{Cause, Evidence, Lab, Lead, Origin, Study, Target, reduce};
@@ -16,7 +16,8 @@ use crate::triage::{Cause, Evidence, Lab, Lead, Origin, Study, Target, reduce};
 /// Tries that one reduction may take, beside one for each step. Each try of a hang takes long.
 const REDUCTION_BUDGET: usize = 400;
 const HANG_REDUCTION_BUDGET: usize = 100;
-const IDLE: Duration = Duration::from_millis(20);
+/// Leaves the source to others for a moment.
+const IDLE: Duration = Duration::from_millis(1);
 /// What rules name instead of a finding, for a failure that `--baseline` has too.
 const BASELINE: &str = "baseline";
 
@@ -56,13 +57,15 @@ impl<'a, 'c> Job<'a, 'c> {
         Ok(())
     }
 
-    fn fuzz(&mut self, (mut input, mut origin): (Input, Origin)) -> Result<()> {
+    fn fuzz(&mut self, Candidate { mut input, mut origin, feedback }: Candidate) -> Result<()> {
         let unrestricted = input.clone();
         let exempt = self.campaign.restrictions.read().unwrap().steer(&mut input);
         if input != unrestricted {
             origin.command = None;
         }
         let outcome = self.lab.run(&input)?;
+        // A source that has stopped needs no answer.
+        feedback.inspect(|source| drop(source.send(outcome.coverage.clone())));
         self.campaign.observe_program(&input, &outcome)?;
         match outcome.failure() {
             None if exempt => {

@@ -17,7 +17,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::store::{Finding, Stats, Writer};
 use crate::triage::{Confirmer, Lab};
-pub use afl::Afl;
+pub use afl::{Afl, Team};
 use job::Job;
 use progress::Progress;
 pub use source::{Files, Seeds, Shard, Source};

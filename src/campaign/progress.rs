@@ -59,10 +59,7 @@ fn status_line(stats: &Stats) -> String {
     let clean = 100 * (counts.clean() - earlier.clean) / programs.max(1);
     let rate = programs as f64 / (counts.seconds - earlier.seconds);
     let time = humantime::format_duration(Duration::from_secs(counts.seconds as u64));
-    let mut parts = vec![match counts.afl_executions {
-        0 => format!("{} programs ({rate:.0}/s, {clean}% clean)", counts.programs),
-        executions => format!("{executions} runs of AFL++, {} saved", counts.programs),
-    }];
+    let mut parts = vec![format!("{} programs ({rate:.0}/s, {clean}% clean)", counts.programs)];
     if stats.blocks > 0 {
         parts.push(format!("{}/{} blocks", stats.blocks_reached, stats.blocks));
     }

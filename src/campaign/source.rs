@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::mpsc::Sender;
 
 use anyhow::Result;
 use kernelsmith_generator::{Input, Shape};
@@ -20,16 +21,25 @@ pub trait Source {
 
 pub enum Next {
     /// A job makes the program, outside the lock.
-    Ready(Box<dyn FnOnce() -> (Input, Origin)>),
+    Ready(Box<dyn FnOnce() -> Candidate>),
+    /// The source has waited a moment for one, in vain.
     Later,
     End,
 }
 
-impl Next {
+/// A program to run.
+pub struct Candidate {
+    pub input: Input,
+    pub origin: Origin,
+    /// Where the source waits for the blocks that it reaches.
+    pub feedback: Option<Sender<Vec<u32>>>,
+}
+
+impl Candidate {
     /// An input that no seed gave, held to `shape`.
     pub fn decoded(mut input: Input, shape: &Shape) -> Self {
         input.restrict(shape);
-        Self::Ready(Box::new(|| (input, Origin::default())))
+        Self { input, origin: Origin::default(), feedback: None }
     }
 }
 
@@ -42,6 +52,10 @@ pub struct Shard {
 
 impl Shard {
     pub const ONLY: Self = Self { index: 0, count: 1 };
+
+    pub fn index(self) -> u64 {
+        self.index
+    }
 }
 
 impl FromStr for Shard {
@@ -90,7 +104,7 @@ impl Source for Seeds {
         let command = format!("kernelsmith gen --seed {seed} {}", self.arguments.join(" "));
         let origin = Origin { seed: Some(seed), command: Some(command.trim_end().into()) };
         let shape = self.shape.clone();
-        Ok(Next::Ready(Box::new(move || (Input::from_seed(seed, &shape), origin))))
+        Ok(Next::Ready(Box::new(move || Candidate { input: Input::from_seed(seed, &shape), origin, feedback: None })))
     }
 
     fn note(&mut self, stats: &mut Stats) {
@@ -106,10 +120,11 @@ pub struct Files {
 
 impl Source for Files {
     fn next(&mut self) -> Result<Next> {
-        Ok(match self.paths.next() {
-            Some(path) => Next::decoded(program::read_input(&path)?, &self.shape),
-            None => Next::End,
-        })
+        let Some(path) = self.paths.next() else {
+            return Ok(Next::End);
+        };
+        let candidate = Candidate::decoded(program::read_input(&path)?, &self.shape);
+        Ok(Next::Ready(Box::new(|| candidate)))
     }
 }
 
@@ -120,7 +135,7 @@ mod tests {
     fn seeds(first: u64, count: u64, shard: &str) -> Vec<u64> {
         let mut source = Seeds::new(first, count, shard.parse().unwrap(), Shape::default(), vec![]);
         let next = || match source.next().unwrap() {
-            Next::Ready(make) => make().1.seed,
+            Next::Ready(make) => make().origin.seed,
             _ => None,
         };
         std::iter::from_fn(next).collect()

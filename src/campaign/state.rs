@@ -14,8 +14,9 @@ use super::{Progress, Source, Summary};
 use crate::store::{Coverage, Ledger, Stats, Writer};
 use crate::triage::{Confirmer, Lead, Profile, Restrictions, Rule, Teacher};
 
-/// An experiment costs about a third of a program, so triage gets up to two thirds of the time.
-const EXPERIMENTS_PER_PROGRAM: u64 = 6;
+/// An experiment costs about a third of a program, so triage gets up to half of the time. Twice that
+/// made programs no cleaner, and found less.
+const EXPERIMENTS_PER_PROGRAM: u64 = 3;
 /// Among the first programs most fail, and nothing pays like learning, so each earns more.
 const EARLY_PROGRAMS: u64 = 600;
 const EXPERIMENTS_PER_EARLY_PROGRAM: u64 = 40;
@@ -141,9 +142,8 @@ impl<'a> Campaign<'a> {
     /// Whether there is time for more than new signatures. Counts, unlike times, hold under load.
     pub fn has_budget(&self) -> bool {
         let counts = &self.stats.lock().unwrap().counts;
-        let programs = counts.programs + counts.afl_executions;
-        let early = EXPERIMENTS_PER_EARLY_PROGRAM * programs.min(EARLY_PROGRAMS);
-        counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * programs
+        let early = EXPERIMENTS_PER_EARLY_PROGRAM * counts.programs.min(EARLY_PROGRAMS);
+        counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * counts.programs
     }
 
     /// Queues those of `leads` that have a new signature.

@@ -16,15 +16,24 @@ use crate::program::Listing;
 
 /// Seeds to try for each passing program, before concluding that too few of this shape pass.
 const SEEDS_PER_PROGRAM: usize = 50;
+/// The ways take turns this often, so that a change in the machine's load falls on all alike.
+const PROGRAMS_PER_TURN: usize = 20;
 const SCRIPT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// The ways through a runner: name, engine, oracles and jobs.
-const LOOPS: [(&str, Engine, Oracles, usize); 4] = [
+const LOOPS: [(&str, Engine, Oracles, usize); 5] = [
     ("loop, no coverage or oracles", Engine::Persistent { coverage: false }, Oracles::None, 1),
     ("loop, coverage and all oracles", Engine::Persistent { coverage: true }, Oracles::All, 1),
     ("the same in two jobs", Engine::Persistent { coverage: true }, Oracles::All, 2),
-    ("a process per pipeline, no oracles", Engine::Fresh, Oracles::None, 1),
+    ("a fork per program, no oracles", Engine::Forking, Oracles::None, 1),
+    ("a cold fork per level, no oracles", Engine::Fresh, Oracles::None, 1),
 ];
+
+// Positions in `LOOPS`.
+const PLAIN: usize = 0;
+const FULL: usize = 1;
+const TWO_JOBS: usize = 2;
+const FORKING: usize = 3;
 
 #[derive(Args)]
 pub struct Bench {
@@ -45,12 +54,20 @@ struct Programs {
     instructions: Vec<usize>,
 }
 
-/// One run over the programs, in seconds a program.
-struct Round {
-    wall: f64,
+/// The time that one way took.
+#[derive(Clone, Copy, Default)]
+struct Spent {
+    wall: Duration,
     /// From seed to input, which happens outside the worker.
-    seeding: f64,
-    phases: [f64; Phase::ALL.len()],
+    seeding: Duration,
+    phases: Times,
+}
+
+/// One run over the programs in each way.
+#[derive(Default)]
+struct Round {
+    loops: [Spent; LOOPS.len()],
+    script: Duration,
 }
 
 impl Bench {
@@ -62,16 +79,19 @@ impl Bench {
         };
         let mut runners = LOOPS.iter().map(start).collect::<io::Result<Vec<_>>>()?;
 
-        // The ways take turns, so that a change in the machine's load falls on all alike.
-        let (mut loops, mut script) = (LOOPS.map(|_| Vec::new()), Vec::new());
-        for round in 1..=self.rounds.get() {
-            eprintln!("round {round} of {}", self.rounds);
-            for ((rounds, runners), (_, _, oracles, _)) in loops.iter_mut().zip(&mut runners).zip(LOOPS) {
-                rounds.push(programs.through_all(runners, oracles)?);
+        let mut rounds = Vec::new();
+        for number in 1..=self.rounds.get() {
+            eprintln!("round {number} of {}", self.rounds);
+            let mut round = Round::default();
+            for seeds in programs.seeds.chunks(PROGRAMS_PER_TURN) {
+                for ((spent, runners), (_, _, oracles, _)) in round.loops.iter_mut().zip(&mut runners).zip(LOOPS) {
+                    programs.through_all(seeds, runners, oracles, spent)?;
+                }
+                round.script += programs.through_script(seeds, &tools)?;
             }
-            script.push(programs.through_script(&tools)?);
+            rounds.push(round);
         }
-        print(&programs, &loops, median(script))?;
+        print(&programs, &rounds)?;
         Ok(Status::NoBug)
     }
 }
@@ -97,36 +117,42 @@ impl Programs {
         Ok(Self { shape, seeds, instructions })
     }
 
-    /// Each runner takes every program, all at the same time.
-    fn through_all(&self, runners: &mut [Runner], oracles: Oracles) -> io::Result<Round> {
-        let (start, jobs) = (Instant::now(), runners.len());
-        let mut results = thread::scope(|scope| {
-            let threads: Vec<_> = runners.iter_mut().map(|it| scope.spawn(move || self.through(it, oracles))).collect();
+    /// Each runner takes every one of `seeds`, all at the same time.
+    fn through_all(
+        &self,
+        seeds: &[u64],
+        runners: &mut [Runner],
+        oracles: Oracles,
+        spent: &mut Spent,
+    ) -> io::Result<()> {
+        let jobs = runners.len() as u32;
+        let through = |runner| self.through(seeds, runner, oracles);
+        let each = thread::scope(|scope| {
+            let threads: Vec<_> = runners.iter_mut().map(|runner| scope.spawn(move || through(runner))).collect();
             threads.into_iter().map(|it| it.join().expect("a job panicked")).collect::<io::Result<Vec<_>>>()
         })?;
-        let (seeding, times) = results.swap_remove(0);
-        Ok(Round {
-            wall: self.each(start.elapsed()) / jobs as f64,
-            seeding: self.each(seeding),
-            phases: Phase::ALL.map(|phase| self.each(times[phase])),
-        })
+        spent.wall += each.iter().map(|it| it.wall).max().unwrap_or_default() / jobs;
+        spent.seeding += each[0].seeding;
+        spent.phases += each[0].phases;
+        Ok(())
     }
 
-    fn through(&self, runner: &mut Runner, oracles: Oracles) -> io::Result<(Duration, Times)> {
-        let (mut seeding, mut times) = (Duration::ZERO, Times::default());
-        for &seed in &self.seeds {
+    fn through(&self, seeds: &[u64], runner: &mut Runner, oracles: Oracles) -> io::Result<Spent> {
+        let mut spent = Spent::default();
+        for &seed in seeds {
             let start = Instant::now();
             let bytes = Input::from_seed(seed, &self.shape).to_bytes();
-            seeding += start.elapsed();
-            times += runner.run(&Request { oracles, ..Request::generated(bytes) })?.times;
+            spent.seeding += start.elapsed();
+            spent.phases += runner.run(&Request { oracles, ..Request::generated(bytes) })?.times;
+            spent.wall += start.elapsed();
         }
-        Ok((seeding, times))
+        Ok(spent)
     }
 
     /// The script is handed its files for free.
-    fn through_script(&self, tools: &Tools) -> io::Result<f64> {
+    fn through_script(&self, seeds: &[u64], tools: &Tools) -> io::Result<Duration> {
         let mut spent = Duration::ZERO;
-        for &seed in &self.seeds {
+        for &seed in seeds {
             let text = Listing::of(&Input::from_seed(seed, &self.shape)).text("a benchmark", Level::O0);
             let start = Instant::now();
             for level in Level::ALL {
@@ -134,52 +160,58 @@ impl Programs {
             }
             spent += start.elapsed();
         }
-        Ok(self.each(spent))
-    }
-
-    fn each(&self, total: Duration) -> f64 {
-        total.as_secs_f64() / self.seeds.len() as f64
+        Ok(spent)
     }
 }
 
 impl Round {
     /// What LLVM itself needs for modules that are already built.
-    fn bare(&self) -> f64 {
+    fn bare(&self) -> Duration {
         let is_llvm = |phase: &Phase| *phase == Phase::Setup || phase.stage().is_some();
-        Phase::ALL.into_iter().filter(is_llvm).map(|phase| self.phases[phase as usize]).sum()
+        Phase::ALL.into_iter().filter(is_llvm).map(|phase| self.loops[PLAIN].phases[phase]).sum()
     }
 }
 
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
+/// One of a round's times.
+type Time<'a> = &'a dyn Fn(&Round) -> Duration;
 
-fn print(programs: &Programs, loops: &[Vec<Round>; LOOPS.len()], script: f64) -> io::Result<()> {
+fn print(programs: &Programs, rounds: &[Round]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     let Programs { seeds, instructions, .. } = programs;
     let (count, tried, size) = (seeds.len(), seeds[seeds.len() - 1] + 1, instructions[seeds.len() / 2]);
     writeln!(out, "{count} passing programs of the first {tried} seeds, {size} instructions at the median\n")?;
 
-    let bare = median(loops[0].iter().map(Round::bare));
-    let walls = loops.each_ref().map(|rounds| median(rounds.iter().map(|it| it.wall)));
-    let ways = LOOPS.map(|(name, ..)| name).into_iter().zip(walls);
+    // A ratio is taken within each round, and then its median.
+    let ratio = |time: Time, to: Time| {
+        let mut ratios: Vec<f64> = rounds.iter().map(|round| time(round).div_duration_f64(to(round))).collect();
+        ratios.sort_by(f64::total_cmp);
+        ratios[ratios.len() / 2]
+    };
+    let seconds_each = |time: Time| ratio(time, &|_| Duration::from_secs(count as u64));
+    let wall = |way: usize| move |round: &Round| round.loops[way].wall;
+
     writeln!(out, "{:36}{:>12}{:>14}", "", "programs/s", "of bare LLVM")?;
-    for (name, seconds) in [("bare LLVM", bare)].into_iter().chain(ways).chain([("opt, llc and spirv-val", script)]) {
-        writeln!(out, "{name:36}{:12.1}{:13.0}%", 1.0 / seconds, 100.0 * bare / seconds)?;
+    let mut print_rate = |name: &str, time: Time| {
+        writeln!(out, "{name:36}{:12.1}{:13.1}%", 1.0 / seconds_each(time), 100.0 * ratio(&Round::bare, time))
+    };
+    print_rate("bare LLVM", &Round::bare)?;
+    for (way, (name, ..)) in LOOPS.into_iter().enumerate() {
+        print_rate(name, &wall(way))?;
     }
+    print_rate("opt, llc and spirv-val", &|round| round.script)?;
 
-    let full = &loops[1];
-    let seeding = ("seed to input".to_owned(), median(full.iter().map(|it| it.seeding)));
-    let phases = Phase::ALL.map(|phase| (phase.to_string(), median(full.iter().map(|it| it.phases[phase as usize]))));
     writeln!(out, "\n{:36}{:>12}{:>14}", "with coverage and all oracles", "ms/program", "of bare LLVM")?;
-    for (name, seconds) in [seeding].into_iter().chain(phases) {
-        writeln!(out, "{name:36}{:12.3}{:13.1}%", 1e3 * seconds, 100.0 * seconds / bare)?;
+    let mut print_stage = |name: &str, time: Time| {
+        writeln!(out, "{name:36}{:12.3}{:13.1}%", 1e3 * seconds_each(time), 100.0 * ratio(time, &Round::bare))
+    };
+    print_stage("seed to input", &|round| round.loops[FULL].seeding)?;
+    for phase in Phase::ALL {
+        print_stage(&phase.to_string(), &|round| round.loops[FULL].phases[phase])?;
     }
 
-    let [plain, full, two_jobs, forking] = walls;
-    writeln!(out, "\npersistent is {:.2}x a process per pipeline", forking / plain)?;
-    writeln!(out, "with all oracles it is {:.1}x the script", script / full)?;
-    writeln!(out, "two jobs are {:.2}x one", full / two_jobs)
+    let making = ratio(&|round| round.loops[PLAIN].seeding + round.loops[PLAIN].phases[Phase::Build], &Round::bare);
+    writeln!(out, "\nwith no oracles, generating and lowering take {:.1}% of bare LLVM's time", 100.0 * making)?;
+    writeln!(out, "with no oracles, the loop is {:.2}x a fork per program", ratio(&wall(FORKING), &wall(PLAIN)))?;
+    writeln!(out, "with all oracles, it is {:.1}x the script", ratio(&|round| round.script, &wall(FULL)))?;
+    writeln!(out, "two jobs are {:.2}x one", ratio(&wall(FULL), &wall(TWO_JOBS)))
 }

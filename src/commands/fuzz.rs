@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum, value_parser};
 use kernelsmith_harness::{Tools, Verdict};
 
 use super::folders;
-use crate::campaign::{self, Afl, Files, Plan, Seeds, Shard, Source, Summary};
+use crate::campaign::{self, Afl, Files, Plan, Seeds, Shard, Source, Summary, Team};
 use crate::options::{CompilerOptions, DeviceOptions, ShapeOptions};
 use crate::store::{Folder, Writer};
 use crate::{Status, program};
@@ -35,9 +35,12 @@ pub struct Fuzz {
     /// The first seed [default: 0, or where the folder's campaign stopped]
     #[arg(long, value_name = "FIRST")]
     seed: Option<u64>,
-    /// Take only every Nth seed, for machine I of N (from 0)
+    /// Be machine I of N (from 0): take only every Nth seed, or name AFL++'s instances after I
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Keep AFL++'s queues in this folder, which other machines share or sync
+    #[arg(long, value_name = "DIR", requires = "shard")]
+    sync: Option<PathBuf>,
     /// Run these inputs instead of seeds, such as the crashes of your own afl-fuzz
     #[arg(long, value_name = "FILE_OR_DIR", num_args = 1.., conflicts_with_all = ["engine", "seed", "shard"])]
     input: Vec<PathBuf>,
@@ -76,7 +79,8 @@ impl Fuzz {
             !is_afl || self.compiler.llc.is_none(),
             "--llc gives no coverage to guide AFL++; use it with the seeds engine"
         );
-        ensure!(!is_afl || self.seed.is_none() && self.shard.is_none(), "--seed and --shard are for the seeds engine");
+        ensure!(!is_afl || self.seed.is_none(), "--seed is for the seeds engine");
+        ensure!(is_afl || self.sync.is_none(), "--sync is for --engine afl");
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let plan = Plan {
             jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
@@ -97,11 +101,11 @@ impl Fuzz {
         for earlier in &known {
             folders::carry_over(&folder, earlier)?;
         }
+        let shard = self.shard.unwrap_or(Shard::ONLY);
         let mut source: Box<dyn Source + Send> = if is_afl {
-            Box::new(Afl::start(&folder, plan.jobs, self.count, shape, &arguments)?)
+            Box::new(Afl::start(&folder, &Team { jobs: plan.jobs, shard, sync: self.sync }, count, &shape)?)
         } else if self.input.is_empty() {
             let first = self.seed.unwrap_or(folder.stats()?.next_seed);
-            let shard = self.shard.unwrap_or(Shard::ONLY);
             Box::new(Seeds::new(first, count, shard, shape, arguments))
         } else {
             let paths = inputs.into_iter();

@@ -42,7 +42,7 @@ fn figures(stats: &Stats, findings: &[Finding]) -> Vec<Value> {
     let figures = [
         (findings.len().to_string(), "findings"),
         (wrong_code.count().to_string(), "of them wrong code"),
-        ((counts.programs + counts.afl_executions).to_string(), "programs"),
+        (counts.programs.to_string(), "programs"),
         (percent(counts.clean(), counts.programs), "clean"),
         (percent(counts.compared, counts.valid), "of valid ones compared"),
         (reached, "of the backend's blocks"),

@@ -38,8 +38,6 @@ pub struct Counts {
     /// Wall-clock time.
     pub seconds: f64,
     pub programs: u64,
-    /// Runs inside afl-fuzz. Those that it saves are run again here, as programs.
-    pub afl_executions: u64,
     pub verdicts: BTreeMap<Verdict, u64>,
     /// Programs that compiled at both levels, with no complaint from the validator.
     pub valid: u64,

@@ -33,7 +33,7 @@ pub struct Study {
 }
 
 pub(super) struct Blamed {
-    index: usize,
+    pub index: usize,
     pub kind: Kind,
     /// The types with which the step fails.
     pub types: Types,

@@ -104,7 +104,7 @@ impl Teacher {
         let of_option = if blamed.any_op && !study.options.is_empty() { of_op } else { 0 };
         let shown = blamed.types_shown();
         let ladder = [
-            (of_option, 1, None, exact, context),
+            (of_option, 1, None, &shown, context),
             (of_aspect, WHOLE_ASPECT, None, &like, &[][..]),
             (of_aspect, WITHOUT_OP, None, &shown, &[]),
             (of_op, WITHOUT_CONTEXT, op, &like, &[]),
@@ -194,5 +194,30 @@ impl Study {
             let any_step = blamed.any_op && blamed.aspect.is_none() && blamed.types == Types::Any;
             any_step && self.context.is_empty() && !self.options.is_empty()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_generator::Shape;
+
+    use super::*;
+
+    #[test]
+    fn a_bug_under_an_option_never_costs_its_programs_every_step() {
+        let shape = Shape { enable: vec!["debug-info".parse().unwrap(), "i1".parse().unwrap()], ..Shape::default() };
+        let kinds = (0..).flat_map(|seed| Profile::of(&Input::from_seed(seed, &shape)).kinds);
+        let (kind, aspect) = kinds.filter_map(|kind| Some((kind, Aspect::of(&kind)?))).next().unwrap();
+        let dropped = |aspect| {
+            let study = Study {
+                blamed: Some(Blamed { index: 0, kind, types: Types::Any, aspect, any_op: true }),
+                context: Vec::new(),
+                options: [shape.enable[0]].into(),
+                leads: Vec::new(),
+            };
+            Teacher::default().rule_for("a finding", &study).unwrap().drop
+        };
+        assert_eq!(dropped(Some(aspect)), Some(Pattern { op: None, types: Types::With(aspect) }));
+        assert_eq!(dropped(None), None);
     }
 }

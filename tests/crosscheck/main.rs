@@ -38,7 +38,7 @@ fn input(seed: u64, triple: &str) -> Input {
 /// One run of each of the program's launches.
 fn reference(input: &Input, accuracy: Accuracy) -> Reference {
     let context = Context::create();
-    let case = kernelsmith::program::build(&input.to_bytes(), &context).unwrap();
+    let case = kernelsmith::program::build(&input.to_bytes())(&context).unwrap();
     Reference::run_with(&case.module, &case.launches, Settings { inputs: 1, accuracy, ..Settings::default() })
 }
 

@@ -31,7 +31,7 @@ fn noise(number: u64) -> Vec<u8> {
 
 fn soundness(bytes: &[u8]) -> Finding {
     let context = Context::create();
-    let case = build(bytes, &context).unwrap();
+    let case = build(bytes)(&context).unwrap();
     let reference = Reference::run(&case.module, &case.launches);
     match (reference.fault(), reference.runs()) {
         (Some(fault), _) => Finding::Disagrees(fault.to_string()),
@@ -53,11 +53,19 @@ fn bytes_have_no_undefined_behaviour_or_race() {
 }
 
 #[test]
+fn mutants_have_no_undefined_behaviour_or_race() {
+    let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Shape::default());
+    let tally =
+        tally("mutants", 1500, |seed| soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes()));
+    assert_eq!(tally.disagreements, [0; 0]);
+}
+
+#[test]
 fn a_variant_computes_what_its_program_does() {
     let tally = tally("variants", 500, |seed| {
         let (input, context) = (seeded(seed), Context::create());
         let [program, variant] =
-            [0, 1 + seed % 5].map(|number| build(&input.variant(number).to_bytes(), &context).unwrap());
+            [0, 1 + seed % 5].map(|number| build(&input.variant(number).to_bytes())(&context).unwrap());
         if program.module.to_string() == variant.module.to_string() {
             return skipped("no rewrite applies");
         }

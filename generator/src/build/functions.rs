@@ -64,7 +64,7 @@ impl Builder<'_> {
         if !self.can_nest() || ty.may_point_to_stack() {
             return;
         }
-        let by_pointer = match op.variant() {
+        let by_pointer = match op.variant {
             "sret" => Some(self.alloca(ty)),
             "byval" => Some(self.operand(&ty.pointer(Space::Private))),
             _ => None,
@@ -78,7 +78,7 @@ impl Builder<'_> {
         if let Some(pointer) = by_pointer {
             self.module[pointer].fixed |= op.has("sret");
             let parameter = self.capture(pointer);
-            self.add_attribute(parameter, Attribute::Typed(op.variant(), ty.clone()));
+            self.add_attribute(parameter, Attribute::Typed(op.variant, ty.clone()));
             self.add_attribute(parameter, Attribute::Integer("align", self.align_of(ty).into()));
             if op.has("byval") {
                 self.add_entry(parameter, false);

@@ -18,7 +18,7 @@ impl Builder<'_> {
     /// Loads a builtin variable and, from a vector, takes one lane at once.
     pub(super) fn builtin_variable(&mut self, step: &Step) {
         let ty = step.result(self.options.triple.pointer_bits()).expect("repair checked it");
-        let name = format!("__spirv_BuiltIn{}", step.op.op().variant());
+        let name = format!("__spirv_BuiltIn{}", step.op.op().variant);
         let variable = self.declared.get(&name).copied().unwrap_or_else(|| {
             let global = Global { name: name.clone(), constant: true, ..Global::default() };
             self.add_global(&ty, Space::Input, global)
@@ -107,7 +107,7 @@ impl Builder<'_> {
             self.store(first, size);
             arguments.extend([self.integer(&I32, 1), first]);
         }
-        let name = match op.variant() {
+        let name = match op.variant {
             "events" => "__enqueue_kernel_basic_events",
             "local" => "__enqueue_kernel_varargs",
             _ => "__enqueue_kernel_basic",

@@ -7,7 +7,7 @@ use crate::types::{BOOL, I8, I32, I64, Space, Type};
 use crate::{LLVM_21, Step};
 
 fn space_of(op: &Op) -> Space {
-    Space::named(op.variant()).expect("the row names an address space")
+    Space::named(op.variant).expect("the row names an address space")
 }
 
 impl Builder<'_> {
@@ -209,7 +209,7 @@ impl Builder<'_> {
     /// Moves an array of no elements around. One inside an alloca's struct would be refused.
     pub(super) fn zero_length(&mut self, op: &Op, element: &Type) {
         let empty = element.array(0);
-        let whole = match op.variant() {
+        let whole = match op.variant {
             "nested" => empty.array(2),
             "member" => Type::structure([element.clone(), empty.clone()]),
             _ => empty.clone(),

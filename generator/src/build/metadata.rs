@@ -25,9 +25,9 @@ impl Builder<'_> {
         match op.stem {
             "decorate-variable" | "decorate-address" => self.decorate_object(op, ty, list([list(operands)])),
             _ if self.described.contains(&(subject, op.name)) => {}
-            "kernel-metadata" => self.module[kernel].metadata.push((op.variant(), list(operands))),
-            "module-metadata" => self.module.metadata.push((op.variant(), list(operands))),
-            "module-list" => self.module_list(op.variant()),
+            "kernel-metadata" => self.module[kernel].metadata.push((op.variant, list(operands))),
+            "module-metadata" => self.module.metadata.push((op.variant, list(operands))),
+            "module-list" => self.module_list(op.variant),
             "execution-mode" if self.conflicts_with_mode(op) => return,
             "execution-mode" => {
                 let kernel = Metadata::Constant(self.address_of(kernel));

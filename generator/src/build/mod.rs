@@ -23,7 +23,9 @@ mod rewrites;
 mod rows;
 mod shader;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 
 use self::control::Region;
 use self::dice::Dice;
@@ -41,7 +43,7 @@ struct Builder<'a> {
     extensions: BTreeSet<&'static str>,
     launches: Vec<String>,
     /// External functions and variables, by name.
-    declared: HashMap<String, Value>,
+    declared: FxHashMap<String, Value>,
     /// The metadata rows already applied to each kernel, or to the module.
     described: Vec<(Option<FunctionId>, &'static str)>,
     kernel: Kernel,
@@ -70,7 +72,7 @@ pub(crate) fn program(input: &Input) -> Program {
             .filter(|name| name.starts_with("SPV_"))
             .collect(),
         launches: Vec::new(),
-        declared: HashMap::new(),
+        declared: FxHashMap::default(),
         described: Vec::new(),
         kernel: Kernel::default(),
         block: BlockId(0),
@@ -104,7 +106,7 @@ impl Builder<'_> {
             return self.rewrites.push(step);
         }
         self.dice = Dice::new(&step);
-        let fits = Space::named(op.variant()).is_none_or(|space| self.can_hold(space, &step.types[0]));
+        let fits = Space::named(op.variant).is_none_or(|space| self.can_hold(space, &step.types[0]));
         if fits && (!op.has("uniform") || self.synchronize()) {
             self.extensions.extend(op.values("ext"));
             for (element, extension) in TYPE_EXTENSIONS {

@@ -1,5 +1,6 @@
 //! The one input format of seeds, AFL++ and reduction: the options, then a record for each step.
 
+mod mutate;
 mod seed;
 mod step;
 
@@ -9,8 +10,8 @@ use arbitrary::Unstructured;
 
 pub use self::seed::Shape;
 pub use self::step::{Kind, Step};
-use crate::types::{Type, TypeClass};
-use crate::{Feature, MAX_SIZE, Options, ops};
+use crate::types::Type;
+use crate::{Feature, MAX_SIZE, Options};
 
 /// Ends a record, so that an inserted or deleted byte disturbs one step only. No field needs this value.
 const DELIMITER: u8 = 0xFF;
@@ -97,17 +98,4 @@ impl Input {
         };
         shared.into_iter().flat_map(|old| old.simpler().into_iter().filter_map(|new| replace(old, new))).collect()
     }
-}
-
-/// A dictionary for `afl-fuzz -x`: the start of a record for each feature, and one type of each class.
-pub fn afl_dictionary() -> String {
-    let starts = ops::sections().filter_map(|section| section.ops().next()).map(|op| {
-        let [table, section, _] = op.op().code;
-        vec![DELIMITER, table, section]
-    });
-    let types =
-        TypeClass::examples().filter(|ty| ty.parts().iter().all(|part| part.bits() == 32)).map(|ty| ty.rank().1);
-    let line =
-        |token: Vec<u8>| format!("\"{}\"\n", token.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>());
-    starts.chain(types).map(line).collect()
 }

@@ -4,7 +4,11 @@
 //! that most programs would meet does not hide the others.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
 
+use rand::distr::Distribution;
+use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -34,14 +38,19 @@ impl Default for Shape {
     }
 }
 
+impl Shape {
+    pub(super) fn draw_length(&self, rng: &mut ChaCha8Rng) -> usize {
+        let size = self.size.min(MAX_SIZE);
+        rng.random_range(size.div_ceil(2)..=size + size / 2)
+    }
+}
+
 impl Input {
     /// The input that a seed stands for, within one [`crate::VERSION`].
     pub fn from_seed(seed: u64, shape: &Shape) -> Self {
-        let mut swarm = Swarm::new(ChaCha8Rng::seed_from_u64(seed), shape);
-        let size = shape.size.min(MAX_SIZE);
-        let length = swarm.rng.random_range(size.div_ceil(2)..=size + size / 2);
-        swarm.sequence(length, &mut Vec::new());
-        let mut input = swarm.input;
+        let mut swarm = Swarm::new(ChaCha8Rng::seed_from_u64(seed), shape, None);
+        let length = shape.draw_length(&mut swarm.rng);
+        let mut input = swarm.draw(length);
         input.restrict(shape);
         input
     }
@@ -69,23 +78,27 @@ fn rewrite_before(step: &Step, mut rewrite: Step, options: &Options) -> Option<S
     rewrite.repaired(options).filter(|rewrite| rewrite.types[0] == ty)
 }
 
-fn random_step(rng: &mut ChaCha8Rng, op: OpId) -> Step {
+/// The codes of each kind of operand, with its weight as the first operand and as a later one. A constant is rarely
+/// first, since the builder folds an instruction on constants alone.
+const OPERAND_KINDS: [(Range<u8>, [i32; 2]); 5] = [
+    (ARGUMENT..LOAD, [2, 2]),
+    (LOAD..CONSTANT, [3, 3]),
+    (CONSTANT..RECENT, [1, 9]),
+    (RECENT..ANY, [14, 14]),
+    (ANY..u8::MAX, [9, 9]),
+];
+
+pub(super) fn random_step(rng: &mut ChaCha8Rng, op: OpId) -> Step {
+    static WEIGHTS: LazyLock<[WeightedIndex<i32>; 2]> = LazyLock::new(|| {
+        [0, 1].map(|column| WeightedIndex::new(OPERAND_KINDS.map(|kind| kind.1[column])).expect("positive weights"))
+    });
     let mut step = Step::of(op);
     for byte in step.id.iter_mut().chain(&mut step.choices) {
         *byte = rng.random_range(0..u8::MAX);
     }
     for (position, operand) in step.operands.iter_mut().enumerate() {
-        // A constant first operand is rare, since the builder folds an instruction on constants alone.
-        let constants = if position == 0 { 1 } else { 9 };
-        let kinds = [
-            (ARGUMENT..LOAD, 2),
-            (LOAD..CONSTANT, 3),
-            (CONSTANT..RECENT, constants),
-            (RECENT..ANY, 14),
-            (ANY..u8::MAX, 9),
-        ];
-        let codes = kinds.choose_weighted(rng, |kind| kind.1).expect("positive weights").0.clone();
-        *operand = rng.random_range(codes);
+        let kind = WEIGHTS[usize::from(position > 0)].sample(rng);
+        *operand = rng.random_range(OPERAND_KINDS[kind].0.clone());
     }
     step
 }
@@ -93,28 +106,40 @@ fn random_step(rng: &mut ChaCha8Rng, op: OpId) -> Step {
 /// How deep regions nest.
 const MAX_DEPTH: usize = 5;
 
-struct Swarm {
+pub(super) struct Swarm {
     rng: ChaCha8Rng,
     enabled: BTreeSet<Feature>,
-    /// The operations of this program, with their weights.
-    menu: Vec<(OpId, f64)>,
+    /// The operations of this program, and their weights unless there are none.
+    menu: Vec<OpId>,
+    weights: Option<WeightedIndex<f64>>,
     /// The types that steps favour: a few drawn at the start, then those of results.
     palette: Vec<Type>,
     input: Input,
 }
 
 impl Swarm {
-    fn new(mut rng: ChaCha8Rng, shape: &Shape) -> Self {
+    /// For steps to add to `input`: its options, and the types of its steps.
+    pub(super) fn continuing(rng: ChaCha8Rng, input: &Input, shape: &Shape) -> Self {
+        let mut swarm = Self::new(rng, shape, Some(input.options.clone()));
+        swarm.palette.extend(input.steps.iter().map(|step| step.types[0].clone()).filter(|ty| *ty != Type::Void));
+        swarm
+    }
+
+    pub(super) fn draw(mut self, length: usize) -> Input {
+        self.sequence(length, &mut Vec::new());
+        self.input
+    }
+
+    fn new(mut rng: ChaCha8Rng, shape: &Shape, options: Option<Options>) -> Self {
         let zeal = *[0.5, 0.5, 1.0, 1.0, 1.5].choose(&mut rng).expect("a list");
         let drawn = Feature::all().filter(|feature| rng.random_bool((feature.odds() * zeal).min(0.9)));
         let enabled: BTreeSet<Feature> =
             drawn.chain(shape.enable.iter().copied()).filter(|feature| !shape.disable.contains(feature)).collect();
-        let options = draw_options(&mut rng, &enabled, shape);
+        let options = options.unwrap_or_else(|| draw_options(&mut rng, &enabled, shape));
         let vulkan = options.triple.is_vulkan();
 
-        let mut menu = Vec::new();
-        for section in ops::sections() {
-            let feature = Feature::named(section.name);
+        let (mut menu, mut weights) = (Vec::new(), Vec::new());
+        for (section, feature) in ops::sections().zip(Feature::of_sections()) {
             // Arithmetic is always there, to give the rest something to work on.
             if !enabled.contains(&feature) && (section.name != "int-arithmetic" || shape.disable.contains(&feature)) {
                 continue;
@@ -124,11 +149,13 @@ impl Swarm {
             let count = rng.random_range(1..=4).min(rows.len());
             let asked = if shape.enable.contains(&feature) { 4.0 } else { 1.0 };
             let weight = asked * rng.random_range(1.0..4.0) / count as f64;
-            menu.extend(rows.choose_multiple(&mut rng, count).map(|&op| (op, weight)));
+            menu.extend(rows.choose_multiple(&mut rng, count));
+            weights.resize(menu.len(), weight);
         }
         let all = if vulkan { TypeSet::ALL.for_shaders().expect("shaders have types") } else { TypeSet::ALL };
         let palette = (0..rng.random_range(2..=4)).map(|_| all.draw(&mut rng, &enabled)).collect();
-        Self { rng, enabled, menu, palette, input: Input { options, steps: Vec::new() } }
+        let weights = WeightedIndex::new(weights).ok();
+        Self { rng, enabled, menu, weights, palette, input: Input { options, steps: Vec::new() } }
     }
 
     /// Adds about `length` steps inside the regions `open`.
@@ -137,7 +164,8 @@ impl Swarm {
         // Some draws make no step, and with enough features disabled none does.
         for _ in 0..4 * length {
             let left = end.saturating_sub(self.input.steps.len());
-            let Ok(&(op, _)) = self.menu.choose_weighted(&mut self.rng, |row| row.1) else { return };
+            let Some(weights) = &self.weights else { return };
+            let op = self.menu[weights.sample(&mut self.rng)];
             let in_loop = open.iter().any(|stem| matches!(*stem, "loop" | "while"));
             match op.op().stem {
                 _ if left == 0 => return,
@@ -226,11 +254,11 @@ impl Swarm {
     }
 }
 
-fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, shape: &Shape) -> Options {
+pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, shape: &Shape) -> Options {
     let on = |name| enabled.contains(&Feature::named(name));
     // Asking for a feature that only one kind of target has is asking for that target.
-    let asked = ops::sections().filter(|section| shape.enable.contains(&Feature::named(section.name)));
-    let needs = |vulkan: bool| asked.clone().any(|section| section.ops().all(|op| !op.op().runs_on(!vulkan)));
+    let asked = ops::sections().zip(Feature::of_sections()).filter(|(_, feature)| shape.enable.contains(feature));
+    let needs = |vulkan: bool| asked.clone().any(|(section, _)| section.ops().all(|op| !op.op().runs_on(!vulkan)));
     let vulkan = if needs(true) == needs(false) { on("vulkan") } else { needs(true) };
     let target = match (vulkan, on("spirv32")) {
         (true, _) => Target::Vulkan,

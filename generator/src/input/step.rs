@@ -56,14 +56,15 @@ impl Step {
     }
 
     pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.extend([&self.op.op().code[..], &self.id, &self.operands, &self.choices].concat());
+        bytes.extend([&self.op.op().code[..], &self.id, &self.operands, &self.choices].into_iter().flatten());
         self.types.iter().for_each(|ty| ty.encode(bytes));
     }
 
     /// The step with types that its operation takes, or none if the options rule it out.
     pub(crate) fn repaired(mut self, options: &Options) -> Option<Self> {
         let (op, triple) = (self.op.op(), options.triple);
-        let too_new = op.values("since").any(|version| version > &*format!("1.{}", triple.minor_version()));
+        let too_new =
+            op.values("since").any(|version| version.as_bytes() > &[b'1', b'.', b'0' + triple.minor_version()]);
         let needs_solo = op.has("solo") && options.work_items() > 1;
         if too_new || needs_solo || op.has("follower") || !op.runs_on(triple.is_vulkan()) {
             return None;
@@ -71,7 +72,7 @@ impl Step {
         for (ty, set) in self.types.iter_mut().zip(op.types) {
             *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
         }
-        if op.variant() == "constant" {
+        if op.variant == "constant" {
             self.types[0] = self.types[0].with_constant_pointers();
         }
         let is_new = |ty: &Type| matches!(ty, Type::Float(Float::Brain) | Type::Int(65..));

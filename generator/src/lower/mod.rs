@@ -15,7 +15,7 @@ use inkwell::context::Context;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::module::Module;
-use inkwell::targets::{TargetData, TargetTriple};
+use inkwell::targets::TargetTriple;
 
 use crate::Program;
 use crate::ir::{self, Definition, FunctionId, Operation};
@@ -44,7 +44,7 @@ fn c_string(text: &str) -> CString {
 pub(crate) fn module<'ctx>(program: &Program, context: &'ctx Context) -> Module<'ctx> {
     let (ir, module, builder) = (&program.module, context.create_module("kernelsmith"), context.create_builder());
     module.set_triple(&TargetTriple::create(&program.triple().to_string()));
-    module.set_data_layout(&TargetData::create(&program.triple().data_layout()).get_data_layout());
+    unsafe { LLVMSetDataLayout(module.as_mut_ptr(), c_string(&program.triple().data_layout()).as_ptr()) };
     let mut lowering = Lowering {
         ir,
         context: context.raw(),

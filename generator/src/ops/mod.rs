@@ -4,11 +4,12 @@ pub(crate) mod mangle;
 mod names;
 pub(crate) mod signature;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
 
 use self::names::NAMES;
 use self::signature::Signature;
@@ -51,6 +52,10 @@ pub(crate) struct Op {
     pub stem: &'static str,
     /// The rest of the name, then the attributes of the row and of its section.
     words: Vec<&'static str>,
+    /// The [`sketch`] of each word, which answers most questions without reading any.
+    sketches: u128,
+    /// The part of the name after its first slash, up to the next.
+    pub variant: &'static str,
     pub types: [TypeSet; 2],
     pub signature: Signature,
     section: &'static str,
@@ -59,18 +64,16 @@ pub(crate) struct Op {
 }
 
 impl Op {
+    #[inline]
     pub fn has(&self, word: &str) -> bool {
-        self.words.contains(&word)
+        self.sketches & sketch(word) != 0 && self.words.contains(&word)
     }
 
     /// The values of the attributes written `key=value`.
+    #[inline]
     pub fn values(&self, key: &'static str) -> impl Iterator<Item = &'static str> {
-        self.words.iter().filter_map(move |word| word.strip_prefix(key)?.strip_prefix('='))
-    }
-
-    /// The part of the name after its first slash, up to the next.
-    pub fn variant(&self) -> &'static str {
-        self.name.split('/').nth(1).unwrap_or("")
+        let words = if self.sketches & sketch(key) == 0 { &[][..] } else { &self.words };
+        words.iter().filter_map(move |word| word.strip_prefix(key)?.strip_prefix('='))
     }
 
     pub fn runs_on(&self, vulkan: bool) -> bool {
@@ -81,11 +84,18 @@ impl Op {
     }
 }
 
+/// One bit for a word or a key. For a literal, the compiler works it out.
+#[inline]
+fn sketch(word: &str) -> u128 {
+    let [first, last] = [word.bytes().next(), word.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
+    1 << ((first * 31 + last * 7 + word.len()) % 128)
+}
+
 #[derive(Default)]
 struct Catalogue {
     ops: Vec<Op>,
     tables: Vec<Vec<Section>>,
-    by_name: HashMap<&'static str, OpId>,
+    by_name: FxHashMap<&'static str, OpId>,
 }
 
 static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
@@ -117,10 +127,16 @@ impl Catalogue {
                 let (first, second) = types.split_once('/').unwrap_or((types, "-"));
                 let mut parts = name.split('/');
                 let row = u8::try_from(section.ops.len()).ok().filter(|&row| row < u8::MAX);
+                let stem = parts.next().expect("split gives a part");
+                let variant = parts.clone().next().unwrap_or("");
+                let words: Vec<&str> = parts.chain(columns[3..].iter().chain(&shared).copied()).collect();
+                let keys = words.iter().filter_map(|word| Some(word.split_once('=')?.0));
                 self.ops.push(Op {
                     name,
-                    stem: parts.next().expect("split gives a part"),
-                    words: parts.chain(columns[3..].iter().chain(&shared).copied()).collect(),
+                    stem,
+                    variant,
+                    sketches: words.iter().copied().chain(keys).fold(0, |bits, word| bits | sketch(word)),
+                    words,
                     types: [first, second].map(|set| TypeSet::parse(set, &NAMES.sets)),
                     signature: Signature::parse(signature),
                     section: section.name,

@@ -23,9 +23,17 @@ impl Channel {
     }
 
     pub(crate) fn send(&self, message: &impl Serialize) -> io::Result<()> {
-        let body = postcard::to_allocvec(message).map_err(io::Error::other)?;
-        let frame = [&body.len().to_le_bytes()[..], &body].concat();
-        self.0.get_ref().write_all(&frame)
+        self.send_all([message])
+    }
+
+    /// In one write, which wakes the other side once.
+    pub(crate) fn send_all(&self, messages: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+        let mut frames = Vec::new();
+        for message in messages {
+            let body = postcard::to_allocvec(&message).map_err(io::Error::other)?;
+            frames.extend(body.len().to_le_bytes().iter().chain(&body));
+        }
+        self.0.get_ref().write_all(&frames)
     }
 
     /// Fails once the other side is gone.

@@ -10,20 +10,23 @@ use std::{env, io};
 
 use super::channel::Channel;
 use super::{Supervisor, system};
-use crate::{Builder, device};
+use crate::{Builder, afl, device};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     Supervisor,
     Device,
+    /// afl-fuzz starts this one.
+    Relay,
 }
 
 impl Role {
     /// The only argument of a process in this role.
-    fn argument(self) -> &'static str {
+    pub(crate) fn argument(self) -> &'static str {
         match self {
             Self::Supervisor => "--internal-supervisor",
             Self::Device => "--internal-device",
+            Self::Relay => "--internal-relay",
         }
     }
 }
@@ -57,11 +60,11 @@ impl Helper {
     }
 }
 
-/// Returns at once, unless a [`Runner`](crate::Runner) or a [`Device`](crate::Device) started this
-/// process. Call it first in `main`.
+/// Returns at once, unless a [`Runner`](crate::Runner), a [`Device`](crate::Device) or the afl-fuzz of a
+/// [`Relay`](crate::Relay) started this process. Call it first in `main`.
 pub fn serve_if_worker(build: Builder) {
     let argument = env::args_os().nth(1).unwrap_or_default();
-    let mut roles = [Role::Supervisor, Role::Device].into_iter();
+    let mut roles = [Role::Supervisor, Role::Device, Role::Relay].into_iter();
     let Some(role) = roles.find(|role| argument == role.argument()) else {
         return;
     };
@@ -91,5 +94,6 @@ fn serve(role: Role, build: Builder) -> io::Result<Infallible> {
             system::exit_on_hangup(socket()?);
             device::serve(channel)
         }
+        Role::Relay => afl::relay(),
     }
 }

@@ -7,6 +7,7 @@
 pub(crate) mod channel;
 pub(crate) mod crash;
 mod helper;
+mod huge_pages;
 mod runner;
 mod supervisor;
 pub(crate) mod system;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::crash::Record;
 use super::worker::{Job, Worker, Workplace};
-use super::{Log, Progress, system, unwind_table};
+use super::{Log, Progress, huge_pages, system, unwind_table};
 use crate::coverage::{self, Patches};
 use crate::diagnosis::{self, Remains};
 use crate::llvm::{self, Reset};
@@ -34,6 +34,7 @@ pub(crate) struct Supervisor {
     workplace: Workplace,
     symbols: Symbols,
     worker: Option<Worker>,
+    worker_per_program: bool,
 }
 
 impl Supervisor {
@@ -67,10 +68,12 @@ impl Supervisor {
         if let Err(error) = unwind_table::mend(&symbols) {
             abilities.notices.push(format!("some stack traces stop short: {error}"));
         }
+        huge_pages::adopt(&symbols);
         llvm::initialize();
         validator::warm_up();
+        let worker_per_program = matches!(engine, Engine::Forking);
         match engine {
-            Engine::Persistent { .. } => match Reset::new(&symbols) {
+            Engine::Persistent { .. } | Engine::Forking => match Reset::new(&symbols) {
                 Ok(reset) => (workplace.reset, abilities.persistent) = (Some(reset), true),
                 Err(why) => abilities.notices.push(format!("a process per pipeline: {why}")),
             },
@@ -80,15 +83,16 @@ impl Supervisor {
                 workplace.tools = Some(tools);
             }
         }
-        let supervisor = Self { workplace, symbols, worker: None };
+        let supervisor = Self { workplace, symbols, worker: None, worker_per_program };
         supervisor.warm_up();
+        system::release_free_memory();
         Ok((supervisor, abilities))
     }
 
     /// Does once what would otherwise slow down each worker's first program.
     fn warm_up(&self) {
         diagnosis::invalid("");
-        drop((self.workplace.build)(&[], &llvm::new_context()));
+        drop((self.workplace.build)(&[])(&llvm::new_context()));
         if self.workplace.reset.is_some() {
             for level in Level::ALL {
                 let job =
@@ -125,6 +129,7 @@ impl Supervisor {
                 break;
             }
         }
+        self.worker.take_if(|_| self.worker_per_program);
         outcome.coverage = self.take_coverage();
         outcome.times = self.workplace.progress.take_times();
         Ok(outcome)

@@ -91,6 +91,12 @@ pub(crate) fn exit_on_hangup(lifeline: OwnedFd) {
     });
 }
 
+/// Gives freed heap back to the system, so that forking needn't copy its page tables.
+pub(crate) fn release_free_memory() {
+    // SAFETY: no preconditions.
+    unsafe { libc::malloc_trim(0) };
+}
+
 /// Sets the name that `ps` and `top` show.
 pub(crate) fn set_name(name: &CStr) {
     // SAFETY: the name is a C string.
@@ -216,6 +222,17 @@ pub(crate) fn attach(id: i32) -> io::Result<&'static mut [u8]> {
             start => Ok(std::slice::from_raw_parts_mut(start.cast(), segment.shm_segsz)),
         }
     }
+}
+
+/// Has a command's process, and those that it starts, inherit `file` as the descriptor `fd`.
+pub(crate) fn bequeath(command: &mut Command, file: OwnedFd, fd: RawFd) {
+    // SAFETY: the closure only makes system calls. The second is for a file that has that number already.
+    unsafe {
+        command.pre_exec(move || {
+            checked(libc::dup2(file.as_raw_fd(), fd))?;
+            checked(libc::fcntl(fd, libc::F_SETFD, 0)).map(drop)
+        })
+    };
 }
 
 /// A copy of a descriptor that our parent may have left open for us.

@@ -1,5 +1,6 @@
 //! The process in which LLVM runs.
 
+use std::cell::RefCell;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::{io, panic};
@@ -78,10 +79,15 @@ fn work(workplace: &Workplace, mut channel: Channel) {
     let mut memory = Memory::default();
     while let Ok(job) = channel.receive::<Job>() {
         if !job.continues {
-            memory.reference = None;
+            workplace.progress.enter(Phase::Build);
+            memory.forget_program();
         }
-        // If the supervisor is gone, so are we in a moment.
-        let tell = |event| drop(channel.send(&event));
+        let held = RefCell::new(Vec::new());
+        let tell = |event: Event| match event.can_wait() {
+            true => held.borrow_mut().push(event),
+            // If the supervisor is gone, so are we in a moment.
+            false => drop(channel.send_all(held.take().into_iter().chain([event]))),
+        };
         let judged = workplace.run(&job, &mut memory, &tell);
         tell(Event::Done(judged.err()));
     }

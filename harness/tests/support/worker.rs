@@ -2,17 +2,17 @@
 
 use std::{env, io, thread};
 
-use inkwell::context::Context;
-use kernelsmith_harness::{Afl, Case, Engine, LaunchError, Request, Runner, serve_if_worker};
+use kernelsmith_harness::{Afl, Blueprint, Case, Engine, Request, Runner, serve_if_worker};
 
 const STALL: &str = "stall";
 
 /// Takes its input as IR text, and panics on anything else.
-fn build<'ctx>(text: &[u8], context: &'ctx Context) -> Result<Case<'ctx>, LaunchError> {
+fn build(text: &[u8]) -> Blueprint {
     while text == STALL.as_bytes() {
         thread::park();
     }
-    Ok(Case::read("generated", text, context).expect("the input is IR"))
+    let text = text.to_vec();
+    Box::new(move |context| Ok(Case::read("generated", &text, context).expect("the input is IR")))
 }
 
 fn main() -> io::Result<()> {

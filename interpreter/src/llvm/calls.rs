@@ -61,7 +61,8 @@ impl<'m> Translator<'m> {
     }
 
     fn external(&mut self, callee: Value<'m>, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let signature = Signature::parse(callee.name());
+        let symbol = callee.name();
+        let signature = Signature::parse(&symbol);
         let translation = match (callee.intrinsic(), signature.name.strip_prefix("__spirv_")) {
             (Some(name), _) => {
                 self.intrinsic(name, call).map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
@@ -71,7 +72,7 @@ impl<'m> Translator<'m> {
         };
         let is_opaque = |value: Value| value.ty().extension().is_some_and(|(name, ..)| name != "spirv.VulkanBuffer");
         match translation {
-            Ok(()) => self.symbols.mark_builtin(callee.name()),
+            Ok(()) => self.symbols.mark_builtin(&symbol),
             Err(_) if is_opaque(call.instruction) || call.instruction.operands().any(is_opaque) => {
                 return Err(Skip::new(SkipReason::OpaqueType, callee.intrinsic().unwrap_or(signature.name)));
             }

@@ -45,10 +45,10 @@ impl<'m> Translator<'m> {
 
     fn variable(&mut self, variable: Value<'m>) -> Result<Reg, Skip> {
         let ty = self.ty(variable.value_type().ok_or_else(malformed)?)?;
-        let name = mangling::Signature::parse(variable.name()).name;
-        if let Some(built_in) = name.strip_prefix("__spirv_BuiltIn") {
+        let symbol = variable.name();
+        if let Some(built_in) = mangling::Signature::parse(&symbol).name.strip_prefix("__spirv_BuiltIn") {
             let address = self.out.built_in_variable(built_in, &ty)?;
-            self.symbols.mark_builtin(variable.name());
+            self.symbols.mark_builtin(&symbol);
             return Ok(address);
         } else if variable.ty().address_space() == Some(PUSH_CONSTANT_SPACE) {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));

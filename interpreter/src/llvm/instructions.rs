@@ -100,10 +100,7 @@ impl<'m> Translator<'m> {
                 self.out.origin = "unreachable";
                 self.out.forbid("unreachable code");
             }
-            Opcode::LLVMPHI => {
-                let arriving = self.arriving(instruction)?;
-                self.out.copy(dest, &[arriving])?;
-            }
+            Opcode::LLVMPHI => self.out.phi(dest)?,
             Opcode::LLVMCall => {
                 self.out.origin = "call";
                 self.call(instruction, dest)?;
@@ -261,16 +258,6 @@ impl<'m> Translator<'m> {
         Ok(())
     }
 
-    fn arriving(&mut self, phi: Value<'m>) -> Result<Reg, Skip> {
-        if let Some(&reg) = self.arriving.get(&phi) {
-            return Ok(reg);
-        }
-        let dest = self.value(phi)?;
-        let reg = self.out.register(dest.ty, dest.len)?;
-        self.arriving.insert(phi, reg);
-        Ok(reg)
-    }
-
     fn branch(&mut self, block: Value<'m>, branch: Value<'m>) -> Result<(), Skip> {
         self.out.origin = "br";
         let successors = branch.successors();
@@ -278,8 +265,8 @@ impl<'m> Translator<'m> {
             .iter()
             .flat_map(|next| next.instructions().take_while(|phi| phi.opcode() == Some(Opcode::LLVMPHI)))
         {
-            let (arriving, value) = (self.arriving(phi)?, self.value(phi.incoming(block).ok_or_else(malformed)?)?);
-            self.out.copy(arriving, &[value])?;
+            let (dest, value) = (self.value(phi)?, self.value(phi.incoming(block).ok_or_else(malformed)?)?);
+            self.out.hand_to_phi(dest, value)?;
         }
         let labels: Vec<_> = successors.into_iter().map(|next| self.label(next)).collect();
         let values = match branch.opcode() {

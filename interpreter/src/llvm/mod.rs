@@ -58,8 +58,6 @@ struct Translator<'m> {
     symbols: Symbols,
     types: FxHashMap<Ty<'m>, Rc<Type>>,
     values: FxHashMap<Value<'m>, Reg>,
-    /// Where each predecessor leaves a phi's value, so that all phis of a block read at once.
-    arriving: FxHashMap<Value<'m>, Reg>,
     labels: FxHashMap<Value<'m>, Label>,
     routines: FxHashMap<Value<'m>, u32>,
     /// Variables whose initialisers are still to be translated.
@@ -78,7 +76,6 @@ pub fn translate(module: &inkwell::module::Module) -> (Program, Symbols) {
         symbols: Symbols::of(module),
         types: FxHashMap::default(),
         values: FxHashMap::with_capacity_and_hasher(512, Default::default()),
-        arriving: FxHashMap::default(),
         labels: FxHashMap::default(),
         routines: definitions.iter().copied().zip(0..).collect(),
         pending: Vec::new(),

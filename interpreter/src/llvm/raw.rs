@@ -4,6 +4,7 @@
 //! of its value, and gives a default for any other, so that none can be misused.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
@@ -39,12 +40,13 @@ fn ty<'m>(raw: LLVMTypeRef) -> Option<Ty<'m>> {
     (!raw.is_null()).then_some(Ty(raw, PhantomData))
 }
 
-/// A string of LLVM's, or nothing if it isn't UTF-8.
+unsafe fn bytes<'m>(start: *const c_char, len: usize) -> &'m [u8] {
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), len) } }
+}
+
+/// A keyword of LLVM's, or nothing if it isn't UTF-8.
 unsafe fn text<'m>(start: *const c_char, len: usize) -> &'m str {
-    if start.is_null() {
-        return "";
-    }
-    str::from_utf8(unsafe { std::slice::from_raw_parts(start.cast(), len) }).unwrap_or_default()
+    str::from_utf8(unsafe { bytes(start, len) }).unwrap_or_default()
 }
 
 /// Before LLVM 22 a switch's cases are among its operands.
@@ -270,7 +272,8 @@ impl<'m> Value<'m> {
         };
         /// Of an intrinsic: its name without `llvm.` and the types that it is overloaded on.
         fn intrinsic(raw) -> Option<&'m str>, if LLVMIsAFunction => {
-            let (id, name) = (LLVMGetIntrinsicID(raw), Value(raw, PhantomData).name());
+            let mut len = 0;
+            let (id, name) = (LLVMGetIntrinsicID(raw), text(LLVMGetValueName2(raw, &mut len), len));
             let ends = name.strip_prefix("llvm.")?.match_indices('.').map(|(at, _)| at + 5);
             let end = ends.into_iter().find(|&end| id != 0 && LLVMLookupIntrinsicID(name.as_ptr().cast(), end) == id);
             Some(&name[5..end.unwrap_or(name.len())])
@@ -300,9 +303,10 @@ impl<'m> Value<'m> {
         Ty(unsafe { LLVMTypeOf(self.0) }, PhantomData)
     }
 
-    pub fn name(self) -> &'m str {
+    /// Decoded as the names in SPIR-V are, so that the two compare equal whatever their bytes.
+    pub fn name(self) -> Cow<'m, str> {
         let mut len = 0;
-        unsafe { text(LLVMGetValueName2(self.0, &mut len), len) }
+        String::from_utf8_lossy(unsafe { bytes(LLVMGetValueName2(self.0, &mut len), len) })
     }
 
     pub fn operands(self) -> impl Iterator<Item = Self> {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Stride, Type};
 use crate::functions::{Function, Modifiers};
 use crate::value::{Cause, Kind, Lane, Scalar};
@@ -43,6 +45,8 @@ pub struct Builder {
     /// The flags and decorations of that instruction.
     pub modifiers: Modifiers,
     sections: [Vec<Instruction>; 4],
+    /// By a phi's lanes: where each predecessor leaves its value, so that all phis of a block read at once.
+    arriving: FxHashMap<(u32, u32), Reg>,
 }
 
 impl Builder {
@@ -62,7 +66,14 @@ impl Builder {
             landmarks: Vec::new(),
         };
         let sections = [Vec::with_capacity(512), Vec::new(), Vec::new(), Vec::new()];
-        Self { program, section: Section::Body, origin: "", modifiers: Modifiers::default(), sections }
+        Self {
+            program,
+            section: Section::Body,
+            origin: "",
+            modifiers: Modifiers::default(),
+            sections,
+            arriving: FxHashMap::default(),
+        }
     }
 
     pub fn finish(mut self) -> Program {
@@ -184,6 +195,26 @@ impl Builder {
         check_lengths(dest, parts)?;
         self.emit(Op::Copy, dest, parts);
         Ok(())
+    }
+
+    pub fn phi(&mut self, dest: Reg) -> Result<(), Skip> {
+        let arriving = self.arriving(dest)?;
+        self.copy(dest, &[arriving])
+    }
+
+    /// For a predecessor of the phi that `dest` is the result of.
+    pub fn hand_to_phi(&mut self, dest: Reg, value: Reg) -> Result<(), Skip> {
+        let arriving = self.arriving(dest)?;
+        self.copy(arriving, &[value])
+    }
+
+    fn arriving(&mut self, phi: Reg) -> Result<Reg, Skip> {
+        if let Some(&reg) = self.arriving.get(&(phi.at, phi.len)) {
+            return Ok(reg);
+        }
+        let reg = self.register(phi.ty, phi.len)?;
+        self.arriving.insert((phi.at, phi.len), reg);
+        Ok(reg)
     }
 
     pub fn concatenate(&mut self, ty: Scalar, parts: &[Reg]) -> Result<Reg, Skip> {

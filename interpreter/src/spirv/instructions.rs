@@ -33,10 +33,7 @@ impl Translator<'_> {
             }
             (Opcode::BranchConditional, &[condition, yes, no, ..]) => self.switch(block, condition, yes, &[0, no]),
             (Opcode::Switch, &[selector, default, ref cases @ ..]) => self.switch(block, selector, default, cases),
-            (Opcode::Phi, _) => {
-                let arriving = self.arriving(instruction.id)?;
-                self.out.copy(dest, &[arriving])
-            }
+            (Opcode::Phi, _) => self.out.phi(dest),
             (Opcode::Return | Opcode::ReturnValue, value) => self.with_values(Op::Return, dest, value),
             (Opcode::Unreachable, _) => {
                 self.out.forbid("unreachable code");
@@ -233,16 +230,6 @@ impl Translator<'_> {
         self.out.emitted(Op::CopyMemory { may_overlap: true, aligns }, Reg::NONE, &args)
     }
 
-    fn arriving(&mut self, phi: u32) -> Result<Reg, Skip> {
-        if let Some(&reg) = self.arriving.get(&phi) {
-            return Ok(reg);
-        }
-        let dest = self.value(phi)?;
-        let reg = self.out.register(dest.ty, dest.len)?;
-        self.arriving.insert(phi, reg);
-        Ok(reg)
-    }
-
     /// Leaves the values that the phis of `target` take from `block`, and returns its label.
     fn enter(&mut self, block: u32, target: u32) -> Result<u32, Skip> {
         let (label, instructions) = (self.label(target)?, self.instructions);
@@ -252,8 +239,8 @@ impl Translator<'_> {
         for phi in head.filter(|next| next.op() == Opcode::Phi) {
             let &[value, _] =
                 phi.operands.as_chunks().0.iter().find(|[_, parent]| *parent == block).ok_or_else(malformed)?;
-            let (arriving, value) = (self.arriving(phi.id)?, self.value(value)?);
-            self.out.copy(arriving, &[value])?;
+            let (dest, value) = (self.value(phi.id)?, self.value(value)?);
+            self.out.hand_to_phi(dest, value)?;
         }
         Ok(label)
     }

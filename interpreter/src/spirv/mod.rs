@@ -36,8 +36,6 @@ struct Translator<'a> {
     entities: Vec<Option<Entity>>,
     decorations: FxHashMap<u32, Rc<Decorations>>,
     undecorated: Rc<Decorations>,
-    /// Where each predecessor leaves a phi's value, so that all phis of a block read at once.
-    arriving: FxHashMap<u32, Reg>,
     imports: Vec<String>,
 }
 
@@ -56,7 +54,6 @@ pub fn translate(words: &[u32]) -> Result<(Program, Vec<String>), Skip> {
         entities: vec![None; bound as usize],
         decorations: FxHashMap::default(),
         undecorated: Rc::default(),
-        arriving: FxHashMap::default(),
         imports: Vec::new(),
     };
     translator.survey()?;
