@@ -35,4 +35,4 @@ pub use outcome::{Failure, Outcome, Output, Phase, Stage, Times, Verdict, WrongC
 pub use process::{Abilities, Runner, serve_if_worker};
 pub use request::{Engine, Level, Levels, Oracles, Request, Source};
 pub use stock::{StockCommand, StockRun, Tools};
-pub use validator::{Validation, disassemble, validate, validator_version};
+pub use validator::{Validation, disassemble, validate, validator_notice, validator_version};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use inkwell::context::Context;
 use kernelsmith_interpreter::{Comparison, Mismatch, Reference, Settings, Skip};
+use self_cell::self_cell;
 use serde::{Deserialize, Serialize};
 
 use crate::binary;
@@ -12,7 +13,7 @@ use crate::llvm::{self, Machine};
 use crate::process::{Log, Progress, system};
 use crate::signature::generalize;
 use crate::validator::{self, Validation};
-use crate::{Blueprint, Builder, Case, Failure, Flags, Level, Oracles, Phase, Request, Source, Stage, Verdict};
+use crate::{Builder, Case, Failure, Flags, Level, Levels, Oracles, Phase, Request, Source, Stage, Verdict};
 use crate::{StockCommand, Tools, WrongCode, diagnosis, portable_text};
 
 /// For reading a module and for the oracles, which take well under a second.
@@ -46,13 +47,23 @@ impl Event {
 /// Boxed, as failures are large and rare.
 type Judged<T = ()> = Result<T, Box<Failure>>;
 
+self_cell!(
+    /// A case with the context that it lives in.
+    struct Built {
+        owner: Context,
+        #[not_covariant]
+        dependent: Case,
+    }
+);
+
 /// What a worker keeps from one pipeline to the next.
 #[derive(Default)]
 pub(crate) struct Memory {
     /// What LLVM's options are set to, since setting them goes through all of its thousands.
     flags: Option<Flags>,
     // The rest is about the current program.
-    blueprint: Option<Blueprint>,
+    /// The module for its next pipeline.
+    spare: Option<Built>,
     /// Known once its module has been verified.
     instructions: Option<usize>,
     reference: Option<Reference>,
@@ -76,16 +87,17 @@ pub(crate) struct Pipeline<'a> {
     pub tell: &'a dyn Fn(Event),
 }
 
-impl Pipeline<'_> {
+impl<'a> Pipeline<'a> {
     pub(crate) fn run(&mut self) -> Judged {
         system::limit_cpu_time(OWN_TIME_LIMIT);
-        self.progress.enter(Phase::Setup);
-        let context = llvm::new_context();
-        let (case, machine) = self.prepare(&context)?;
-        let judged = self.test(&case, &machine);
-        // For freeing all three.
-        self.progress.enter(Phase::Setup);
-        judged
+        let built = self.memory.spare.take().map_or_else(|| self.build(), Ok)?;
+        built.with_dependent(|_, case| {
+            let machine = self.prepare(case)?;
+            let judged = self.test(case, &machine);
+            // For freeing both.
+            self.progress.enter(Phase::Setup);
+            judged
+        })
     }
 
     fn test(&mut self, case: &Case, machine: &Machine) -> Judged {
@@ -122,24 +134,45 @@ impl Pipeline<'_> {
         instructions
     }
 
-    /// A verified module with its target's layout, and the machine for it. Each pipeline builds its
-    /// own in its own context, since even a clone would share constants with the original.
-    fn prepare<'ctx>(&mut self, context: &'ctx Context) -> Judged<(Case<'ctx>, Machine)> {
+    /// Each pipeline has a module and a context of its own, since even a clone would share constants.
+    fn build(&mut self) -> Judged<Built> {
         self.progress.enter(Phase::Build);
-        let (case, name, blame) = match &self.request.source {
+        match &self.request.source {
             Source::Generated(bytes) => {
-                let blueprint = self.memory.blueprint.get_or_insert_with(|| (self.build)(bytes));
-                let case = blueprint(context).map_err(|error| error.to_string());
-                (case, "generated module", Verdict::OurFault)
+                let blueprint = (self.build)(bytes);
+                let lower = || self.in_new_context(|context| blueprint(context).map_err(|error| error.to_string()));
+                // Lowering is several times faster now than after LLVM has had the caches.
+                let has_next = self.level == Level::O0 && !matches!(self.request.levels, Levels::Only(_));
+                let (built, spare) = (lower()?, has_next.then(lower).transpose()?);
+                self.memory.spare = spare;
+                Ok(built)
             }
-            Source::Ir { name, bytes } => (Case::read(name, bytes, context), name.as_str(), Verdict::BadInput),
-        };
+            Source::Ir { name, bytes } => self.in_new_context(|context| Case::read(name, bytes, context)),
+        }
+    }
+
+    fn in_new_context(&self, make: impl FnOnce(&Context) -> Result<Case, String>) -> Judged<Built> {
+        self.progress.enter(Phase::Setup);
+        let context = llvm::new_context();
+        self.progress.enter(Phase::Build);
+        Built::try_new(context, make).map_err(|message| Failure::new(self.culprit().1, "unreadable", message).into())
+    }
+
+    /// What to call the module, and the verdict if it is at fault.
+    fn culprit(&self) -> (&'a str, Verdict) {
+        match &self.request.source {
+            Source::Generated(_) => ("generated module", Verdict::OurFault),
+            Source::Ir { name, .. } => (name, Verdict::BadInput),
+        }
+    }
+
+    /// Gives the module its target's layout, verifies it, and makes the machine for it.
+    fn prepare(&mut self, case: &Case) -> Judged<Machine> {
+        let (name, blame) = self.culprit();
         let reject = |verdict, reason: &str| {
             let message = format!("{name}: {}", reason.trim());
             Failure::new(verdict, &generalize(reason), message)
         };
-        let case = case.map_err(|message| Failure::new(blame, "unreadable", message))?;
-
         self.progress.enter(Phase::Setup);
         if self.tools.is_none() && self.memory.flags.take().as_ref() != Some(&case.flags) {
             llvm::set_options(&case.flags);
@@ -154,7 +187,7 @@ impl Pipeline<'_> {
         if self.memory.instructions.is_none() {
             case.module.verify().map_err(|reason| reject(blame, &reason.to_string_lossy()))?;
         }
-        Ok((case, machine))
+        Ok(machine)
     }
 
     fn run_reference(&self, case: &Case) -> Judged<Reference> {
@@ -244,26 +277,24 @@ impl Pipeline<'_> {
     /// The passes are at fault if their output is already wrong. Code generation has changed the
     /// module since, so they are run again.
     fn blame(&mut self, from_opt: Option<&[u8]>) -> Judged<Stage> {
-        let context = llvm::new_context();
         let optimized = match (self.level, from_opt) {
             (Level::O0, _) => None,
-            (Level::O2, Some(bitcode)) => Case::read("optimized", bitcode, &context).ok(),
+            (Level::O2, Some(bitcode)) => {
+                Built::try_new(llvm::new_context(), |context| Case::read("optimized", bitcode, context)).ok()
+            }
             (Level::O2, None) => {
-                let (case, machine) = self.prepare(&context)?;
+                let built = self.build()?;
+                let machine = built.with_dependent(|_, case| self.prepare(case))?;
                 self.progress.enter(Phase::Compare);
-                machine.run_passes(&case.module);
-                Some(case)
+                built.with_dependent(|_, case| machine.run_passes(&case.module));
+                Some(built)
             }
         };
-        Ok(
-            match optimized
-                .zip(self.memory.reference.as_ref())
-                .map(|(case, reference)| reference.compare_ir(&case.module))
-            {
-                Some(Comparison::Mismatch(_)) => Stage::Passes,
-                _ => Stage::Backend,
-            },
-        )
+        let both = optimized.zip(self.memory.reference.as_ref());
+        Ok(match both.map(|(built, reference)| built.with_dependent(|_, case| reference.compare_ir(&case.module))) {
+            Some(Comparison::Mismatch(_)) => Stage::Passes,
+            _ => Stage::Backend,
+        })
     }
 }
 

@@ -67,6 +67,13 @@ pub fn validator_version() -> String {
     version.to_string_lossy().trim_start_matches('v').into()
 }
 
+/// For the user, if the embedded release is one that misses much.
+pub fn validator_notice() -> Option<String> {
+    let version = validator_version();
+    let remedy = format!("build with KERNELSMITH_SPIRV_TOOLS naming a prefix of {CURRENT_RELEASE} or later");
+    (version.as_str() < CURRENT_RELEASE).then(|| format!("SPIRV-Tools {version} misses some invalid output; {remedy}"))
+}
+
 /// Validates a module in the environment of the triple that it was compiled for.
 pub fn validate(words: &[u32], triple: &str) -> Validation {
     let environment = vulkan_environment(triple).unwrap_or(UNIVERSAL);

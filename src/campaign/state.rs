@@ -8,7 +8,7 @@ use std::{fmt, process};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Abilities, Outcome, Verdict};
+use kernelsmith_harness::{Abilities, Outcome, Verdict, validator_notice};
 
 use super::{Progress, Source, Summary};
 use crate::store::{Coverage, Ledger, Stats, Writer};
@@ -90,7 +90,7 @@ impl<'a> Campaign<'a> {
         self.introduced.get_or_init(|| {
             let (llvm, folder) = (&abilities.llvm_version, self.folder.root().display());
             self.progress.say(&format!("fuzzing LLVM {llvm} into {folder}"));
-            for notice in &abilities.notices {
+            for notice in abilities.notices.iter().chain(&validator_notice()) {
                 self.progress.say(&format!("note: {notice}"));
             }
             self.stats.lock().unwrap().llvm.clone_from(llvm);

@@ -7,6 +7,9 @@ use std::process::Command;
 use super::{Abilities, Helper, Role};
 use crate::{Engine, Outcome, Request};
 
+/// Keeps what one module frees at hand for the next, which spares the allocator sorting it.
+const LARGE_MALLOC_CACHE: &str = "glibc.malloc.tcache_count=1000";
+
 /// Compiles and judges programs, one at a time, in other processes. Use one for each core.
 pub struct Runner {
     supervisor: Helper,
@@ -22,7 +25,12 @@ impl Runner {
 
     /// Starts the processes from another executable that calls it.
     pub fn with_executable(executable: impl AsRef<Path>, engine: Engine) -> io::Result<Self> {
-        let mut supervisor = Helper::start(Command::new(executable.as_ref()), Role::Supervisor)?;
+        let mut command = Command::new(executable.as_ref());
+        // A fresh process keeps the heap that `llc` would have.
+        if matches!(engine, Engine::Persistent { .. } | Engine::Forking) {
+            command.env("GLIBC_TUNABLES", LARGE_MALLOC_CACHE);
+        }
+        let mut supervisor = Helper::start(command, Role::Supervisor)?;
         supervisor.channel.send(&engine).map_err(lost)?;
         Ok(Self { abilities: supervisor.channel.receive().map_err(lost)?, supervisor })
     }

@@ -79,7 +79,6 @@ fn work(workplace: &Workplace, mut channel: Channel) {
     let mut memory = Memory::default();
     while let Ok(job) = channel.receive::<Job>() {
         if !job.continues {
-            workplace.progress.enter(Phase::Build);
             memory.forget_program();
         }
         let held = RefCell::new(Vec::new());
