@@ -1,4 +1,4 @@
-//! Compiles the one C++ function, and makes the two shared libraries that the crate embeds.
+//! Compiles the C++ glue, and makes the two shared libraries that the crate embeds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use kernelsmith_harness::{Afl, Engine, Request, Runner, Verdict, llvm_version};
 use serde::Deserialize;
 
-use crate::tally::{Point, Score, Tally, without_name};
+use crate::tally::{Point, Score, Tally, signatures, without_name};
 
 const KERNELSMITH: &str = env!("CARGO_BIN_EXE_kernelsmith");
 
@@ -127,7 +127,28 @@ fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
     );
     afl.args(["-i", "seeds", "-o", "out", "-t", "2000", "-V", &time.as_secs().to_string(), "--"]);
     run_logged(afl.arg(std::env::current_exe()?).args(["--bitcode-target", "--output"]).arg(folder), folder)?;
-    Ok(serde_json::from_slice(&fs::read(folder.join("progress.json"))?)?)
+    confirmed(folder)
+}
+
+/// The target's score, with only the signatures that a fresh process gives for what afl-fuzz saved. A campaign asks as
+/// much of its findings, and damaged bitcode can spoil a persistent process for the inputs after it.
+fn confirmed(folder: &Path) -> Result<Score> {
+    let mut score: Score = serde_json::from_slice(&fs::read(folder.join("progress.json"))?)?;
+    let (mut runner, mut first_seen) = (Runner::new(Engine::Fresh)?, BTreeMap::<String, f64>::new());
+    for saved in fs::read_dir(folder.join("out/default/crashes"))? {
+        let path = saved?.path();
+        let name = path.to_string_lossy();
+        let Some(milliseconds) = name.split(',').find_map(|field| field.strip_prefix("time:")) else { continue };
+        let seconds = milliseconds.parse::<f64>()? / 1e3;
+        for signature in signatures(&runner.run(&Request::ir("mutant.bc", fs::read(&path)?))?) {
+            first_seen.entry(signature).and_modify(|first| *first = first.min(seconds)).or_insert(seconds);
+        }
+    }
+    for point in &mut score.timeline {
+        point.findings = first_seen.values().filter(|&&seconds| seconds <= point.seconds).count();
+    }
+    score.signatures = first_seen.len();
+    Ok(score)
 }
 
 pub fn bitcode_target(folder: &Path) -> Result<()> {

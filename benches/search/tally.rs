@@ -22,7 +22,7 @@ pub struct Score {
     pub inputs: u64,
     /// The inputs that were valid IR.
     pub reached_backend: u64,
-    /// Counted alike for every contender: unreduced, unchecked, and without names.
+    /// Counted alike for every contender: unreduced, and without names.
     pub signatures: usize,
     pub timeline: Vec<Point>,
 }
@@ -50,6 +50,11 @@ pub fn without_name(signature: &str) -> &str {
     &signature[..end.unwrap_or(signature.len())]
 }
 
+pub fn signatures(outcome: &Outcome) -> Vec<String> {
+    let bugs = outcome.failures.iter().filter(|failure| failure.verdict.is_bug());
+    bugs.map(|failure| without_name(&failure.signature).into()).collect()
+}
+
 /// Scores a source of programs that has no reducer, and so counts each signature as a finding.
 pub struct Tally {
     start: Instant,
@@ -68,8 +73,7 @@ impl Tally {
         self.score.inputs += 1;
         self.score.reached_backend += u64::from(outcome.verdict() != Verdict::BadInput);
         self.blocks.extend(&outcome.coverage);
-        let bugs = outcome.failures.iter().filter(|failure| failure.verdict.is_bug());
-        self.signatures.extend(bugs.map(|failure| without_name(&failure.signature).into()));
+        self.signatures.extend(signatures(outcome));
         self.score.signatures = self.signatures.len();
 
         let seconds = self.start.elapsed().as_secs_f64();

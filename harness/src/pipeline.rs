@@ -59,12 +59,11 @@ self_cell!(
 /// What a worker keeps from one pipeline to the next.
 #[derive(Default)]
 pub(crate) struct Memory {
-    /// What LLVM's options are set to, since setting them goes through all of its thousands.
+    /// What LLVM's options are set to, since setting them goes through all of its thousands. Only this outlasts a program.
     flags: Option<Flags>,
-    // The rest is about the current program.
-    /// The module for its next pipeline.
+    /// The module for the program's next pipeline.
     spare: Option<Built>,
-    /// Known once its module has been verified.
+    /// Known once the module has been verified.
     instructions: Option<usize>,
     reference: Option<Reference>,
 }

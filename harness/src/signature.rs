@@ -9,7 +9,8 @@ const MAX_CAUSE_CHARS: usize = 120;
 const RECURSION: usize = 8;
 
 /// What varies between reports of one bug, and what takes its place. Applied in this order.
-const VARYING: [(&str, &str); 10] = [
+const VARYING: [(&str, &str); 11] = [
+    (r"^(Unknown function) in:.*", "$1"),
     (r" ?\(in function.*", ""),
     (r"\[VUID-[^\]]*\] ", ""),
     (r"'?\d+\[%[^\]]*\]'?", "_"),
@@ -56,7 +57,7 @@ pub(crate) fn generalize(message: &str) -> String {
         LazyLock::new(|| VARYING.map(|(from, to)| (Regex::new(from).unwrap(), to)).into());
     let line = message.trim().lines().next().unwrap_or_default();
     let unhandled = pattern!(
-        r"^(unable to [a-z ]+?|cannot select|Intrinsic selection not implemented|VReg has no [a-z]+ after selection|Unknown function in): ?(.*)"
+        r"^(unable to [a-z ]+?|cannot select|Intrinsic selection not implemented|VReg has no [a-z]+ after selection): (.*)"
     );
     if let Some(found) = unhandled.captures(line) {
         return format!("{}: {}", &found[1], operation(&found[2]));
@@ -147,7 +148,7 @@ mod tests {
                 "unable to legalize instruction: %3:_(s32) = G_FEXP10 %2:_ (in function: Op)",
                 "unable to legalize instruction: G_FEXP10",
             ),
-            ("Unknown function in:%9:iid = OpFunctionCall %3:type, %8:fid", "Unknown function in: OpFunctionCall"),
+            ("Unknown function in:%9:iid = OpFunctionCall %3:type, %8:fid", "Unknown function"),
             (
                 "OpStore Pointer <id> '14[%out]'s type does not match Object <id> '9[%9]'s type.\n  OpStore",
                 "OpStore Pointer <id> _s type does not match Object <id> _s type.",

@@ -112,6 +112,26 @@ fn a_pipeline_that_takes_too_long_is_a_hang_and_the_next_program_runs() {
 }
 
 #[test]
+fn bitcode_that_asks_for_a_huge_table_is_bad_input() {
+    let context = Context::create();
+    let module = Case::read("shader", case_text("clean-vulkan-compute.ll").as_bytes(), &context).unwrap().module;
+    let (bitcode, mut runner) = (module.write_bitcode_to_memory(), runner(PERSISTENT));
+    let mut exhausting = 0;
+    // Among the first tables, these bytes read as a count of billions.
+    for at in 100..300 {
+        let mut damaged = bitcode.as_slice().to_vec();
+        damaged.truncate(damaged.len() / 4 * 4);
+        damaged[at..at + 8].copy_from_slice(b"\xb0\x03\x3b\xbc\xc3\x38\xfc\x02");
+        for failure in runner.run(&Request::ir("damaged.bc", damaged)).unwrap().failures {
+            assert_ne!(failure.verdict, Verdict::OurFault, "at byte {at}: {}", failure.message);
+            exhausting +=
+                usize::from(failure.verdict == Verdict::BadInput && failure.message.contains("out of memory"));
+        }
+    }
+    assert!(exhausting > 0);
+}
+
+#[test]
 fn runaway_memory_is_a_hang() {
     // Folding this lists the lanes.
     let text = "define <1000000000 x i8> @f() {

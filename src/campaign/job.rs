@@ -63,7 +63,7 @@ impl<'a, 'c> Job<'a, 'c> {
         if input != unrestricted {
             origin.command = None;
         }
-        let outcome = self.lab.run(&input)?;
+        let outcome = self.run_program(&input)?;
         // A source that has stopped needs no answer.
         feedback.inspect(|source| drop(source.send(outcome.coverage.clone())));
         self.campaign.observe_program(&input, &outcome)?;
@@ -78,6 +78,19 @@ impl<'a, 'c> Job<'a, 'c> {
                 None => Ok(()),
             },
         }
+    }
+
+    /// A worker can die in our code of a heap that LLVM spoiled, so a fault of ours counts only if it repeats.
+    fn run_program(&mut self, input: &Input) -> Result<Outcome> {
+        let first = self.lab.run(input)?;
+        let Some(fault) = first.failures.iter().find(|it| it.verdict == Verdict::OurFault) else {
+            return Ok(first);
+        };
+        let second = self.lab.run(input)?;
+        if !second.failures.iter().any(|it| it.signature == fault.signature) {
+            self.campaign.stats.lock().unwrap().counts.triage.record_not_repeated(&fault.signature);
+        }
+        Ok(second)
     }
 
     /// A new signature always is. A known one may hide another cause or teach another rule.

@@ -157,17 +157,19 @@ fn markup_in_ir_and_messages_stays_text() {
     assert!(desk.read(folder.join("report.md")).contains(&format!("````text\n{markup}\n````")));
 }
 
-#[test]
-fn a_baseline_leaves_only_what_a_patch_broke() {
-    let desk = Desk::new();
-    // A build that is the stock one, but for a new fatal error on `xor`.
-    let script = |name: &str, before: &str| {
+/// Makes a build in `patched` that is the stock one, but whose `llc` first runs a line of shell.
+fn patch_llc(desk: &Desk, line: &str) {
+    for (name, before) in [("opt", ""), ("llc", line)] {
         let path = format!("patched/{name}");
         desk.write(&path, format!("#!/bin/sh\n{before}\nexec {} \"$@\"\n", llvm_tool(name)));
         fs::set_permissions(desk.path(path), fs::Permissions::from_mode(0o755)).unwrap();
-    };
-    script("opt", "");
-    script("llc", "grep -qs '= xor' ./*.ll && echo 'LLVM ERROR: the patch broke it' >&2 && exit 1");
+    }
+}
+
+#[test]
+fn a_baseline_leaves_only_what_a_patch_broke() {
+    let desk = Desk::new();
+    patch_llc(&desk, "grep -qs '= xor' ./*.ll && echo 'LLVM ERROR: the patch broke it' >&2 && exit 1");
     let has_xor = |seed: &u64| desk.run(&format!("gen --seed {seed} --size 2")).stdout.contains("= xor");
     let passes = |seed: &u64| desk.run(&format!("replay {seed} --size 2")).status == Some(0);
     let broken = (0..).find(|seed| has_xor(seed) && passes(seed)).unwrap();
@@ -181,4 +183,16 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
     let signatures: BTreeSet<_> = findings(&desk, "out").iter().map(|it| it.1["signature"].to_string()).collect();
     assert_eq!(signatures, ["\"fatal: the patch broke it\"".to_owned()].into());
     assert!(desk.json("out/stats.json")["triage"]["in_baseline"].as_u64() >= Some(1));
+}
+
+#[test]
+fn a_fault_of_ours_that_does_not_repeat_is_counted_and_not_reported() {
+    let desk = Desk::new();
+    // The first compile kills the worker that started it.
+    patch_llc(&desk, &format!("[ $1 != --version ] && mkdir '{}' && kill -9 $PPID", desk.path("killed").display()));
+    desk.write("empty.bin", "");
+    desk.run("fuzz --input empty.bin --llc patched/llc --jobs 1 -o out").exits(0);
+    let stats = desk.json("out/stats.json");
+    assert_eq!(stats["verdicts"], json!({ "ok": 1 }));
+    assert_eq!(stats["triage"]["not_repeated"].as_object().unwrap().len(), 1);
 }

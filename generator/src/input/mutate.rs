@@ -49,7 +49,8 @@ impl Input {
             return Self::from_seed(number, shape);
         }
         let odds = |feature: &Feature| (2.0 * feature.odds()).clamp(0.1, 0.8);
-        let enabled = Feature::all().filter(|feature| rng.random_bool(odds(feature))).collect();
+        let drawn = Feature::all().filter(|feature| rng.random_bool(odds(feature)));
+        let enabled = drawn.chain(shape.enable.iter().copied()).collect();
         let mut edits = Vec::new();
         while edits.is_empty() {
             edits.extend(EDITS.into_iter().filter(|&(_, odds)| rng.random_bool(odds)));
@@ -67,6 +68,7 @@ impl Mutation<'_> {
     fn retarget(&mut self) {
         let mut enabled: BTreeSet<Feature> = Feature::all().filter(|_| self.rng.random_bool(0.15)).collect();
         enabled.extend(Some(Feature::named("spirv-version")).filter(|_| self.rng.random()));
+        enabled.extend(&self.shape.enable);
         // Few steps survive a change between kernel and shader, so that is left to new seeds.
         let vulkan = Feature::named("vulkan");
         enabled.remove(&vulkan);

@@ -26,6 +26,7 @@ unsafe extern "C" {
     safe fn LLVMInitializeSPIRVTarget();
     safe fn LLVMInitializeSPIRVTargetMC();
     safe fn LLVMInitializeSPIRVAsmPrinter();
+    safe fn kernelsmith_die_when_out_of_memory();
     fn kernelsmith_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef, assembly: bool) -> LLVMMemoryBufferRef;
 }
 
@@ -53,6 +54,7 @@ pub(crate) fn die_on_fatal_errors() {
         eprintln!("LLVM ERROR: {}", reason.to_string_lossy());
         crash::die();
     }
+    kernelsmith_die_when_out_of_memory();
     // SAFETY: the handler doesn't return.
     unsafe { error_handling::LLVMInstallFatalErrorHandler(Some(on_fatal_error)) }
 }
