@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use kernelsmith_harness::{Afl, Engine, Request, Runner, Verdict, llvm_version};
+use kernelsmith_harness::{Afl, Engine, Request, Runner, Tools, Verdict};
 use serde::Deserialize;
 
 use crate::tally::{Point, Score, Tally, signatures, without_name};
@@ -52,10 +52,6 @@ impl Contender {
     }
 }
 
-fn llvm_tool(name: &str) -> Command {
-    Command::new(format!("{name}-{}", llvm_version().split('.').next().unwrap_or_default()))
-}
-
 fn run_logged(command: &mut Command, folder: &Path) -> Result<()> {
     let log = File::create(folder.join("log"))?;
     ensure!(command.current_dir(folder).stderr(log.try_clone()?).stdout(log).status()?.success(), "{command:?} failed");
@@ -91,10 +87,10 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
 
 fn stress(time: Duration, first_seed: u64) -> Result<Score> {
     let (mut runner, mut tally) = (Runner::new(Engine::Persistent { coverage: true })?, Tally::new());
-    let start = Instant::now();
+    let (llvm_stress, start) = (Tools::linked()?.sibling("llvm-stress"), Instant::now());
     for seed in (first_seed..).take_while(|_| start.elapsed() < time) {
         let arguments = [format!("-seed={seed}"), format!("-size={}", 20 + seed % 281)];
-        let output = llvm_tool("llvm-stress").args(arguments).output()?;
+        let output = Command::new(&llvm_stress).args(arguments).output()?;
         ensure!(output.status.success(), "llvm-stress failed on seed {seed}");
         tally.record(&runner.run(&Request::ir("stress.ll", output.stdout))?);
     }
@@ -103,11 +99,12 @@ fn stress(time: Duration, first_seed: u64) -> Result<Score> {
 
 /// Small kernels such as anyone has: the harness's test cases. afl-fuzz leaves out those that fail.
 fn assemble_cases(folder: &Path) -> Result<()> {
+    let llvm_as = Tools::linked()?.sibling("llvm-as");
     fs::create_dir(folder.join("seeds"))?;
     for case in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/harness/tests/cases"))? {
         let case = case?;
         let bitcode = Path::new("seeds").join(case.file_name()).with_extension("bc");
-        run_logged(llvm_tool("llvm-as").arg(case.path()).arg("-o").arg(bitcode), folder)?;
+        run_logged(Command::new(&llvm_as).arg(case.path()).arg("-o").arg(bitcode), folder)?;
     }
     Ok(())
 }
