@@ -179,7 +179,7 @@ impl<'a> Campaign<'a> {
 
     /// Brings the statistics up to date, and gives them.
     pub fn stats(&self) -> Stats {
-        let rules = self.restrictions.read().unwrap().rules().count();
+        let rules = self.restrictions.read().unwrap().count();
         let blocks = {
             let coverage = self.coverage.lock().unwrap();
             (coverage.reached(), coverage.blocks())

@@ -1,6 +1,7 @@
 //! What a campaign has learned not to generate.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernelsmith_generator::{Feature, Input, Kind, OpId, Shape, TypeClass};
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,8 @@ use super::aspect::Aspect;
 
 /// One program in so many is left alone, so that a rule which is too wide hides nothing for good.
 const UNRESTRICTED: u64 = 32;
-/// Combinations of steps are endless, so a finding that keeps coming back gets only so many rules for them.
-const MAX_CONJUNCTIONS: usize = 200;
+/// Combinations of steps are endless, and most never come again. Past this, the rule that has been idle longest goes.
+const MAX_RULES: usize = 2500;
 
 /// In a program with all of `options` and a step for each of `beside`, drop the steps that match
 /// `drop`. With no `drop`, the options go.
@@ -50,9 +51,14 @@ pub struct Profile {
 /// The rules in force, by the operation that they drop.
 #[derive(Default)]
 pub struct Restrictions {
-    rules: BTreeMap<Option<OpId>, Vec<Rule>>,
-    /// For each finding, how many of its rules name several steps.
-    conjunctions: BTreeMap<String, usize>,
+    rules: BTreeMap<Option<OpId>, Vec<Entry>>,
+    /// Ticks whenever a rule is learned or used.
+    clock: AtomicU64,
+}
+
+struct Entry {
+    rule: Rule,
+    last_used: AtomicU64,
 }
 
 /// Whether a step only continues or ends a region, and so is never to blame.
@@ -97,36 +103,36 @@ impl Rule {
 
 impl Restrictions {
     pub fn add(&mut self, rule: Rule) {
-        let op = rule.drop.as_ref().and_then(|pattern| pattern.op);
-        let rules = self.rules.entry(op).or_default();
-        if rules.contains(&rule) {
-            return;
-        }
-        let conjunctions = self.conjunctions.entry(rule.finding.clone()).or_default();
-        if rule.beside.is_empty() || *conjunctions < MAX_CONJUNCTIONS {
-            *conjunctions += usize::from(!rule.beside.is_empty());
-            rules.push(rule);
+        let now = self.tick();
+        let entries = self.rules.entry(rule.drop.as_ref().and_then(|pattern| pattern.op)).or_default();
+        entries.retain(|entry| entry.rule != rule);
+        entries.push(Entry { rule, last_used: now.into() });
+        if self.count() > MAX_RULES {
+            let idlest = self.entries().map(Entry::last_used).min();
+            self.take(|entry| Some(entry.last_used()) == idlest);
         }
     }
 
     /// Takes out the rules that would change `program`.
     pub fn retire(&mut self, program: &Profile) -> Vec<Rule> {
-        let lists = self.rules.values_mut();
-        let retired: Vec<Rule> = lists.flat_map(|it| it.extract_if(.., |rule| rule.affects(program))).collect();
-        for rule in retired.iter().filter(|rule| !rule.beside.is_empty()) {
-            self.conjunctions.entry(rule.finding.clone()).and_modify(|count| *count -= 1);
-        }
-        retired
+        self.take(|entry| entry.rule.affects(program))
     }
 
+    pub fn count(&self) -> usize {
+        self.rules.values().map(Vec::len).sum()
+    }
+
+    /// The idlest first, so that adding them in this order keeps their standing.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.values().flatten()
+        let mut entries: Vec<&Entry> = self.entries().collect();
+        entries.sort_by_cached_key(|entry| entry.last_used());
+        entries.into_iter().map(|entry| &entry.rule)
     }
 
     /// Whether some rule would change `input`.
     pub fn cover(&self, input: &Input) -> bool {
         let program = Profile::of(input);
-        self.rules().any(|rule| rule.affects(&program))
+        self.entries().any(|entry| entry.rule.affects(&program))
     }
 
     /// Restricts all but a small share of inputs, and says whether this is one of those.
@@ -139,20 +145,43 @@ impl Restrictions {
     }
 
     pub fn apply(&self, input: &mut Input) {
-        let rules_for = |op| self.rules.get(&op).into_iter().flatten();
+        // Later rules are wider, and get the credit for a step, so that those which they replace fall idle.
+        let entries_for = |op| self.rules.get(&op).into_iter().flatten().rev();
+        let credit = |entry: &Entry| entry.last_used.store(self.tick(), Ordering::Relaxed);
         let mut program = Profile::of(input);
-        for rule in rules_for(None).filter(|rule| rule.drop.is_none()) {
-            if rule.is_met_by(&program) {
-                input.restrict(&Shape { disable: rule.options.iter().copied().collect(), ..Shape::default() });
+        for entry in entries_for(None).filter(|entry| entry.rule.drop.is_none()) {
+            if entry.rule.is_met_by(&program) {
+                credit(entry);
+                input.restrict(&Shape { disable: entry.rule.options.iter().copied().collect(), ..Shape::default() });
                 program = Profile::of(input);
             }
         }
         input.steps.retain(|step| {
             let kind = step.kind();
-            !rules_for(Some(kind.op))
-                .chain(rules_for(None))
-                .any(|rule| rule.drop.as_ref().is_some_and(|it| it.matches(&kind)) && rule.is_met_by(&program))
+            let drops =
+                |rule: &Rule| rule.drop.as_ref().is_some_and(|it| it.matches(&kind)) && rule.is_met_by(&program);
+            let against = entries_for(None).chain(entries_for(Some(kind.op))).find(|entry| drops(&entry.rule));
+            against.map(credit).is_none()
         });
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.rules.values().flatten()
+    }
+
+    fn take(&mut self, goes: impl Fn(&Entry) -> bool) -> Vec<Rule> {
+        let taken = self.rules.values_mut().flat_map(|entries| entries.extract_if(.., |entry| goes(entry)));
+        taken.map(|entry| entry.rule).collect()
+    }
+
+    fn tick(&self) -> u64 {
+        self.clock.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Entry {
+    fn last_used(&self) -> u64 {
+        self.last_used.load(Ordering::Relaxed)
     }
 }
 
@@ -192,5 +221,23 @@ mod tests {
         assert_eq!(left_by(absent), present);
         let others: Vec<OpId> = present.iter().copied().filter(|&op| op != present[0]).collect();
         assert_eq!(left_by(*present.last().unwrap()), others);
+    }
+
+    #[test]
+    fn the_idlest_rule_makes_room_even_after_a_restart() {
+        let input = Input::from_seed(3, &Shape::default());
+        let present: Vec<OpId> = input.steps.iter().map(|step| step.kind().op).collect();
+        let absent = OpId::all().find(|op| !present.contains(op)).unwrap();
+        let rule = |number: usize| Rule {
+            finding: number.to_string(),
+            drop: Some(any(if number == 0 { present[0] } else { absent })),
+            beside: Vec::new(),
+            options: BTreeSet::new(),
+        };
+        let full = Restrictions::from_iter((0..MAX_RULES).map(rule));
+        full.apply(&mut input.clone());
+        let mut resumed = Restrictions::from_iter(full.rules().cloned());
+        resumed.add(rule(MAX_RULES));
+        assert!(resumed.rules().cloned().eq((2..MAX_RULES).chain([0, MAX_RULES]).map(rule)));
     }
 }
