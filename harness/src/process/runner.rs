@@ -7,8 +7,9 @@ use std::process::Command;
 use super::{Abilities, Helper, Role};
 use crate::{Engine, Outcome, Request};
 
-/// Keeps what one module frees at hand for the next, which spares the allocator sorting it.
-const LARGE_MALLOC_CACHE: &str = "glibc.malloc.tcache_count=1000";
+/// Keeps what one module frees at hand for the next, which spares the allocator sorting it. Only small blocks:
+/// `realloc` never takes from the cache, so the supervisor fills it to the brim, and every fork pays for that.
+const LARGE_MALLOC_CACHE: &str = "glibc.malloc.tcache_count=1000:glibc.malloc.tcache_max=256";
 
 /// Compiles and judges programs, one at a time, in other processes. Use one for each core.
 pub struct Runner {
