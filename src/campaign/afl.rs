@@ -24,6 +24,8 @@ static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/seeds");
 const PATIENCE: Duration = Duration::from_millis(50);
 /// It only has to outlast a stall of the machine, since the jobs have limits of their own.
 const TIMEOUT_MILLISECONDS: &str = "600000";
+/// afl-fuzz logs a line for each parent that it takes, so its log starts again at this size.
+const MAX_LOG_BYTES: u64 = 256 << 10;
 const ENVIRONMENT: [(&str, &str); 9] = [
     ("AFL_AUTORESUME", "1"),
     ("AFL_NO_UI", "1"),
@@ -80,7 +82,8 @@ impl Afl {
         let start = |job: usize| {
             let name = format!("shard{}-job{job}", team.shard.index());
             let log = home.join(format!("{name}.log"));
-            let output = File::create(&log)?;
+            let output = File::options().create(true).append(true).open(&log)?;
+            output.set_len(0)?;
             let mut command = Command::new("afl-fuzz");
             command.current_dir(&home).envs(ENVIRONMENT).args(["-i", "seeds", "-o"]).arg(&sync);
             command.args([if team.main_job() == Some(job) { "-M" } else { "-S" }, &name]);
@@ -131,9 +134,12 @@ impl Source for Afl {
 }
 
 impl Instance {
-    /// Fails with afl-fuzz's own reason if it has ended.
+    /// Fails with afl-fuzz's own reason if it has ended, and otherwise keeps its log short.
     fn check(&mut self) -> Result<()> {
         let Some(status) = self.process.ended()? else {
+            if fs::metadata(&self.log).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+                File::create(&self.log)?;
+            }
             return Ok(());
         };
         let log = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
