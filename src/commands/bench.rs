@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::thread;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -117,7 +118,7 @@ impl Programs {
         Ok(Self { shape, seeds, instructions })
     }
 
-    /// Each runner takes every one of `seeds`, all at the same time.
+    /// The runners share one queue, as a campaign's jobs do. It holds `seeds` once for each of them.
     fn through_all(
         &self,
         seeds: &[u64],
@@ -126,7 +127,8 @@ impl Programs {
         spent: &mut Spent,
     ) -> io::Result<()> {
         let jobs = runners.len() as u32;
-        let through = |runner| self.through(seeds, runner, oracles);
+        let queue = Mutex::new(seeds.repeat(runners.len()).into_iter());
+        let through = |runner| self.through(iter::from_fn(|| queue.lock().unwrap().next()), runner, oracles);
         let each = thread::scope(|scope| {
             let threads: Vec<_> = runners.iter_mut().map(|runner| scope.spawn(move || through(runner))).collect();
             threads.into_iter().map(|it| it.join().expect("a job panicked")).collect::<io::Result<Vec<_>>>()
@@ -137,9 +139,9 @@ impl Programs {
         Ok(())
     }
 
-    fn through(&self, seeds: &[u64], runner: &mut Runner, oracles: Oracles) -> io::Result<Spent> {
+    fn through(&self, seeds: impl Iterator<Item = u64>, runner: &mut Runner, oracles: Oracles) -> io::Result<Spent> {
         let mut spent = Spent::default();
-        for &seed in seeds {
+        for seed in seeds {
             let start = Instant::now();
             let bytes = Input::from_seed(seed, &self.shape).to_bytes();
             spent.seeding += start.elapsed();
