@@ -65,9 +65,12 @@ impl<'a> Lab<'a> {
         Ok(self.fresh.as_mut().unwrap_or(&mut self.runner).run(&request)?)
     }
 
+    /// `failure` as experiments see it. With their further inputs, an undefined value can turn out to be a wrong one.
     pub fn target(&mut self, input: &Input, failure: Failure) -> Result<Target> {
         let regression = self.baseline_passes(input, &failure)? == Some(true);
-        Ok(Target { failure, regression })
+        let seen = Target { failure, regression };
+        let again = self.experiment(input, &seen)?.filter(|it| it.verdict == seen.failure.verdict);
+        Ok(Target { failure: again.unwrap_or(seen.failure), regression })
     }
 
     /// Whether the baseline, if there is one, gets right what gives `failure`.

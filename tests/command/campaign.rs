@@ -69,6 +69,18 @@ fn findings_are_small_confirmed_and_whole() {
 }
 
 #[test]
+fn wrong_code_reduces_even_if_further_inputs_change_its_signature() {
+    let desk = Desk::new();
+    let shape = "--enable conversions --size 6";
+    let seen = desk.run(&format!("replay 145 {shape} --json")).objects().remove(0);
+    desk.run(&format!("fuzz --seed 145 --count 1 --jobs 1 {shape} -o out")).exits(0);
+    let (_, finding) = findings(&desk, "out").remove(0);
+    assert_eq!(finding["verdict"], "wrong-code");
+    assert_ne!(finding["signature"], seen["signature"]);
+    assert_eq!(finding["cause"]["beside"], json!([]));
+}
+
+#[test]
 fn statistics_add_up() {
     let desk = desk_with_campaign();
     let stats = desk.json("out/stats.json");
