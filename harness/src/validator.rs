@@ -27,7 +27,10 @@ const CURRENT_RELEASE: &str = "2026";
 /// What earlier releases say of modules that it accepts: values that they have no name for, and
 /// rules that have been corrected.
 const OUTDATED_COMPLAINTS: &str = "Invalid opcode|Invalid [A-Za-z ]+ operand: \\d|INTEL must appear in a block\
-    |to index into a structure must be an OpConstant|If OpTypeBool is stored in conjunction";
+    |to index into a structure must be an OpConstant|If OpTypeBool is stored in conjunction\
+    |printf: expected Format data type|DebugTypePointer: expected operand Base Type";
+/// Extensions whose grammar has changed since, so that earlier releases can say anything of a module that has one.
+const REVISED_EXTENSIONS: [&str; 2] = ["SPV_KHR_shader_clock", "SPV_INTEL_inline_assembly"];
 
 #[repr(C)]
 struct Diagnostic {
@@ -106,10 +109,11 @@ fn complaint(context: Context, words: &[u32], friendly_names: bool) -> Option<St
 
 /// A rejection only counts if the validator knows all that the module declares.
 pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
-    if is_beyond(&validator_version(), &message) {
+    let version = validator_version();
+    if is_beyond(&version, &message) {
         return Validation::Unknown(message);
     }
-    match extensions(words).find(|name| !knows_extension(name)) {
+    match extensions(words).find(|name| is_revised_since(&version, name) || !knows_extension(name)) {
         Some(name) => Validation::Unknown(format!("unknown extension {name}")),
         None => Validation::Invalid(message),
     }
@@ -118,6 +122,10 @@ pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
 fn is_beyond(version: &str, complaint: &str) -> bool {
     ["Invalid capability operand", "Internal error"].iter().any(|gap| complaint.contains(gap))
         || (version < CURRENT_RELEASE && pattern!(OUTDATED_COMPLAINTS).is_match(complaint))
+}
+
+fn is_revised_since(version: &str, extension: &str) -> bool {
+    version < CURRENT_RELEASE && REVISED_EXTENSIONS.contains(&extension)
 }
 
 /// The library has no call for this, but it holds the name of each extension that it knows.
@@ -184,9 +192,13 @@ mod tests {
     #[test]
     fn an_old_release_is_not_believed_where_it_is_known_to_be_wrong() {
         let index = "The <id> passed to OpPtrAccessChain to index into a structure must be an OpConstant.";
-        for complaint in [index, "Invalid execution mode operand: 6023"] {
+        let format = "OpenCL.std printf: expected Format data type to be 8-bit int";
+        let pointer = "DebugTypePointer: expected operand Base Type must be a result id of DebugTypeBasic";
+        for complaint in [index, format, pointer, "Invalid execution mode operand: 6023"] {
             assert!(is_beyond("2023.1", complaint) && !is_beyond("2026.4", complaint));
         }
+        let clock = "SPV_KHR_shader_clock";
+        assert!(is_revised_since("2023.1", clock) && !is_revised_since("2026.4", clock));
         assert!(is_beyond("2026.4", "Internal error: Unhandled operand type: 98"));
         assert!(!is_beyond("2023.1", "Expected int scalar or vector type as Result Type: IMul"));
     }
