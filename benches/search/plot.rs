@@ -56,8 +56,8 @@ pub fn draw(path: &Path, results: &[(Contender, Vec<Score>)], time: Duration) ->
         if index == 0 {
             let mut legend = chart.configure_series_labels();
             legend
-                .position(SeriesLabelPosition::MiddleRight)
-                .label_font(("sans-serif", 14))
+                .position(SeriesLabelPosition::LowerRight)
+                .label_font(("sans-serif", 13))
                 .background_style(WHITE)
                 .draw()?;
         }
