@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use inkwell::context::Context;
-use kernelsmith_generator::{DEFAULT_SIZE, Input, Shape};
+use kernelsmith_generator::{Config, DEFAULT_SIZE, Input};
 use kernelsmith_harness::{Engine, Level, Request, Runner, Verdict};
 use kernelsmith_interpreter::Reference;
 use peak_alloc::PeakAlloc;
@@ -25,7 +25,7 @@ const FIGURES: [&str; 6] =
 /// A program that passes, since a failure leaves less to do, with its SPIR-V at each level.
 struct Sample {
     seed: u64,
-    shape: Shape,
+    shape: Config,
     instructions: usize,
     code: Vec<Vec<u32>>,
 }
@@ -59,7 +59,7 @@ fn main() -> Result<()> {
 
 impl Sample {
     fn take(runner: &mut Runner, seed: u64, size: usize) -> Result<Option<Self>> {
-        let shape = Shape { size, ..Shape::default() };
+        let shape = Config { size, ..Config::default() };
         let request = Request::generated(Input::from_seed(seed, &shape).to_bytes());
         let outcome = runner.run(&Request { artefacts: true, ..request })?;
         let words = |level| {

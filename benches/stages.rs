@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use inkwell::context::Context;
-use kernelsmith_generator::{Input, Program, Shape};
+use kernelsmith_generator::{Config, Input, Program};
 use kernelsmith_harness::{Engine, Level, Levels, Oracles, Phase, Request, Runner, Verdict};
 
 const PROGRAMS: usize = 16;
 
 fn input(seed: u64) -> Input {
-    Input::from_seed(seed, &Shape::default())
+    Input::from_seed(seed, &Config::default())
 }
 
 fn request(seed: u64) -> Request {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use kernelsmith_generator::{DEFAULT_SIZE, Feature, MAX_SIZE, Shape, Triple};
+use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
 use kernelsmith_harness::{Device, Engine, Runner, Tools};
 
 /// What programs look like.
@@ -31,12 +31,12 @@ fn parse_size(text: &str) -> Result<usize, String> {
 }
 
 impl ShapeOptions {
-    pub fn shape(&self) -> Result<Shape> {
+    pub fn shape(&self) -> Result<Config> {
         for feature in &self.enable {
             let disabled = self.disable.contains(feature);
             ensure!(!disabled, "{feature} is both enabled and disabled");
         }
-        Ok(Shape { size: self.size, enable: self.enable.clone(), disable: self.disable.clone(), triple: self.triple })
+        Ok(Config { size: self.size, enable: self.enable.clone(), disable: self.disable.clone(), triple: self.triple })
     }
 
     /// The arguments that give these options again.

@@ -1,11 +1,11 @@
 //! Prints the program of a seed: `cargo run -p kernelsmith-generator --example print_kernel -- 7`.
 
 use inkwell::context::Context;
-use kernelsmith_generator::{Input, Program, Shape};
+use kernelsmith_generator::{Config, Input, Program};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let seed = std::env::args().nth(1).ok_or("give a seed number")?.parse()?;
-    let program = Program::new(&Input::from_seed(seed, &Shape::default()));
+    let program = Program::new(&Input::from_seed(seed, &Config::default()));
     println!("; RUN: llc {} %s", program.llc_flags().join(" "));
     for launch in program.launches() {
         println!("; LAUNCH: {launch}");

@@ -3,9 +3,9 @@
 //! Every program terminates and has no undefined behaviour or data race, whatever its buffers hold.
 //!
 //! ```
-//! use kernelsmith_generator::{Input, Program, Shape};
+//! use kernelsmith_generator::{Input, Program, Config};
 //!
-//! let input = Input::from_seed(7, &Shape::default());
+//! let input = Input::from_seed(7, &Config::default());
 //! let context = inkwell::context::Context::create();
 //! let module = Program::new(&input).lower(&context);
 //! assert!(module.verify().is_ok());
@@ -26,7 +26,7 @@ mod program;
 mod types;
 
 pub use feature::Feature;
-pub use input::{Input, Kind, Shape, Step};
+pub use input::{Config, Input, Kind, Step};
 pub use ops::OpId;
 pub use options::{Options, Triple};
 pub use program::Program;
@@ -35,10 +35,10 @@ pub use types::{Element, Form, TypeClass};
 /// A seed gives the same program for as long as this number stays the same. LLVM 21 has fewer operations, and so its own programs.
 pub const VERSION: u32 = 1;
 
-/// The average number of steps in a program, unless [`Shape::size`] says otherwise.
+/// The average number of steps in a program, unless [`Config::size`] says otherwise.
 pub const DEFAULT_SIZE: usize = 24;
 
-/// The largest [`Shape::size`].
+/// The largest [`Config::size`].
 pub const MAX_SIZE: usize = 2000;
 
 /// The longest input that callers should accept. Every seed's input is shorter.

@@ -4,7 +4,7 @@ mod support;
 
 use std::collections::{BTreeSet, HashMap};
 
-use kernelsmith_generator::{Feature, Input, OpId, Shape};
+use kernelsmith_generator::{Config, Feature, Input, OpId};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use support::{hostile_bytes, instructions, mutate, programs, seeded, verified_text};
@@ -48,7 +48,7 @@ fn seeds_generate_every_operation() {
     for seed in 0..200_000 {
         // Once the common rows are in, ask for what is left, as a user would.
         let enable = missing.first().filter(|_| seed > 3000).map(|op| op.feature()).into_iter().collect();
-        for step in Input::from_seed(seed, &Shape { enable, ..Shape::default() }).steps {
+        for step in Input::from_seed(seed, &Config { enable, ..Config::default() }).steps {
             missing.remove(&step.kind().op);
         }
         if missing.is_empty() {
@@ -61,7 +61,7 @@ fn seeds_generate_every_operation() {
 #[test]
 fn a_disabled_feature_is_gone_from_seeds_and_from_bytes() {
     for (feature, number) in Feature::all().flat_map(|feature| (0..10).map(move |number| (feature, number))) {
-        let shape = Shape { enable: Feature::all().collect(), disable: vec![feature], ..Shape::default() };
+        let shape = Config { enable: Feature::all().collect(), disable: vec![feature], ..Config::default() };
         let mut bytes = Input::from_bytes(&hostile_bytes(number));
         bytes.restrict(&shape);
         for input in [Input::from_seed(number, &shape), bytes] {
@@ -73,7 +73,7 @@ fn a_disabled_feature_is_gone_from_seeds_and_from_bytes() {
 #[test]
 fn disabling_a_type_removes_it_from_the_module() {
     for (feature, word) in [("half", " half"), ("double", " double"), ("bfloat", " bfloat")] {
-        let shape = Shape { disable: vec![feature.parse().unwrap()], ..Shape::default() };
+        let shape = Config { disable: vec![feature.parse().unwrap()], ..Config::default() };
         for seed in 0..300 {
             assert!(
                 !verified_text(&Input::from_seed(seed, &shape), feature).contains(word),
@@ -104,7 +104,7 @@ fn constant_memory_holds_only_pointers_to_constants() {
 fn an_extension_needs_its_version_of_spirv() {
     let extension: Feature = "SPV_KHR_float_controls2".parse().unwrap();
     for (triple, allowed) in [("spirv64v1.1", false), ("spirv64v1.2", true)] {
-        let shape = Shape { enable: vec![extension], triple: triple.parse().ok(), ..Shape::default() };
+        let shape = Config { enable: vec![extension], triple: triple.parse().ok(), ..Config::default() };
         assert_eq!(Input::from_seed(0, &shape).features().contains(&extension), allowed, "{triple}");
     }
 }

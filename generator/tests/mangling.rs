@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use kernelsmith_generator::{Input, OpId, Shape};
+use kernelsmith_generator::{Config, Input, OpId};
 use support::verified_text;
 
 /// Extensions that clang's header leaves to the vendor to turn on.
@@ -38,7 +38,7 @@ fn builtins_are_mangled_as_clang_does() {
     for target in ["spirv64", "spirv32"] {
         let known = clang_builtins(target);
         let shape =
-            Shape { triple: target.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Shape::default() };
+            Config { triple: target.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Config::default() };
         let (mut checked, mut unknown) = (BTreeSet::new(), BTreeSet::new());
         // Intel's own extensions are not all in clang's header.
         for (op, seed) in

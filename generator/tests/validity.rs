@@ -2,7 +2,7 @@
 
 mod support;
 
-use kernelsmith_generator::{Feature, Input, MAX_INPUT_BYTES, MAX_SIZE, OpId, Shape};
+use kernelsmith_generator::{Config, Feature, Input, MAX_INPUT_BYTES, MAX_SIZE, OpId};
 use support::{hostile_bytes, programs, seeded, verified_text};
 
 #[test]
@@ -22,7 +22,7 @@ fn any_bytes_are_valid() {
 #[test]
 fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
     let banned: Feature = "vector".parse().unwrap();
-    let shape = Shape { disable: vec![banned], ..Shape::default() };
+    let shape = Config { disable: vec![banned], ..Config::default() };
     let (mut parent, mut changed, count) = (seeded(0), 0, programs(3000));
     for number in 0..count {
         let mutant = parent.mutant(&seeded(number), number, &shape);
@@ -39,7 +39,7 @@ fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
 fn all_features_at_once_are_valid() {
     for (seed, triple) in (0..300).zip(["spirv64", "spirv32v1.0", "vulkan1.3"].iter().cycle()) {
         let shape =
-            Shape { size: 80, enable: Feature::all().collect(), triple: triple.parse().ok(), ..Shape::default() };
+            Config { size: 80, enable: Feature::all().collect(), triple: triple.parse().ok(), ..Config::default() };
         verified_text(&Input::from_seed(seed, &shape), &format!("seed {seed} on {triple}"));
     }
 }
@@ -48,7 +48,7 @@ fn all_features_at_once_are_valid() {
 fn every_operation_is_valid_on_every_class_of_type() {
     for triple in ["spirv64v1.6", "vulkan1.3"] {
         let shape =
-            Shape { triple: triple.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Shape::default() };
+            Config { triple: triple.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Config::default() };
         for (op, seed) in OpId::all().zip(0..) {
             let Input { options, steps } = Input::from_seed(seed, &shape);
             let Some(step) = steps.iter().find_map(|step| step.with_op(op, &options)) else { continue };
@@ -61,7 +61,7 @@ fn every_operation_is_valid_on_every_class_of_type() {
 #[test]
 fn the_largest_programs_are_valid_and_fit_the_input_limit() {
     for seed in 0..4 {
-        let input = Input::from_seed(seed, &Shape { size: MAX_SIZE, ..Shape::default() }).variant(1);
+        let input = Input::from_seed(seed, &Config { size: MAX_SIZE, ..Config::default() }).variant(1);
         assert!(input.to_bytes().len() < MAX_INPUT_BYTES);
         verified_text(&input, &format!("seed {seed}"));
     }

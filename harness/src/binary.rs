@@ -1,6 +1,6 @@
 //! The little that the harness reads from a SPIR-V module itself.
 
-use kernelsmith_interpreter::Binding;
+use kernelsmith_model::Binding;
 
 const HEADER_WORDS: usize = 5;
 const OP_EXTENSION: u32 = 10;

@@ -7,7 +7,7 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::targets::TargetTriple;
-use kernelsmith_interpreter::{Launch, LaunchError};
+use kernelsmith_model::{Launch, LaunchError};
 use regex::Regex;
 
 use crate::flags::{spirv_triple, triple_in};

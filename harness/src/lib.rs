@@ -15,8 +15,8 @@ mod flags;
 mod llvm;
 mod outcome;
 mod pipeline;
-mod process;
 mod request;
+mod sandbox;
 mod signature;
 mod stock;
 mod symbols;
@@ -27,12 +27,10 @@ pub use case::{Blueprint, Builder, Case, portable_text};
 pub use coverage::{BackendFunction, CoverageLayout};
 pub use device::{Confirmation, Device, DeviceRun};
 pub use flags::Flags;
-pub use kernelsmith_interpreter::{
-    Comparison, Difference, Launch, LaunchError, Mismatch, MismatchKind, Skip, SkipReason,
-};
+pub use kernelsmith_model::{Comparison, Difference, Launch, LaunchError, Mismatch, MismatchKind, Skip, SkipReason};
 pub use llvm::llvm_version;
 pub use outcome::{Failure, Outcome, Output, Phase, Stage, Times, Verdict, WrongCode};
-pub use process::{Abilities, Runner, serve_if_worker};
 pub use request::{Engine, Level, Levels, Oracles, Request, Source};
+pub use sandbox::{Abilities, Runner, serve_if_worker};
 pub use stock::{StockCommand, StockRun, Tools};
 pub use validator::{Validation, disassemble, validate, validator_notice, validator_version};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{AddAssign, Index};
 use std::time::Duration;
 
-use kernelsmith_interpreter::{Comparison, Mismatch, Skip};
+use kernelsmith_model::{Comparison, Mismatch, Skip};
 use serde::{Deserialize, Serialize};
 
 use crate::Level;

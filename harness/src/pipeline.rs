@@ -4,13 +4,14 @@
 use std::time::Duration;
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::{Comparison, Mismatch, Reference, Settings, Skip};
+use kernelsmith_interpreter::{Reference, Settings};
+use kernelsmith_model::{Comparison, Mismatch, Skip};
 use self_cell::self_cell;
 use serde::{Deserialize, Serialize};
 
 use crate::binary;
 use crate::llvm::{self, Machine};
-use crate::process::{Log, Progress, system};
+use crate::sandbox::{Log, Progress, system};
 use crate::signature::generalize;
 use crate::validator::{self, Validation};
 use crate::{Builder, Case, Failure, Flags, Level, Levels, Oracles, Phase, Request, Source, Stage, Verdict};

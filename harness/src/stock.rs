@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::binary;
 use crate::diagnosis::{self, Remains};
 use crate::flags::{stated_triple, triple_in, vulkan_environment};
-use crate::process::system;
+use crate::sandbox::system;
 use crate::signature::{function_name, pattern};
 use crate::validator::{self, Validation};
 use crate::{Failure, Flags, Level, Stage};

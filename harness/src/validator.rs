@@ -12,7 +12,7 @@ use libloading::{Library, Symbol};
 
 use crate::binary::{extensions, words};
 use crate::flags::vulkan_environment;
-use crate::process::system::memory_file;
+use crate::sandbox::system::memory_file;
 use crate::signature::pattern;
 
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.so"));

@@ -4,7 +4,6 @@
 //! [`Reference::compare_spirv`] holds the compiler's output to those results.
 
 mod functions;
-mod launch;
 mod library;
 mod llvm;
 mod machine;
@@ -13,8 +12,6 @@ mod program;
 mod spirv;
 mod value;
 
-pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
-pub use oracle::{
-    Accuracy, Buffer, Comparison, Difference, Mismatch, MismatchKind, Reference, Run, Settings, Skip, SkipReason,
-    run_spirv,
-};
+use kernelsmith_model::{Argument, Binding, Contents, Data, Launch, Skip, SkipReason};
+pub use llvm::made_up_launches;
+pub use oracle::{Accuracy, Buffer, Reference, Run, Settings, run_spirv};

@@ -2,7 +2,8 @@
 
 mod support;
 
-use kernelsmith_interpreter::{Accuracy, Comparison, MismatchKind, Settings};
+use kernelsmith_interpreter::{Accuracy, Settings};
+use kernelsmith_model::{Comparison, MismatchKind};
 use support::{agrees, compare_ir, kernel, reference_with};
 
 const LAUNCH: &str = "args=buffer:0x0000000000000000";

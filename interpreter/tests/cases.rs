@@ -2,7 +2,7 @@
 
 mod support;
 
-use kernelsmith_interpreter::{Comparison, MismatchKind};
+use kernelsmith_model::{Comparison, MismatchKind};
 use support::{agrees, compile, reference};
 
 fn cases(prefix: &str) -> Vec<(String, String)> {

@@ -2,7 +2,8 @@
 
 mod support;
 
-use kernelsmith_interpreter::{Accuracy, Comparison, MismatchKind, run_spirv};
+use kernelsmith_interpreter::{Accuracy, run_spirv};
+use kernelsmith_model::{Comparison, MismatchKind};
 use rspirv::spirv::Op;
 use support::{agrees, compile, kernel, reference, result};
 

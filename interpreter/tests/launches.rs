@@ -3,7 +3,8 @@
 mod support;
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::{Data, Launch, Settings};
+use kernelsmith_interpreter::Settings;
+use kernelsmith_model::{Data, Launch};
 use support::{kernel, parse, reference, reference_with};
 
 #[test]
@@ -46,8 +47,10 @@ fn a_made_up_launch_fits_the_parameters() {
                                    target("spirv.Sampler") %o) !reqd_work_group_size !0 { ret void }
         define void @helper() { ret void }
         !0 = !{i32 2, i32 3, i32 1}"#;
-    let launches: Vec<String> =
-        Launch::made_up(&parse(&Context::create(), text)).iter().map(Launch::to_string).collect();
+    let launches: Vec<String> = kernelsmith_interpreter::made_up_launches(&parse(&Context::create(), text))
+        .iter()
+        .map(Launch::to_string)
+        .collect();
     assert_eq!(launches, ["kernel=k global=2,3,1 local=2,3,1 args=buffer:1024,local:1024,value,value,opaque"]);
 }
 
@@ -61,7 +64,7 @@ fn contents_are_seeded_and_suit_the_type_that_loads_them() {
     assert_eq!(contents(1), contents(1));
     assert_ne!(contents(1), contents(2));
     for boundary in [-0.0, f64::INFINITY, f64::NAN] {
-        let pinned = Data::Buffer(kernelsmith_interpreter::Contents::Pinned(boundary.to_le_bytes().into()));
+        let pinned = Data::Buffer(kernelsmith_model::Contents::Pinned(boundary.to_le_bytes().into()));
         assert!(contents(1).contains(&pinned), "{boundary}");
     }
 }

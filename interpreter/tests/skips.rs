@@ -2,7 +2,7 @@
 
 mod support;
 
-use kernelsmith_interpreter::SkipReason::{self, *};
+use kernelsmith_model::SkipReason::{self, *};
 use support::{kernel, reference};
 
 const ONE: &str = "args=buffer:16";

@@ -2,7 +2,7 @@
 
 mod support;
 
-use kernelsmith_interpreter::Comparison;
+use kernelsmith_model::Comparison;
 use support::{agrees, compile, kernel, reference, result};
 
 const LAUNCH: &str = "args=buffer:0x00000000000000000000000000000000";

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
-use kernelsmith_generator::{Input, MAX_INPUT_BYTES, Shape};
+use kernelsmith_generator::{Config, Input, MAX_INPUT_BYTES};
 use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay};
 use regex::Regex;
 
@@ -71,7 +71,7 @@ struct Instance {
 
 impl Afl {
     /// Starts an instance for each job. They give `count` programs between them.
-    pub fn start(folder: &Writer, team: &Team, count: u64, shape: &Shape) -> Result<Self> {
+    pub fn start(folder: &Writer, team: &Team, count: u64, shape: &Config) -> Result<Self> {
         for seed in SEEDS.files() {
             folder.write(Path::new("afl/seeds").join(seed.path()), seed.contents())?;
         }
@@ -102,7 +102,7 @@ impl Afl {
 }
 
 /// Serves one instance, until it or the campaign ends.
-fn answer(mut relay: Relay, queue: &Sender<Candidate>, shape: &Shape) -> io::Result<()> {
+fn answer(mut relay: Relay, queue: &Sender<Candidate>, shape: &Config) -> io::Result<()> {
     loop {
         match relay.question()? {
             Question::Mutate { parent, other, number } => {

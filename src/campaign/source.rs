@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::mpsc::Sender;
 
 use anyhow::Result;
-use kernelsmith_generator::{Input, Shape};
+use kernelsmith_generator::{Config, Input};
 
 use crate::program;
 use crate::store::Stats;
@@ -37,7 +37,7 @@ pub struct Candidate {
 
 impl Candidate {
     /// An input that no seed gave, held to `shape`.
-    pub fn decoded(mut input: Input, shape: &Shape) -> Self {
+    pub fn decoded(mut input: Input, shape: &Config) -> Self {
         input.restrict(shape);
         Self { input, origin: Origin::default(), feedback: None }
     }
@@ -76,13 +76,13 @@ pub struct Seeds {
     next: Option<u64>,
     stride: u64,
     left: u64,
-    shape: Shape,
+    shape: Config,
     /// The arguments that give `shape`.
     arguments: Vec<String>,
 }
 
 impl Seeds {
-    pub fn new(first: u64, count: u64, shard: Shard, shape: Shape, arguments: Vec<String>) -> Self {
+    pub fn new(first: u64, count: u64, shard: Shard, shape: Config, arguments: Vec<String>) -> Self {
         let start = (first - first % shard.count).checked_add(shard.index);
         let skip = |start| if start < first { shard.count } else { 0 };
         Self {
@@ -115,7 +115,7 @@ impl Source for Seeds {
 /// Inputs in files.
 pub struct Files {
     pub paths: std::vec::IntoIter<PathBuf>,
-    pub shape: Shape,
+    pub shape: Config,
 }
 
 impl Source for Files {
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
 
     fn seeds(first: u64, count: u64, shard: &str) -> Vec<u64> {
-        let mut source = Seeds::new(first, count, shard.parse().unwrap(), Shape::default(), vec![]);
+        let mut source = Seeds::new(first, count, shard.parse().unwrap(), Config::default(), vec![]);
         let next = || match source.next().unwrap() {
             Next::Ready(make) => make().origin.seed,
             _ => None,

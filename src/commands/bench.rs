@@ -8,7 +8,7 @@ use std::{iter, thread};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use kernelsmith_generator::{Input, Shape};
+use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Engine, Level, Oracles, Phase, Request, Runner, StockCommand, Times, Tools, Verdict};
 
 use crate::Status;
@@ -50,7 +50,7 @@ pub struct Bench {
 
 /// The seeds to time, and what they stand for.
 struct Programs {
-    shape: Shape,
+    shape: Config,
     seeds: Vec<u64>,
     instructions: Vec<usize>,
 }
@@ -98,7 +98,7 @@ impl Bench {
 }
 
 impl Programs {
-    fn choose(shape: Shape, count: usize) -> Result<Self> {
+    fn choose(shape: Config, count: usize) -> Result<Self> {
         let mut runner = Runner::new(Engine::Persistent { coverage: true })?;
         runner.abilities().notices.iter().for_each(|notice| eprintln!("kernelsmith: {notice}"));
         let (mut seeds, mut instructions) = (Vec::new(), Vec::new());

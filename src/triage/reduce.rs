@@ -125,7 +125,7 @@ fn with_simpler_step(input: &Input, index: usize) -> Vec<Input> {
 
 #[cfg(test)]
 mod tests {
-    use kernelsmith_generator::{OpId, Shape};
+    use kernelsmith_generator::{Config, OpId};
 
     use super::*;
 
@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn only_the_steps_that_matter_remain() {
         for seed in 0..20 {
-            let input = Input::from_seed(seed, &Shape::default());
+            let input = Input::from_seed(seed, &Config::default());
             let all = ops(&input);
             let needed = [all[all.len() / 3], all[all.len() - 1]];
             let fails = |it: &Input| Ok(needed.iter().all(|op| ops(it).contains(op)));
@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn the_budget_bounds_the_tries() {
-        let (input, mut tries) = (Input::from_seed(1, &Shape::default()), 0);
+        let (input, mut tries) = (Input::from_seed(1, &Config::default()), 0);
         let never = |_: &Input| {
             tries += 1;
             Ok(false)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kernelsmith_generator::{Feature, Input, Kind, OpId, Shape, TypeClass};
+use kernelsmith_generator::{Config, Feature, Input, Kind, OpId, TypeClass};
 use serde::{Deserialize, Serialize};
 
 use super::aspect::Aspect;
@@ -152,7 +152,7 @@ impl Restrictions {
         for entry in entries_for(None).filter(|entry| entry.rule.drop.is_none()) {
             if entry.rule.is_met_by(&program) {
                 credit(entry);
-                input.restrict(&Shape { disable: entry.rule.options.iter().copied().collect(), ..Shape::default() });
+                input.restrict(&Config { disable: entry.rule.options.iter().copied().collect(), ..Config::default() });
                 program = Profile::of(input);
             }
         }
@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_step_goes_only_beside_what_the_rule_names() {
-        let input = Input::from_seed(3, &Shape::default());
+        let input = Input::from_seed(3, &Config::default());
         let present: Vec<OpId> = input.steps.iter().map(|step| step.kind().op).collect();
         let absent = OpId::all().find(|op| !present.contains(op)).unwrap();
         let left_by = |beside| {
@@ -225,7 +225,7 @@ mod tests {
 
     #[test]
     fn the_idlest_rule_makes_room_even_after_a_restart() {
-        let input = Input::from_seed(3, &Shape::default());
+        let input = Input::from_seed(3, &Config::default());
         let present: Vec<OpId> = input.steps.iter().map(|step| step.kind().op).collect();
         let absent = OpId::all().find(|op| !present.contains(op)).unwrap();
         let rule = |number: usize| Rule {

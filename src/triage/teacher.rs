@@ -199,13 +199,13 @@ impl Study {
 
 #[cfg(test)]
 mod tests {
-    use kernelsmith_generator::Shape;
+    use kernelsmith_generator::Config;
 
     use super::*;
 
     #[test]
     fn a_bug_under_an_option_never_costs_its_programs_every_step() {
-        let shape = Shape { enable: vec!["debug-info".parse().unwrap(), "i1".parse().unwrap()], ..Shape::default() };
+        let shape = Config { enable: vec!["debug-info".parse().unwrap(), "i1".parse().unwrap()], ..Config::default() };
         let kinds = (0..).flat_map(|seed| Profile::of(&Input::from_seed(seed, &shape)).kinds);
         let (kind, aspect) = kinds.filter_map(|kind| Some((kind, Aspect::of(&kind)?))).next().unwrap();
         let dropped = |aspect| {

@@ -2,7 +2,8 @@
 
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Level, Levels, Oracles, Request, Runner};
-use kernelsmith_interpreter::{Accuracy, Comparison, run_spirv};
+use kernelsmith_interpreter::{Accuracy, run_spirv};
+use kernelsmith_model::Comparison;
 
 use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
 

@@ -14,7 +14,7 @@ use std::env;
 use std::ops::Range;
 
 use inkwell::context::Context;
-use kernelsmith_generator::{Input, Program, Shape};
+use kernelsmith_generator::{Config, Input, Program};
 use kernelsmith_harness::{Device, Engine, Runner};
 use kernelsmith_interpreter::{Accuracy, Reference, Settings};
 use regex::Regex;
@@ -32,7 +32,7 @@ fn runner(engine: Engine) -> Runner {
 }
 
 fn input(seed: u64, triple: &str) -> Input {
-    Input::from_seed(seed, &Shape { triple: Some(triple.parse().unwrap()), ..Shape::default() })
+    Input::from_seed(seed, &Config { triple: Some(triple.parse().unwrap()), ..Config::default() })
 }
 
 /// One run of each of the program's launches.

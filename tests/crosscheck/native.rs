@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 
 use inkwell::context::Context;
 use inkwell::module::Module;
-use kernelsmith_generator::{Input, Program, Shape};
+use kernelsmith_generator::{Config, Input, Program};
 use kernelsmith_harness::Tools;
-use kernelsmith_interpreter::{Accuracy, Comparison, Contents, Data, Launch, Run};
+use kernelsmith_interpreter::{Accuracy, Run};
+use kernelsmith_model::{Comparison, Contents, Data, Launch};
 use regex::{Captures, Regex};
 
 use crate::{Finding, KERNELS, explained, reference, tally};
@@ -40,7 +41,7 @@ fn shim(name: &str) -> Option<u32> {
 fn input(seed: u64) -> Input {
     let disable = vec!["work-groups".parse().unwrap()];
     let mut input =
-        Input::from_seed(seed, &Shape { triple: Some(KERNELS.parse().unwrap()), disable, ..Shape::default() });
+        Input::from_seed(seed, &Config { triple: Some(KERNELS.parse().unwrap()), disable, ..Config::default() });
     input.steps.retain(|step| {
         let name = step.kind().op.name();
         !["cl.", "__", "llvm.spv."].iter().any(|prefix| name.starts_with(prefix)) || shim(name).is_some()
@@ -125,7 +126,7 @@ fn run_natively(tools: &Tools, text: &str, run: &Run, level: &str) -> Result<Com
         return Err(format!("x86 fails: {}", reason.chars().take(60).collect::<String>()));
     }
     let mut printed = &output.stdout[..];
-    let buffer = |argument: &kernelsmith_interpreter::Argument| match &argument.data {
+    let buffer = |argument: &kernelsmith_model::Argument| match &argument.data {
         Data::Buffer(Contents::Pinned(bytes)) => printed.split_off(..bytes.len()).unwrap().to_vec(),
         _ => Vec::new(),
     };

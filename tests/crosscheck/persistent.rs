@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernelsmith_generator::{Input, Shape};
+use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Engine, Outcome, Request, Verdict};
 
 use crate::{COMMAND, Finding, runner, skipped, tally};
@@ -30,7 +30,7 @@ fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
     let (mut persistent, mut fresh) = (runner(Engine::Persistent { coverage: true }), runner(Engine::Fresh));
     assert!(persistent.abilities().persistent);
     let tally = tally("persistent", 150, |seed| {
-        let bytes = Input::from_seed(seed, &Shape::default()).to_bytes();
+        let bytes = Input::from_seed(seed, &Config::default()).to_bytes();
         let request = Request { artefacts: true, ..Request::generated(bytes) };
         let (ours, theirs) = (persistent.run(&request).unwrap(), fresh.run(&request).unwrap());
         let said = format!("{:?} against {:?}", ours.signature(), theirs.signature());

@@ -1,7 +1,8 @@
 //! Faults planted in right SPIR-V: where a device's result changes, the comparison has to notice.
 
 use kernelsmith_harness::{Device, Engine, Runner, Validation, validate};
-use kernelsmith_interpreter::{Accuracy, Comparison, MismatchKind};
+use kernelsmith_interpreter::Accuracy;
+use kernelsmith_model::{Comparison, MismatchKind};
 
 use crate::devices::{compile, run_on};
 use crate::{Finding, KERNELS, device, input, reference, runner, skipped, tally};

@@ -2,16 +2,17 @@
 
 use inkwell::context::Context;
 use kernelsmith::program::build;
-use kernelsmith_generator::{Input, Shape};
+use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Engine, Level, Levels, Oracles, Request};
-use kernelsmith_interpreter::{Comparison, Reference};
+use kernelsmith_interpreter::Reference;
+use kernelsmith_model::Comparison;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{Finding, runner, setting, skipped, tally};
 
 fn seeded(seed: u64) -> Input {
-    Input::from_seed(seed, &Shape::default())
+    Input::from_seed(seed, &Config::default())
 }
 
 /// By turns: noise, noise cut into short records, and a seed's input with many bytes changed.
@@ -54,7 +55,7 @@ fn bytes_have_no_undefined_behaviour_or_race() {
 
 #[test]
 fn mutants_have_no_undefined_behaviour_or_race() {
-    let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Shape::default());
+    let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Config::default());
     let tally =
         tally("mutants", 1500, |seed| soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes()));
     assert_eq!(tally.disagreements, [0; 0]);

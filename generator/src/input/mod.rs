@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use arbitrary::Unstructured;
 
-pub use self::seed::Shape;
+pub use self::seed::Config;
 pub use self::step::{Kind, Step};
 use crate::types::Type;
 use crate::{Feature, MAX_SIZE, Options};
@@ -64,7 +64,7 @@ impl Input {
     }
 
     /// Moves the program to the shape's triple and removes whatever uses a disabled feature.
-    pub fn restrict(&mut self, shape: &Shape) {
+    pub fn restrict(&mut self, shape: &Config) {
         self.options = shape.disable.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
         if let Some(triple) = shape.triple {
             self.options = Options { triple, ..self.options.clone() }.repaired();

@@ -10,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::seed::{Swarm, draw_options, random_step};
-use super::{Input, Shape, Step};
+use super::{Config, Input, Step};
 use crate::types::{Type, TypeSet};
 use crate::{Feature, OpId, ops};
 
@@ -36,14 +36,14 @@ struct Mutation<'a> {
     rng: ChaCha8Rng,
     input: Input,
     other: &'a Input,
-    shape: &'a Shape,
+    shape: &'a Config,
     /// What new types may be made of.
     enabled: BTreeSet<Feature>,
 }
 
 impl Input {
     /// A relative of this input, which may take steps from `other`. The same arguments give the same mutant.
-    pub fn mutant(&self, other: &Self, number: u64, shape: &Shape) -> Self {
+    pub fn mutant(&self, other: &Self, number: u64, shape: &Config) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(number);
         if rng.random_bool(NEW_SEED_ODDS) {
             return Self::from_seed(number, shape);

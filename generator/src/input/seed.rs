@@ -21,7 +21,7 @@ use crate::{DEFAULT_SIZE, Feature, MAX_SIZE, OpId, Options, Triple, ops};
 
 /// What the user asks of a seed's program.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct Config {
     /// The average number of steps, up to [`MAX_SIZE`]. A step makes about four instructions.
     pub size: usize,
     /// Features that every seed turns on.
@@ -32,13 +32,13 @@ pub struct Shape {
     pub triple: Option<Triple>,
 }
 
-impl Default for Shape {
+impl Default for Config {
     fn default() -> Self {
         Self { size: DEFAULT_SIZE, enable: Vec::new(), disable: Vec::new(), triple: None }
     }
 }
 
-impl Shape {
+impl Config {
     pub(super) fn draw_length(&self, rng: &mut ChaCha8Rng) -> usize {
         let size = self.size.min(MAX_SIZE);
         rng.random_range(size.div_ceil(2)..=size + size / 2)
@@ -47,7 +47,7 @@ impl Shape {
 
 impl Input {
     /// The input that a seed stands for, within one [`crate::VERSION`].
-    pub fn from_seed(seed: u64, shape: &Shape) -> Self {
+    pub fn from_seed(seed: u64, shape: &Config) -> Self {
         let mut swarm = Swarm::new(ChaCha8Rng::seed_from_u64(seed), shape, None);
         let length = shape.draw_length(&mut swarm.rng);
         let mut input = swarm.draw(length);
@@ -119,7 +119,7 @@ pub(super) struct Swarm {
 
 impl Swarm {
     /// For steps to add to `input`: its options, and the types of its steps.
-    pub(super) fn continuing(rng: ChaCha8Rng, input: &Input, shape: &Shape) -> Self {
+    pub(super) fn continuing(rng: ChaCha8Rng, input: &Input, shape: &Config) -> Self {
         let mut swarm = Self::new(rng, shape, Some(input.options.clone()));
         swarm.palette.extend(input.steps.iter().map(|step| step.types[0].clone()).filter(|ty| *ty != Type::Void));
         swarm
@@ -130,7 +130,7 @@ impl Swarm {
         self.input
     }
 
-    fn new(mut rng: ChaCha8Rng, shape: &Shape, options: Option<Options>) -> Self {
+    fn new(mut rng: ChaCha8Rng, shape: &Config, options: Option<Options>) -> Self {
         let zeal = *[0.5, 0.5, 1.0, 1.0, 1.5].choose(&mut rng).expect("a list");
         let drawn = Feature::all().filter(|feature| rng.random_bool((feature.odds() * zeal).min(0.9)));
         let enabled: BTreeSet<Feature> =
@@ -254,7 +254,7 @@ impl Swarm {
     }
 }
 
-pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, shape: &Shape) -> Options {
+pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, shape: &Config) -> Options {
     let on = |name| enabled.contains(&Feature::named(name));
     // Asking for a feature that only one kind of target has is asking for that target.
     let asked = ops::sections().zip(Feature::of_sections()).filter(|(_, feature)| shape.enable.contains(feature));

@@ -1,7 +1,7 @@
 #![allow(dead_code)]
 
 use inkwell::context::Context;
-use kernelsmith_generator::{Input, Program, Shape};
+use kernelsmith_generator::{Config, Input, Program};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -11,7 +11,7 @@ pub fn programs(default: u64) -> u64 {
 }
 
 pub fn seeded(seed: u64) -> Input {
-    Input::from_seed(seed, &Shape::default())
+    Input::from_seed(seed, &Config::default())
 }
 
 /// The module's text, which must pass LLVM's verifier.

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::{env, hint};
 
-use crate::process::system;
+use crate::sandbox::system;
 
 /// afl-fuzz looks for these in the executable to learn what it can do.
 static MARKERS: [&str; 3] = ["__AFL_SHM_ID\0", "##SIG_AFL_PERSISTENT##\0", "##SIG_AFL_DEFER_FORKSRV##\0"];

@@ -10,7 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{self, Command};
 
 use super::forkserver::{ForkServer, Map, PASSED};
-use crate::process::{Role, system};
+use crate::sandbox::{Role, system};
 
 /// The shared library for `AFL_CUSTOM_MUTATOR_LIBRARY`.
 pub static MUTATOR_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mutator.so"));

@@ -10,8 +10,8 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::forkserver::{ForkServer, Map, PASSED};
-use crate::process::Supervisor;
-use crate::process::system::{self, Fork};
+use crate::sandbox::Supervisor;
+use crate::sandbox::system::{self, Fork};
 use crate::{Abilities, Builder, Engine, Outcome, Request, Verdict};
 
 /// Map bytes after the blocks', one of which a signature sets. AFL++ keeps a crash only if its map

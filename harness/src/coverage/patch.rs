@@ -12,7 +12,7 @@ use iced_x86::{Encoder, Instruction};
 use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, PROT_EXEC, PROT_READ, PROT_WRITE};
 
 use super::blocks::Site;
-use crate::process::system::PAGE_SIZE;
+use crate::sandbox::system::PAGE_SIZE;
 use crate::symbols::Symbols;
 
 pub(super) const JUMP_SIZE: usize = 5;

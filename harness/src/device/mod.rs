@@ -13,14 +13,15 @@ use std::time::Duration;
 use std::{env, fmt, fs, io};
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::{Accuracy, Comparison, Contents, Data, Launch, Reference, Settings};
+use kernelsmith_interpreter::{Accuracy, Reference, Settings};
+use kernelsmith_model::{Comparison, Contents, Data, Launch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::llvm::Machine;
-use crate::process::channel::Channel;
-use crate::process::{Helper, Role};
+use crate::sandbox::channel::Channel;
+use crate::sandbox::{Helper, Role};
 use crate::{Case, Failure, Level, Outcome, binary};
 
 /// For building and running one kernel, on a machine that may be busy.

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr::{from_mut, from_ref, null_mut};
 
-use kernelsmith_interpreter::{Data, Launch};
+use kernelsmith_model::{Data, Launch};
 use libloading::Library;
 
 use super::{Fallible, Runtime, pinned};

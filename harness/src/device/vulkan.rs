@@ -5,7 +5,7 @@ use std::ffi::CString;
 use std::slice;
 
 use ash::vk;
-use kernelsmith_interpreter::{Binding, Launch};
+use kernelsmith_model::{Binding, Launch};
 use libloading::Library;
 
 use super::{Fallible, Runtime, pinned};

@@ -17,7 +17,7 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
 
-use crate::process::crash;
+use crate::sandbox::crash;
 use crate::{Flags, Level};
 pub(crate) use reset::Reset;
 

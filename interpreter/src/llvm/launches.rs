@@ -13,28 +13,26 @@ const BUFFER_BYTES: usize = 1024;
 /// The least that every Vulkan device allows.
 const PUSH_CONSTANT_BYTES: usize = 128;
 
-impl Launch {
-    /// Launches for each entry point of a module that has none of its own: one work-group of the
-    /// size that it requires, or else one work-item, and also four if it might tell them apart.
-    pub fn made_up(module: &inkwell::module::Module) -> Vec<Self> {
-        let module = Module::new(module);
-        let asks_position = module.functions().chain(module.variables()).any(|global| {
-            global.is_declaration()
-                && ["_id", ".id", "Id", "Index", "group"].iter().any(|part| global.name().contains(part))
-        });
-        let mut launches = Vec::new();
-        for function in module.functions().filter(|&function| is_entry_point(function)) {
-            let args: Vec<_> = if is_shader(function) { resources(module) } else { arguments(function) };
-            let sizes = match required_size(function) {
-                Some(size) => vec![size],
-                None if asks_position => vec![[1; 3], [4, 1, 1]],
-                None => vec![[1; 3]],
-            };
-            let launch = |size| Self { kernel: function.name().into(), global: size, local: size, args: args.clone() };
-            launches.extend(sizes.into_iter().map(launch));
-        }
-        launches
+/// Launches for each entry point of a module that has none of its own: one work-group of the
+/// size that it requires, or else one work-item, and also four if it might tell them apart.
+pub fn made_up_launches(module: &inkwell::module::Module) -> Vec<Launch> {
+    let module = Module::new(module);
+    let asks_position = module.functions().chain(module.variables()).any(|global| {
+        global.is_declaration()
+            && ["_id", ".id", "Id", "Index", "group"].iter().any(|part| global.name().contains(part))
+    });
+    let mut launches = Vec::new();
+    for function in module.functions().filter(|&function| is_entry_point(function)) {
+        let args: Vec<_> = if is_shader(function) { resources(module) } else { arguments(function) };
+        let sizes = match required_size(function) {
+            Some(size) => vec![size],
+            None if asks_position => vec![[1; 3], [4, 1, 1]],
+            None => vec![[1; 3]],
+        };
+        let launch = |size| Launch { kernel: function.name().into(), global: size, local: size, args: args.clone() };
+        launches.extend(sizes.into_iter().map(launch));
     }
+    launches
 }
 
 pub(super) fn required_size(function: Value) -> Option<[u32; 3]> {

@@ -16,6 +16,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub use launches::made_up_launches;
 use raw::{Module, Ty, TypeKind, Value};
 pub use symbols::Symbols;
 

@@ -1,12 +1,11 @@
 //! Runs the reference, and holds compiled code to it.
 
 mod buffer;
-mod verdict;
 
 use inkwell::module::Module;
 
 pub use buffer::Buffer;
-pub use verdict::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
+use kernelsmith_model::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
 
 use crate::llvm::Symbols;
 use crate::machine::{self, Cell, Conditions, Fault, Inputs, Role};
@@ -82,7 +81,7 @@ impl Reference {
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
         let is_made_up = launches.is_empty();
-        let made_up = if is_made_up { Launch::made_up(module) } else { Vec::new() };
+        let made_up = if is_made_up { crate::made_up_launches(module) } else { Vec::new() };
         let launches = if is_made_up { &made_up } else { launches };
         let ((program, symbols), launch) = (llvm::translate(module), launches.first().cloned());
         let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, launch };

@@ -8,7 +8,8 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::targets::TargetData;
-use kernelsmith_interpreter::{Comparison, Launch, Reference, Settings};
+use kernelsmith_interpreter::{Reference, Settings};
+use kernelsmith_model::{Comparison, Launch};
 
 const DATA_LAYOUT: &str = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
 

@@ -34,12 +34,13 @@ pub struct Skip {
 }
 
 impl Skip {
-    pub(crate) fn new(reason: SkipReason, detail: impl Into<String>) -> Self {
+    /// A skip for `reason`, met at `detail`.
+    pub fn new(reason: SkipReason, detail: impl Into<String>) -> Self {
         Self { reason, detail: detail.into() }
     }
 
     /// Code that both front ends share doesn't know the language, so the oracle corrects that.
-    pub(crate) fn unsupported(detail: impl Into<String>) -> Self {
+    pub fn unsupported(detail: impl Into<String>) -> Self {
         Self::new(SkipReason::UnsupportedIr, detail)
     }
 }
