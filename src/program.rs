@@ -14,7 +14,16 @@ use crate::render::{self, Header};
 /// What the harness's workers make of an input's bytes.
 pub fn build(bytes: &[u8]) -> Blueprint {
     let program = Program::new(&Input::from_bytes(bytes));
-    Box::new(move |context| Case::new(program.lower(context), &program.llc_flags(), &program.launches()))
+    Box::new(move |context| Case::new(program.lower(context), &llc_flags(&program), &launches(&program)))
+}
+
+fn llc_flags(program: &Program) -> Vec<String> {
+    let flags = program.flags();
+    flags.options().into_iter().chain([flags.file_type().into()]).collect()
+}
+
+fn launches(program: &Program) -> Vec<String> {
+    program.launches().iter().map(ToString::to_string).collect()
 }
 
 /// A module's text, apart from the comments that make it a whole reproducer.
@@ -30,8 +39,8 @@ impl Listing {
     pub fn of(input: &Input) -> Self {
         let program = Program::new(input);
         Self {
-            flags: program.llc_flags(),
-            launches: program.launches(),
+            flags: llc_flags(&program),
+            launches: launches(&program),
             ir: portable_text(&program.lower(&Context::create())),
         }
     }

@@ -6,9 +6,12 @@ use kernelsmith_generator::{Config, Input, Program};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let seed = std::env::args().nth(1).ok_or("give a seed number")?.parse()?;
     let program = Program::new(&Input::from_seed(seed, &Config::default()));
-    println!("; RUN: llc {} %s", program.llc_flags().join(" "));
+    let flags = program.flags();
+    let mut arguments = flags.options();
+    arguments.push(flags.file_type().into());
+    println!("; RUN: llc {} %s", arguments.join(" "));
     for launch in program.launches() {
-        println!("; LAUNCH: {launch}");
+        println!("{}", launch.line());
     }
     print!("{}", program.lower(&Context::create()).to_string());
     Ok(())

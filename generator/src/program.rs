@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use inkwell::context::Context;
 use inkwell::module::Module;
+use kernelsmith_model::{Flags, Launch, Switch};
 
 use crate::{Input, LLVM_21, Options, Triple, build, ir, lower};
 
@@ -12,7 +13,7 @@ pub struct Program {
     pub(crate) options: Options,
     pub(crate) module: ir::Module,
     pub(crate) extensions: BTreeSet<&'static str>,
-    pub(crate) launches: Vec<String>,
+    pub(crate) launches: Vec<Launch>,
 }
 
 impl Program {
@@ -32,21 +33,18 @@ impl Program {
     }
 
     /// What `llc` must be given beside the triple and the level.
-    pub fn llc_flags(&self) -> Vec<String> {
+    pub fn flags(&self) -> Flags {
         let vendor = if LLVM_21 { "INTEL" } else { "ALTERA" };
-        let extensions: Vec<String> =
-            self.extensions.iter().map(|name| format!("+{}", name.replace("ALTERA", vendor))).collect();
-        let flags = [
-            (!extensions.is_empty()).then(|| format!("--spirv-ext={}", extensions.join(","))),
-            self.options.has("verify-machineinstrs").then(|| "-verify-machineinstrs".into()),
-            self.options.has("debug-info").then(|| "--spv-emit-nonsemantic-debug-info".into()),
-            Some(if self.options.has("assembly") { "-filetype=asm" } else { "-filetype=obj" }.into()),
-        ];
-        flags.into_iter().flatten().collect()
+        let switches = [("verify-machineinstrs", Switch::VerifyMachineCode), ("debug-info", Switch::DebugInfo)];
+        Flags {
+            extensions: self.extensions.iter().map(|name| format!("+{}", name.replace("ALTERA", vendor))).collect(),
+            switches: switches.into_iter().filter(|(name, _)| self.options.has(name)).map(|(_, flag)| flag).collect(),
+            assembly: self.options.has("assembly"),
+        }
     }
 
-    /// For each entry point, its work sizes and arguments: the text of its `; LAUNCH:` line.
-    pub fn launches(&self) -> Vec<String> {
-        self.launches.clone()
+    /// The work sizes and arguments of each entry point.
+    pub fn launches(&self) -> &[Launch] {
+        &self.launches
     }
 }

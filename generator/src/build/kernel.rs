@@ -1,5 +1,7 @@
 //! An entry point: its buffers and arguments, which appear as steps need them, and its launch.
 
+use kernelsmith_model::{Argument, Contents, Data, Launch};
+
 use super::Builder;
 use super::control::Region;
 use super::shader::Resources;
@@ -44,10 +46,15 @@ struct Buffer {
 #[derive(Default)]
 pub(super) struct Kernel {
     buffers: [Option<Buffer>; 3],
-    /// The parameters other than the buffers, each with its part of the launch line.
-    arguments: Vec<(Value, String)>,
+    /// The parameters other than the buffers, each with what the launch passes for it.
+    arguments: Vec<(Value, Data)>,
     work_item: Option<Value>,
     pub resources: Resources,
+}
+
+/// A buffer of `size` bytes, whose contents are left to whoever runs the kernel.
+pub(super) fn made_up_buffer(size: u32) -> Data {
+    Data::Buffer(Contents::MadeUp(size as usize))
 }
 
 impl Builder<'_> {
@@ -94,18 +101,19 @@ impl Builder<'_> {
             };
             self.module[buffer.stride].definition = Definition::Bits(stride.into());
             let size = stride * (self.options.work_items() - 1) + buffer.size;
-            arguments.push((buffer.parameter, format!("buffer:{size}")));
+            arguments.push((buffer.parameter, made_up_buffer(size)));
         }
         arguments.append(&mut self.kernel.arguments);
-        let (parameters, mut launch): (Vec<Value>, Vec<String>) = arguments.into_iter().unzip();
-        launch.extend(self.kernel.resources.launch_arguments(self.options.work_items()));
+        let (parameters, mut args): (Vec<Value>, Vec<Argument>) =
+            arguments.into_iter().map(|(parameter, data)| (parameter, Argument { binding: None, data })).unzip();
+        args.extend(self.kernel.resources.launch_arguments(self.options.work_items()));
 
         let (function, grid) = (self.entry_point(), self.options.grid());
         self.module[function].parameters = parameters;
         self.describe_arguments();
-        let [global, local] = [grid.global, grid.local].map(|[x, y]| format!("{x},{y},1"));
-        let name = &self.module[function].name;
-        self.launches.push(format!("kernel={name} global={global} local={local} args={}", launch.join(",")));
+        let [global, local] = [grid.global, grid.local].map(|[x, y]| [x, y, 1]);
+        let kernel = self.module[function].name.clone();
+        self.launches.push(Launch { kernel, global, local, args });
     }
 
     /// Builds a value once for the whole kernel.
@@ -143,27 +151,27 @@ impl Builder<'_> {
     }
 
     /// Adds a kernel parameter, unless there are enough.
-    pub(super) fn argument(&mut self, ty: &Type, launch: String) -> Option<Value> {
+    pub(super) fn argument(&mut self, ty: &Type, data: Data) -> Option<Value> {
         let count = self.kernel.arguments.len();
         if count >= MAX_ARGUMENTS && !matches!(ty, Type::Opaque(_)) {
             return None;
         }
         let parameter = self.add_parameter(self.entry_point(), ty.clone(), format!("a{count}"));
         self.module[parameter].fixed = ty.bits() == 0;
-        self.kernel.arguments.push((parameter, launch));
+        self.kernel.arguments.push((parameter, data));
         Some(parameter)
     }
 
     /// The kernel's one parameter of an opaque type.
     pub(super) fn opaque_argument(&mut self, ty: &Type) -> Value {
         let known = self.kernel.arguments.iter().map(|argument| argument.0).find(|&value| self.module[value].ty == *ty);
-        known.or_else(|| self.argument(ty, "opaque".into())).expect("there is always room for an opaque argument")
+        known.or_else(|| self.argument(ty, Data::Opaque)).expect("there is always room for an opaque argument")
     }
 
     /// A struct that the kernel takes by value, as a pointer to the work-item's own copy.
     pub(super) fn byval_argument(&mut self, ty: &Type) -> Option<Value> {
         let fits = self.size_of(ty) <= MAX_ARGUMENT_BYTES && ty.is_plain();
-        let parameter = fits.then(|| self.argument(&ty.pointer(Space::Private), "value".into()))??;
+        let parameter = fits.then(|| self.argument(&ty.pointer(Space::Private), Data::Value(None)))??;
         self.add_attribute(parameter, Attribute::Typed("byval", ty.clone()));
         self.add_attribute(parameter, Attribute::Integer("align", self.align_of(ty).into()));
         Some(parameter)
@@ -175,7 +183,7 @@ impl Builder<'_> {
         if !from_buffer
             && !self.is_shader()
             && size <= MAX_ARGUMENT_BYTES
-            && let Some(argument) = self.argument(ty, "value".into())
+            && let Some(argument) = self.argument(ty, Data::Value(None))
         {
             return argument;
         }

@@ -25,6 +25,7 @@ mod shader;
 
 use std::collections::BTreeSet;
 
+use kernelsmith_model::Launch;
 use rustc_hash::FxHashMap;
 
 use self::control::Region;
@@ -41,7 +42,7 @@ struct Builder<'a> {
     options: &'a Options,
     module: Module,
     extensions: BTreeSet<&'static str>,
-    launches: Vec<String>,
+    launches: Vec<Launch>,
     /// External functions and variables, by name.
     declared: FxHashMap<String, Value>,
     /// The metadata rows already applied to each kernel, or to the module.

@@ -1,6 +1,9 @@
 //! New objects in each address space. Each is initialised, and no other work-item writes to it.
 
+use kernelsmith_model::Data;
+
 use super::Builder;
+use super::kernel::made_up_buffer;
 use super::operand_codes::LOAD;
 use crate::ir::{Definition, Linkage, Value};
 use crate::ops::Op;
@@ -112,8 +115,8 @@ impl Builder<'_> {
             }
             _ if !ty.is_plain() => None,
             "byval-argument" => self.byval_argument(ty),
-            "constant-argument" => self.argument(&ty.pointer(Space::Constant), format!("buffer:{size}")),
-            _ => self.argument(&self.one_each(ty).pointer(Space::Local), format!("local:{}", size * items)).map(
+            "constant-argument" => self.argument(&ty.pointer(Space::Constant), made_up_buffer(size)),
+            _ => self.argument(&self.one_each(ty).pointer(Space::Local), Data::Local((size * items) as usize)).map(
                 |array| {
                     let pointer = self.own_element(array);
                     self.initialise(pointer);

@@ -4,8 +4,11 @@
 
 use std::sync::Arc;
 
+use kernelsmith_model::{Argument, Binding as Place, Data};
+
 use super::Builder;
 use super::control::Shape;
+use super::kernel::made_up_buffer;
 use crate::ir::{Attribute, Definition, Function, FunctionId, Global, Linkage, Metadata, Operation, Value};
 use crate::ops::Op;
 use crate::types::{BOOL, I8, I32, Opaque, Space, Type};
@@ -47,15 +50,22 @@ pub(super) struct Resources {
 }
 
 impl Resources {
-    pub fn launch_arguments(&self, invocations: u32) -> impl Iterator<Item = String> {
-        let bindings = self.bindings.iter().enumerate().map(move |(number, binding)| match binding.role {
-            Role::Input => format!("0.{number}=buffer:{}", binding.stride * (INPUT_WINDOW + invocations)),
-            Role::Output => format!("0.{number}=buffer:{}", binding.stride * binding.slots * invocations),
-            Role::Uniform => format!("0.{number}=buffer:{}", binding.stride.next_multiple_of(16)),
-            Role::Image => format!("0.{number}=opaque"),
+    pub fn launch_arguments(&self, invocations: u32) -> impl Iterator<Item = Argument> {
+        let descriptor = |set, binding, data| Argument { binding: Some(Place::Descriptor { set, binding }), data };
+        let bindings = self.bindings.iter().zip(0..).map(move |(binding, number)| {
+            let data = match binding.role {
+                Role::Input => made_up_buffer(binding.stride * (INPUT_WINDOW + invocations)),
+                Role::Output => made_up_buffer(binding.stride * binding.slots * invocations),
+                Role::Uniform => made_up_buffer(binding.stride.next_multiple_of(16)),
+                Role::Image => Data::Opaque,
+            };
+            descriptor(0, number, data)
         });
-        let special = (1..=self.special_sets).map(|set| format!("{set}.0=opaque"));
-        bindings.chain(special).chain(self.push_constants.map(|(_, size)| format!("push=buffer:{size}")))
+        let special = (1..=self.special_sets).map(move |set| descriptor(set, 0, Data::Opaque));
+        let push_constants = self
+            .push_constants
+            .map(|(_, size)| Argument { binding: Some(Place::PushConstants), data: made_up_buffer(size) });
+        bindings.chain(special).chain(push_constants)
     }
 }
 

@@ -188,6 +188,11 @@ impl OpId {
         self.op().has("follower")
     }
 
+    /// Whether it only continues or ends a region that another step opened, as `else` and `end` do.
+    pub fn is_structure(self) -> bool {
+        self.op().has("structure")
+    }
+
     pub(crate) fn op(self) -> &'static Op {
         &CATALOGUE.ops[usize::from(self.0)]
     }
