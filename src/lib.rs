@@ -5,7 +5,6 @@
 //! each subcommand.
 
 mod campaign;
-mod child;
 mod commands;
 mod options;
 pub mod program;

@@ -1,19 +1,10 @@
-//! The little that the harness reads from a SPIR-V module itself.
+//! The little that the harness reads from a SPIR-V module itself, which need not be valid.
 
 use kernelsmith_model::Binding;
+use spirv::{AddressingModel, Decoration, Op, StorageClass};
 
+/// The magic number, the version, the generator, the bound on ids and a reserved word.
 const HEADER_WORDS: usize = 5;
-const OP_EXTENSION: u32 = 10;
-const OP_MEMORY_MODEL: u32 = 14;
-const OP_VARIABLE: u32 = 59;
-const OP_DECORATE: u32 = 71;
-const DECORATION_BINDING: u32 = 33;
-const DECORATION_DESCRIPTOR_SET: u32 = 34;
-
-pub(crate) const ADDRESSING_LOGICAL: u32 = 0;
-pub(crate) const ADDRESSING_PHYSICAL_32: u32 = 1;
-pub(crate) const STORAGE_UNIFORM: u32 = 2;
-pub(crate) const STORAGE_BUFFER: u32 = 12;
 
 pub(crate) fn words(code: &[u8]) -> Vec<u32> {
     let (words, _) = code.as_chunks();
@@ -21,34 +12,39 @@ pub(crate) fn words(code: &[u8]) -> Vec<u32> {
 }
 
 /// The operands of each instruction with this opcode, as far as the module is well-formed.
-fn operands(words: &[u32], opcode: u32) -> impl Iterator<Item = &[u32]> {
+fn operands(words: &[u32], wanted: Op) -> impl Iterator<Item = &[u32]> {
     let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    // An instruction's first word has its length in the upper half, and its opcode in the lower.
     let instructions = std::iter::from_fn(move || {
-        let length = (rest.first()? >> 16).max(1);
-        rest.split_off(..length as usize)
+        let length = (rest.first()? >> u16::BITS).max(1);
+        rest.split_off(..length as usize)?.split_first()
     });
-    instructions.filter_map(move |words| (words[0] & 0xffff == opcode).then_some(&words[1..]))
+    instructions.filter_map(move |(&first, operands)| (first as u16 == wanted as u16).then_some(operands))
 }
 
 pub(crate) fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
-    operands(words, OP_EXTENSION).map(|name| {
+    operands(words, Op::Extension).map(|name| {
         let bytes = name.iter().flat_map(|word| word.to_le_bytes());
         bytes.take_while(|&byte| byte != 0).map(char::from).collect()
     })
 }
 
-pub(crate) fn addressing_model(words: &[u32]) -> Option<u32> {
-    operands(words, OP_MEMORY_MODEL).next()?.first().copied()
+pub(crate) fn addressing_model(words: &[u32]) -> Option<AddressingModel> {
+    let memory_model = operands(words, Op::MemoryModel).next()?;
+    AddressingModel::from_u32(*memory_model.first()?)
+}
+
+/// The value with which an id is decorated.
+fn decoration(words: &[u32], id: u32, kind: Decoration) -> Option<u32> {
+    operands(words, Op::Decorate).find_map(|operands| operands.strip_prefix(&[id, kind as u32])?.first().copied())
 }
 
 /// The binding and the storage class of each variable that has a descriptor.
-pub(crate) fn descriptors(words: &[u32]) -> impl Iterator<Item = (Binding, u32)> {
-    let decoration =
-        |id, kind| operands(words, OP_DECORATE).find_map(|it| it.strip_prefix(&[id, kind])?.first().copied());
-    operands(words, OP_VARIABLE).filter_map(move |variable| {
-        let &[_, id, storage] = variable.first_chunk()?;
-        let set = decoration(id, DECORATION_DESCRIPTOR_SET)?;
-        let binding = decoration(id, DECORATION_BINDING)?;
-        Some((Binding::Descriptor { set, binding }, storage))
+pub(crate) fn descriptors(words: &[u32]) -> impl Iterator<Item = (Binding, StorageClass)> {
+    operands(words, Op::Variable).filter_map(|variable| {
+        let &[_type, id, storage] = variable.first_chunk()?;
+        let set = decoration(words, id, Decoration::DescriptorSet)?;
+        let binding = decoration(words, id, Decoration::Binding)?;
+        Some((Binding::Descriptor { set, binding }, StorageClass::from_u32(storage)?))
     })
 }

@@ -31,6 +31,6 @@ pub use kernelsmith_model::{Comparison, Difference, Launch, LaunchError, Mismatc
 pub use llvm::llvm_version;
 pub use outcome::{Failure, Outcome, Output, Phase, Stage, Times, Verdict, WrongCode};
 pub use request::{Engine, Level, Levels, Oracles, Request, Source};
-pub use sandbox::{Abilities, Runner, serve_if_worker};
+pub use sandbox::{Abilities, Runner, Tethered, serve_if_worker};
 pub use stock::{StockCommand, StockRun, Tools};
 pub use validator::{Validation, disassemble, validate, validator_notice, validator_version};

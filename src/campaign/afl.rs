@@ -12,11 +12,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
 use kernelsmith_generator::{Config, Input, MAX_INPUT_BYTES};
-use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay};
+use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay, Tethered};
 use regex::Regex;
 
 use super::source::{Candidate, Next, Shard, Source};
-use crate::child::Tethered;
 use crate::store::Writer;
 
 static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/seeds");

@@ -8,12 +8,11 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kernelsmith_harness::{Failure, Flags, Launch, Level, Levels, Oracles, Outcome, Request};
-use kernelsmith_harness::{Runner, Source, Tools};
+use kernelsmith_harness::{Runner, Source, Tethered, Tools};
 use serde::{Deserialize, Serialize};
 
 use super::reduce::bug_to_reduce;
 use crate::Status;
-use crate::child::Tethered;
 use crate::options::CompilerOptions;
 use crate::program::Listing;
 use crate::triage::WRONG_CODE_INPUTS;

@@ -9,10 +9,11 @@ namespace {
 
 constexpr int SocketFd = 197;
 constexpr char Mutate = 'm';
-// Few, since a compile is slow and every entry of the queue should get its turn.
+// There are few, since a compile is slow and every entry of the queue should get its turn.
 constexpr unsigned MutantsPerParent = 8;
 
 struct State {
+  // Seeds the next mutation. Its upper half is afl-fuzz's own seed, and its lower half counts.
   uint64_t Number;
   std::string Mutant;
 };

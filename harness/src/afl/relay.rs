@@ -4,6 +4,7 @@
 //! is a byte that says which it is, and then frames. An answer is one frame. A frame is a length and so many bytes.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
@@ -20,8 +21,12 @@ const SOCKET_FD: RawFd = 197;
 const MUTATE: u8 = b'm';
 const RUN: u8 = b'r';
 
-/// More than twice the blocks of an optimized backend. Those of a larger one share slots.
-const MAP_SIZE: usize = 1 << 16;
+/// A slot of the map, as it is sent. There are more than twice as many as an optimized backend has blocks, and the
+/// blocks of a larger one share slots.
+type Slot = u16;
+const MAP_SIZE: usize = 1 << Slot::BITS;
+/// This slot is set for every input, since AFL++ takes an empty map for a target that is broken.
+const ALWAYS_SET: usize = MAP_SIZE - 1;
 
 /// The owner's end of one afl-fuzz.
 pub struct Relay(BufReader<UnixStream>);
@@ -64,32 +69,40 @@ impl Relay {
 
     /// Answers [`Question::Run`].
     pub fn give_blocks(&self, blocks: &[u32]) -> io::Result<()> {
-        let slots: Vec<u8> = blocks.iter().flat_map(|&block| (block as u16).to_ne_bytes()).collect();
+        let slots: Vec<u8> = blocks.iter().flat_map(|&block| (block as Slot).to_ne_bytes()).collect();
         self.0.get_ref().write_all(&frame(&slots))
     }
 }
 
-/// The target. Every input passes, since failures are the owner's business. It ends with an error when either
+/// Serves as the target. Every input passes, since failures are the owner's business. It ends with an error when either
 /// side is gone.
 pub(crate) fn relay() -> io::Result<std::convert::Infallible> {
     let no_afl = || io::Error::other("this is only for the afl-fuzz that a campaign starts");
     let mut socket = system::inherited(SOCKET_FD).ok_or_else(no_afl)?;
-    let (mut server, mut map) = (ForkServer::connect(MAP_SIZE)?.ok_or_else(no_afl)?, Map::attach()?);
+    let mut server = ForkServer::connect(MAP_SIZE)?.ok_or_else(no_afl)?;
+    let map = Map::attach()?;
     let (mut last_input, mut slots) = (None, Vec::new());
     loop {
         server.hear()?;
         let input = server.shared_input().ok_or_else(no_afl)?;
         // AFL++ runs each new entry several times over to calibrate it, and a compile is too dear for that.
         if last_input.as_ref() != Some(&input) {
-            socket.write_all(&[&[RUN][..], &frame(&input)].concat())?;
-            (last_input, slots) = (Some(input), read_frame(&mut socket)?);
+            slots = ask_for_slots(&mut socket, &input)?;
+            last_input = Some(input);
         }
-        // One slot is always set, since AFL++ takes an empty map for a target that is broken.
-        map.mark(slots.as_chunks().0.iter().map(|&slot| u16::from_ne_bytes(slot).into()).chain([MAP_SIZE - 1]));
-        // Only now, so that AFL++'s timeout doesn't run while the owner is busy with a finding.
+        map.mark(slots.iter().copied().chain([ALWAYS_SET]));
+        // The id is sent only now, so that AFL++'s timeout doesn't run while the owner is busy with a finding.
         server.say(process::id() as i32)?;
         server.say(PASSED)?;
     }
+}
+
+/// Asks [`Question::Run`], and gives the slots of the blocks that the input reached.
+fn ask_for_slots(socket: &mut File, input: &[u8]) -> io::Result<Vec<usize>> {
+    socket.write_all(&[&[RUN][..], &frame(input)].concat())?;
+    let answer = read_frame(socket)?;
+    let (slots, _) = answer.as_chunks();
+    Ok(slots.iter().map(|&bytes| Slot::from_ne_bytes(bytes).into()).collect())
 }
 
 fn frame(bytes: &[u8]) -> Vec<u8> {

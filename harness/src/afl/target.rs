@@ -14,9 +14,15 @@ use crate::sandbox::Supervisor;
 use crate::sandbox::system::{self, Fork};
 use crate::{Abilities, Builder, Engine, Outcome, Request, Verdict};
 
-/// Map bytes after the blocks', one of which a signature sets. AFL++ keeps a crash only if its map
+/// The map has this many slots after the blocks', and a signature sets one. AFL++ keeps a crash only if its map
 /// is new, and wrong or invalid code need not reach a new block.
 const SIGNATURE_SLOTS: usize = 4096;
+/// The last of them is set for every input, since AFL++ takes an empty map for a target that is broken.
+const ALWAYS_SET: usize = SIGNATURE_SLOTS - 1;
+
+// These are the wait statuses of a child that a signal has ended.
+const CRASHED: i32 = libc::SIGABRT;
+const TIMED_OUT: i32 = libc::SIGKILL;
 
 /// Runs the inputs that afl-fuzz or afl-showmap sends, or else the one in a file or on stdin.
 pub struct Afl {
@@ -27,8 +33,12 @@ pub struct Afl {
 }
 
 impl Afl {
-    /// Takes this process over; it must have one thread. `input_file` is AFL++'s `@@`.
+    /// Takes this process over. `input_file` is AFL++'s `@@`.
+    ///
+    /// The process is patched and forked, so this fails if it has another thread. So does [`Afl::serve`], if one is
+    /// running when it has to fork.
     pub fn new(build: Builder, input_file: Option<&Path>) -> io::Result<Self> {
+        system::require_one_thread("be a target for AFL++")?;
         let (supervisor, abilities) = Supervisor::new(build, Engine::Persistent { coverage: true })?;
         Ok(Self { supervisor, abilities, input_file: input_file.map(Path::to_owned), map: Map::attach()? })
     }
@@ -67,15 +77,15 @@ impl Afl {
             if timed_out {
                 stand_in = StandIn::new(&server)?;
             }
-            server.say(stand_in.process.pid())?;
+            server.say(stand_in.pid())?;
             let input = server.shared_input().map_or_else(|| self.read_input(), Ok)?;
             let wait_status = match run(&mut self, &input, &stand_in.lifeline) {
                 Ok(false) => PASSED,
-                Ok(true) => libc::SIGABRT,
+                Ok(true) => CRASHED,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {
                     self.mark(&self.supervisor.take_coverage(), None);
                     stand_in = StandIn::new(&server)?;
-                    libc::SIGKILL
+                    TIMED_OUT
                 }
                 Err(error) => return Err(error),
             };
@@ -102,24 +112,25 @@ impl Afl {
         Ok(input)
     }
 
-    fn mark(&mut self, blocks: &[u32], signature: Option<&str>) {
-        // The last slot is always set, since AFL++ takes an empty map for a target that is broken.
-        let slot = signature.map(|signature| {
-            let mut hasher = DefaultHasher::new();
-            signature.hash(&mut hasher);
-            hasher.finish() as usize % (SIGNATURE_SLOTS - 1)
-        });
-        let slots = slot.into_iter().chain([SIGNATURE_SLOTS - 1]);
-        let slots = slots.map(|slot| self.abilities.coverage.blocks() + slot);
-        self.map.mark(blocks.iter().map(|&block| block as usize).chain(slots));
+    fn mark(&self, blocks: &[u32], signature: Option<&str>) {
+        let after_blocks = signature.map(signature_slot).into_iter().chain([ALWAYS_SET]);
+        let after_blocks = after_blocks.map(|slot| self.abilities.coverage.blocks() + slot);
+        self.map.mark(blocks.iter().map(|&block| block as usize).chain(after_blocks));
     }
+}
+
+/// One of the [`SIGNATURE_SLOTS`], other than the one that is always set.
+fn signature_slot(signature: &str) -> usize {
+    let mut hasher = DefaultHasher::new();
+    signature.hash(&mut hasher);
+    hasher.finish() as usize % ALWAYS_SET
 }
 
 /// The child that AFL++ is told about, and kills at its timeout. Workers come and go in the middle
 /// of an input, so none of them can play that part. It also ends when AFL++ does.
 struct StandIn {
     process: Fork,
-    /// Closed at the other end when the process is gone.
+    /// This is closed at the other end when the process is gone.
     lifeline: PipeReader,
 }
 
@@ -128,5 +139,25 @@ impl StandIn {
         let (lifeline, _held_by_child) = io::pipe()?;
         let process = Fork::new(|| drop(system::wait_for_hangup(server.lifeline())))?;
         Ok(Self { process, lifeline })
+    }
+
+    fn pid(&self) -> i32 {
+        self.process.pid().expect("a stand-in is reaped only when it is dropped").as_raw_nonzero().get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_process_with_a_second_thread_is_not_taken_over() {
+        let (_keep_waiting, wait) = mpsc::channel::<()>();
+        thread::spawn(move || wait.recv());
+        let error = Afl::new(|_| unreachable!("nothing is built"), None).err().expect("a refusal");
+        assert!(error.to_string().contains("needs one thread to be a target"), "{error}");
     }
 }

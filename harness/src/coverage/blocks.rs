@@ -4,23 +4,20 @@ use std::collections::HashSet;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
-use super::patch::JUMP_SIZE;
 use crate::symbols::{Function, Symbols};
+
+/// The size of the `jmp rel32` that overwrites a site.
+pub(super) const JUMP_SIZE: usize = 5;
+/// The code is x86-64.
+pub(super) const BITNESS: u32 = 64;
 
 /// Consecutive instructions of one block that are long enough to be overwritten by a jump.
 pub(super) type Site = Vec<Instruction>;
 
 /// For each function, a site in each of its blocks that has room for one.
 pub(super) fn sites(symbols: &Symbols, functions: &[Function]) -> Vec<Vec<Site>> {
-    let code: Vec<_> = functions.iter().map(|it| decode(symbols, it)).collect();
-    // Over all functions at once, since a compiler may move cold blocks to a symbol of their own.
-    let starts: HashSet<u64> = code.iter().flatten().map(Instruction::ip).collect();
-    let mut targets = HashSet::new();
-    for instruction in code.iter().flatten() {
-        targets.insert(instruction.near_branch_target());
-        targets.extend(table_entries(symbols, instruction).take_while(|it| starts.contains(it)));
-    }
-
+    let code: Vec<_> = functions.iter().map(|function| decode(symbols, function)).collect();
+    let targets = jump_targets(symbols, &code);
     let same_block = |before: &Instruction, after: &Instruction| {
         use FlowControl::*;
         matches!(before.flow_control(), Next | Call | IndirectCall) && !targets.contains(&after.ip())
@@ -28,11 +25,23 @@ pub(super) fn sites(symbols: &Symbols, functions: &[Function]) -> Vec<Vec<Site>>
     code.iter().map(|code| code.chunk_by(same_block).filter_map(site).collect()).collect()
 }
 
-/// Nothing, if any of the function can't be decoded.
+/// Every address that the code may jump to. This looks at all functions at once, since a compiler may move cold
+/// blocks to a symbol of their own.
+fn jump_targets(symbols: &Symbols, functions: &[Vec<Instruction>]) -> HashSet<u64> {
+    let instruction_starts: HashSet<u64> = functions.iter().flatten().map(Instruction::ip).collect();
+    let mut targets = HashSet::new();
+    for instruction in functions.iter().flatten() {
+        targets.insert(instruction.near_branch_target());
+        targets.extend(table_entries(symbols, instruction).take_while(|entry| instruction_starts.contains(entry)));
+    }
+    targets
+}
+
+/// The function's instructions, or none if any part of it can't be decoded.
 fn decode(symbols: &Symbols, function: &Function) -> Vec<Instruction> {
     let bytes = symbols.bytes_at(function.start).get(..function.size);
     let (bytes, start) = (bytes.unwrap_or_default(), function.start as u64);
-    let decoder = Decoder::with_ip(64, bytes, start, DecoderOptions::NONE);
+    let decoder = Decoder::with_ip(BITNESS, bytes, start, DecoderOptions::NONE);
     let valid = |instruction: Instruction| (!instruction.is_invalid()).then_some(instruction);
     let code: Option<_> = decoder.into_iter().map(valid).collect();
     code.unwrap_or_default()
@@ -51,14 +60,21 @@ fn table_entries(symbols: &Symbols, instruction: &Instruction) -> impl Iterator<
     entries.iter().map(target)
 }
 
+/// The block's first instructions that make room for a jump, if they can all be moved.
 fn site(block: &[Instruction]) -> Option<Site> {
-    // Padding is never run, and an indirect branch has to land on `endbr64`.
-    let is_padding = |it: &&Instruction| matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3 | Mnemonic::Endbr64);
-    let code = &block[block.iter().take_while(is_padding).count()..];
-    let start = code.first()?.ip();
-    let last = code.iter().position(|it| it.next_ip() >= start + JUMP_SIZE as u64)?;
+    let code = &block[block.iter().position(|instruction| !must_stay(instruction))?..];
+    let jump_end = code[0].ip() + JUMP_SIZE as u64;
+    let last = code.iter().position(|instruction| instruction.next_ip() >= jump_end)?;
     let site = &code[..=last];
-    // These have no form that reaches from a stub back to the function.
-    let only_short = |it: &Instruction| it.is_jcx_short() || it.is_loop() || it.is_loopcc();
-    (!site.iter().any(only_short)).then(|| site.to_vec())
+    (!site.iter().any(has_only_a_short_form)).then(|| site.to_vec())
+}
+
+/// Padding is never run, and an indirect branch has to land on `endbr64`, so a site starts after these.
+fn must_stay(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3 | Mnemonic::Endbr64)
+}
+
+/// These branches have no form that reaches from a stub back to the function.
+fn has_only_a_short_form(instruction: &Instruction) -> bool {
+    instruction.is_jcx_short() || instruction.is_loop() || instruction.is_loopcc()
 }

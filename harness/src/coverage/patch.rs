@@ -5,52 +5,70 @@
 //! one in LLVM, which is how stack traces get through.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::{io, ptr, slice};
 
 use iced_x86::{Encoder, Instruction};
-use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, PROT_EXEC, PROT_READ, PROT_WRITE};
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
-use super::blocks::Site;
-use crate::sandbox::system::PAGE_SIZE;
+use super::blocks::{BITNESS, JUMP_SIZE, Site};
+use crate::sandbox::system::{page_start, require_one_thread};
 use crate::symbols::Symbols;
 
-pub(super) const JUMP_SIZE: usize = 5;
-const MARK_SIZE: usize = 7;
-/// The mark, four displaced bytes and one longest instruction, and the jump back.
-const STUB_SIZE: usize = (MARK_SIZE + 4 + 15 + JUMP_SIZE).next_power_of_two();
+/// The opcode of `jmp rel32`.
+const JUMP_OPCODE: u8 = 0xe9;
+/// The first bytes of `mov byte ptr [rip + disp32], imm8`, which sets a mark.
+const MARK_OPCODE: [u8; 2] = [0xc6, 0x05];
+const MARK_SIZE: usize = MARK_OPCODE.len() + size_of::<i32>() + size_of::<u8>();
+/// No x86 instruction is longer.
+const MAX_INSTRUCTION_SIZE: usize = 15;
+/// At worst, the longest instruction starts in the last byte that the jump overwrites.
+const MAX_SITE_SIZE: usize = JUMP_SIZE - 1 + MAX_INSTRUCTION_SIZE;
+/// A stub holds the mark, the site's instructions and the jump back.
+const STUB_SIZE: usize = (MARK_SIZE + MAX_SITE_SIZE + JUMP_SIZE).next_power_of_two();
+const EXECUTABLE: MprotectFlags = MprotectFlags::READ.union(MprotectFlags::EXEC);
 
 /// The patches in this process and in those that it forks, which share the map.
 pub(crate) struct Patches {
+    /// One byte for each site, which its stub sets.
     map: &'static [AtomicU8],
+    /// The address of the first stub.
     stubs: usize,
+    /// The address of each site.
     sites: Vec<usize>,
 }
 
 impl Patches {
-    /// `sites` are in ascending order, and no other thread may be running.
+    /// Patches `sites`, which are in ascending order. Fails if the process has another thread, which could be
+    /// running them.
     pub(super) fn apply(symbols: &Symbols, sites: &[Site]) -> io::Result<Self> {
-        // Right below the executable, where 32-bit displacements reach.
-        let map = map_below(symbols.base(), sites.len(), libc::MAP_SHARED)?;
-        let stubs = map_below(map, sites.len() * STUB_SIZE, libc::MAP_PRIVATE)?;
+        require_one_thread("patch its code")?;
+        // Both lie right below the executable, where 32-bit displacements reach.
+        let map = map_below(symbols.base(), sites.len(), MapFlags::SHARED)?;
+        let stubs = map_below(map, sites.len() * STUB_SIZE, MapFlags::PRIVATE)?;
         let stub_of = |index| stubs + index * STUB_SIZE;
         for (index, site) in sites.iter().enumerate() {
             let code = stub(symbols, site, stub_of(index), map + index)?;
-            // SAFETY: the stub's slot is in the new mapping.
+            // SAFETY: the code fits the stub's slot, which is in the new, writable mapping.
             unsafe { write(stub_of(index), &code) };
         }
-        protect(stubs, stub_of(sites.len()), PROT_READ | PROT_EXEC)?;
+        // SAFETY: the pages hold only the stubs, which are not written again.
+        unsafe { protect(stubs..stub_of(sites.len()), EXECUTABLE) }?;
 
         let sites: Vec<usize> = sites.iter().map(|site| site[0].ip() as usize).collect();
         if let (Some(&first), Some(&last)) = (sites.first(), sites.last()) {
-            protect(first, last + JUMP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC)?;
-            for (index, &site) in sites.iter().enumerate() {
-                // SAFETY: nothing jumps into a site, and its stub does what it did.
-                unsafe { write(site, &jump(site, stub_of(index))) };
+            // SAFETY: the pages hold only code, which stays executable throughout. No other thread is running it,
+            // nothing jumps into the middle of a site, and a site's stub does what the site did.
+            unsafe {
+                protect(first..last + JUMP_SIZE, EXECUTABLE | MprotectFlags::WRITE)?;
+                for (index, &site) in sites.iter().enumerate() {
+                    write(site, &jump(site, stub_of(index)));
+                }
+                protect(first..last + JUMP_SIZE, EXECUTABLE)?;
             }
-            protect(first, last + JUMP_SIZE, PROT_READ | PROT_EXEC)?;
         }
-        // SAFETY: the mapping has a byte for each site, and is never removed.
+        // SAFETY: the mapping has a byte for each site and is never removed. A stub's store of one byte is atomic.
         let map = unsafe { slice::from_raw_parts(map as *const AtomicU8, sites.len()) };
         Ok(Self { map, stubs, sites })
     }
@@ -67,7 +85,7 @@ impl Patches {
         reached
     }
 
-    /// Where in LLVM an address in a stub belongs. Safe to call from a signal handler.
+    /// Where in LLVM an address in a stub belongs. A signal handler may call this.
     pub(crate) fn original(&self, address: usize) -> Option<usize> {
         let offset = address.checked_sub(self.stubs)?;
         let site = self.sites.get(offset / STUB_SIZE)?;
@@ -75,15 +93,17 @@ impl Patches {
     }
 }
 
+/// The code of the stub at the address `at`, which sets the byte at the address `mark`.
 fn stub(symbols: &Symbols, site: &[Instruction], at: usize, mark: usize) -> io::Result<Vec<u8>> {
-    // mov byte ptr [rip + mark], 1
-    let mut code = [&[0xc6, 0x05][..], &displacement(at + MARK_SIZE, mark), &[1]].concat();
+    let mut code = [&MARK_OPCODE[..], &displacement(at + MARK_SIZE, mark), &[1]].concat();
     let mut resume = 0;
     for mut instruction in site.iter().copied() {
         resume = instruction.next_ip() as usize;
-        if instruction.is_ip_rel_memory_operand() || instruction.near_branch_target() != 0 {
+        let depends_on_its_address = instruction.is_ip_rel_memory_operand() || instruction.near_branch_target() != 0;
+        if depends_on_its_address {
+            // A short branch would not reach back from the stub.
             instruction.as_near_branch();
-            let mut encoder = Encoder::new(64);
+            let mut encoder = Encoder::new(BITNESS);
             let moved = encoder.encode(&instruction, (at + code.len()) as u64);
             moved.map_err(io::Error::other)?;
             code.extend(encoder.take_buffer());
@@ -98,7 +118,7 @@ fn stub(symbols: &Symbols, site: &[Instruction], at: usize, mark: usize) -> io::
 
 fn jump(from: usize, to: usize) -> [u8; JUMP_SIZE] {
     let [a, b, c, d] = displacement(from + JUMP_SIZE, to);
-    [0xe9, a, b, c, d]
+    [JUMP_OPCODE, a, b, c, d]
 }
 
 fn displacement(from: usize, to: usize) -> [u8; 4] {
@@ -109,25 +129,38 @@ fn displacement(from: usize, to: usize) -> [u8; 4] {
 /// # Safety
 /// The bytes at `address` must be writable, and not belong to any Rust value.
 unsafe fn write(address: usize, bytes: &[u8]) {
-    // SAFETY: by the caller.
+    // SAFETY: the caller vouches for the destination, which therefore can't overlap `bytes`.
     unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) }
 }
 
-fn map_below(end: usize, size: usize, sharing: i32) -> io::Result<usize> {
-    let start = end.saturating_sub(size) / PAGE_SIZE * PAGE_SIZE;
-    let flags = sharing | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+/// Maps writable memory in the last whole pages before `end`, and gives its address.
+fn map_below(end: usize, size: usize, sharing: MapFlags) -> io::Result<usize> {
+    let start = page_start(end.saturating_sub(size));
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, sharing | MapFlags::FIXED_NOREPLACE);
     // SAFETY: the flags forbid replacing a mapping.
-    match unsafe { libc::mmap(start as _, size, PROT_READ | PROT_WRITE, flags, -1, 0) } {
-        libc::MAP_FAILED => Err(io::Error::last_os_error()),
-        mapped => Ok(mapped as usize),
-    }
+    Ok(unsafe { mmap_anonymous(start as *mut _, size, access, flags) }? as usize)
 }
 
-fn protect(start: usize, end: usize, protection: i32) -> io::Result<()> {
-    let start = start / PAGE_SIZE * PAGE_SIZE;
-    // SAFETY: the pages hold only code, which stays readable and executable.
-    match unsafe { libc::mprotect(start as _, end - start, protection) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
+/// # Safety
+/// `access` must allow whatever is done with the pages that hold `bytes`.
+unsafe fn protect(bytes: Range<usize>, access: MprotectFlags) -> io::Result<()> {
+    let start = page_start(bytes.start);
+    // SAFETY: the start is that of a page, and the caller vouches for the access.
+    Ok(unsafe { mprotect(start as *mut _, bytes.end - start, access) }?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_process_with_a_second_thread_is_not_patched() {
+        let (_keep_waiting, wait) = mpsc::channel::<()>();
+        thread::spawn(move || wait.recv());
+        let error = Patches::apply(&Symbols::load().unwrap(), &[]).err().expect("a refusal");
+        assert!(error.to_string().contains("needs one thread to patch"), "{error}");
     }
 }

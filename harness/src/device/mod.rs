@@ -17,6 +17,7 @@ use kernelsmith_interpreter::{Accuracy, Reference, Settings};
 use kernelsmith_model::{Comparison, Contents, Data, Launch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use spirv::AddressingModel;
 use tempfile::TempDir;
 
 use crate::llvm::Machine;
@@ -24,16 +25,19 @@ use crate::sandbox::channel::Channel;
 use crate::sandbox::{Helper, Role};
 use crate::{Case, Failure, Level, Outcome, binary};
 
-/// For building and running one kernel, on a machine that may be busy.
+/// This is enough to build and run one kernel, even on a machine that is busy.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Where `make test` installs PoCL.
 const POCL_FROM_SETUP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.tools/pocl");
+/// This names a conda prefix whose OpenCL drivers are used in place of any others.
 const PREFIX_VARIABLE: &str = "KERNELSMITH_OPENCL";
 
 /// The runtimes of this machine. Each is started when it is first needed.
 pub struct Device {
     executable: PathBuf,
+    /// A part of the device's name, in lower case.
     wanted: String,
+    /// The session of each [`Api`].
     sessions: [Option<Session>; 2],
 }
 
@@ -105,12 +109,12 @@ impl Device {
 
     /// The name of the OpenCL device, or why there is none.
     pub fn opencl(&mut self) -> Result<String, String> {
-        self.session(Api::OpenCl).map(|it| it.name.clone())
+        self.session(Api::OpenCl).map(|session| session.name.clone())
     }
 
     /// The name of the Vulkan device, or why there is none.
     pub fn vulkan(&mut self) -> Result<String, String> {
-        self.session(Api::Vulkan).map(|it| it.name.clone())
+        self.session(Api::Vulkan).map(|session| session.name.clone())
     }
 
     /// Runs the launch that showed a wrong-code failure. The outcome must have its artefacts.
@@ -144,7 +148,7 @@ impl Device {
     pub fn run(&mut self, code: &[u8], launch: &Launch) -> Result<DeviceRun, String> {
         let words = binary::words(code);
         let api = match binary::addressing_model(&words) {
-            Some(binary::ADDRESSING_LOGICAL) => Api::Vulkan,
+            Some(AddressingModel::Logical) => Api::Vulkan,
             _ => Api::OpenCl,
         };
         let session = self.session(api)?;
@@ -161,17 +165,21 @@ impl Device {
         let session = match (self.sessions[api as usize].take(), api) {
             (Some(session), _) => session,
             (None, Api::Vulkan) => self.start(api, None)?,
-            (None, Api::OpenCl) => match env::var_os(PREFIX_VARIABLE) {
-                Some(prefix) => self.start(api, Some(prefix.as_ref()))?,
-                None => self
-                    .start(api, None)
-                    .or_else(|reason| self.start(api, Some(POCL_FROM_SETUP.as_ref())).or(Err(reason)))?,
-            },
+            (None, Api::OpenCl) => self.start_opencl()?,
         };
         Ok(self.sessions[api as usize].insert(session))
     }
 
-    /// With the system's drivers, or with those of a conda prefix.
+    fn start_opencl(&self) -> Result<Session, String> {
+        if let Some(prefix) = env::var_os(PREFIX_VARIABLE) {
+            return self.start(Api::OpenCl, Some(prefix.as_ref()));
+        }
+        // If neither has a device, the reason to give is that of the system's drivers.
+        let from_setup = |reason| self.start(Api::OpenCl, Some(POCL_FROM_SETUP.as_ref())).or(Err(reason));
+        self.start(Api::OpenCl, None).or_else(from_setup)
+    }
+
+    /// Opens a device with the system's drivers, or with those of a conda prefix.
     fn start(&self, api: Api, prefix: Option<&Path>) -> Result<Session, String> {
         let start = || -> io::Result<Session> {
             let (scratch, mut command) = (tempfile::tempdir()?, Command::new(&self.executable));
@@ -179,7 +187,9 @@ impl Device {
             command.env("POCL_CACHE_DIR", scratch.path());
             command.env("MESA_SHADER_CACHE_DISABLE", "true");
             if let Some(prefix) = prefix {
-                // Its drivers need its own, newer C++ library.
+                // This would make `opencl3` take another loader than the prefix's.
+                command.env_remove("OPENCL_DYLIB_PATH");
+                // The prefix's drivers need its own, newer C++ library.
                 command.env("LD_LIBRARY_PATH", prefix.join("lib"));
                 command.env("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors"));
             }
@@ -210,20 +220,20 @@ impl Session {
     }
 }
 
-/// The helper process: opens one device, then runs launches.
+/// Serves as the helper process, which opens one device and then runs launches.
 pub(crate) fn serve(mut channel: Channel) -> io::Result<Infallible> {
     let (api, wanted): (Api, String) = channel.receive()?;
     let is_wanted = |name: &str| name.to_lowercase().contains(&wanted);
     let runtime: Fallible<Box<dyn Runtime>> = match api {
-        Api::OpenCl => opencl::OpenCl::open(is_wanted).map(|it| Box::new(it) as _),
-        Api::Vulkan => vulkan::Vulkan::open(is_wanted).map(|it| Box::new(it) as _),
+        Api::OpenCl => opencl::OpenCl::open(is_wanted).map(|runtime| Box::new(runtime) as _),
+        Api::Vulkan => vulkan::Vulkan::open(is_wanted).map(|runtime| Box::new(runtime) as _),
     };
     let runtime = runtime.map_err(|error| error.to_string());
     channel.send(&runtime.as_ref().map(|runtime| runtime.name()))?;
     loop {
         let (words, launch): (Vec<u32>, Launch) = channel.receive()?;
         let runtime = runtime.as_ref().map_err(String::clone);
-        let ran = runtime.and_then(|it| it.run(&words, &launch).map_err(|error| error.to_string()));
+        let ran = runtime.and_then(|runtime| runtime.run(&words, &launch).map_err(|error| error.to_string()));
         channel.send(&ran)?;
     }
 }

@@ -1,186 +1,144 @@
-//! Runs a kernel through the OpenCL loader. A launch that fails leaks its few objects.
+//! Runs a kernel through the OpenCL loader, which `opencl3` loads when it is first called.
+//!
+//! A driver runs whatever the kernel says in this process, which no `unsafe` block here can vouch for. That is why
+//! the process does nothing else, and why its crash is only an answer.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_void};
-use std::ptr::{from_mut, from_ref, null_mut};
+use std::ptr;
 
 use kernelsmith_model::{Data, Launch};
-use libloading::Library;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::kernel::{Kernel, set_kernel_arg};
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
+use opencl3::platform::get_platforms;
+use opencl3::program::Program;
+use opencl3::types::CL_BLOCKING;
+use spirv::AddressingModel;
 
 use super::{Fallible, Runtime, pinned};
 use crate::binary;
 
-const DEVICE_TYPE_ALL: u64 = 0xffff_ffff;
-const DEVICE_ADDRESS_BITS: u32 = 0x100d;
-const DEVICE_NAME: u32 = 0x102b;
-const DEVICE_IL_VERSION: u32 = 0x105b;
-const PROGRAM_BUILD_LOG: u32 = 0x1183;
-const MEM_COPY_HOST_PTR: u64 = 1 << 5;
-const MAX_HANDLES: usize = 32;
-const MAX_INFO_BYTES: usize = 1 << 16;
-
-type Handle = *mut c_void;
-const NULL: Handle = null_mut();
-
-/// Calls a function of the loader with the types of the arguments as written.
-macro_rules! call {
-    ($loader:expr, $name:ident($($arg:expr),*) -> $result:ty) => {{
-        let function = $loader.get::<unsafe extern "C" fn($(call!(@infer $arg)),*) -> $result>(stringify!($name));
-        function?($($arg),*)
-    }};
-    (@infer $arg:expr) => { _ };
-}
-
-/// For a function that returns its status.
-macro_rules! run {
-    ($loader:expr, $name:ident($($arg:expr),*)) => {
-        checked(stringify!($name), call!($loader, $name($($arg),*) -> i32))
-    };
-}
-
-/// For a function that returns a handle, and its status through a last argument.
-macro_rules! create {
-    ($loader:expr, $name:ident($($arg:expr),*)) => {{
-        let mut status = 0i32;
-        let handle = call!($loader, $name($($arg,)* from_mut(&mut status)) -> Handle);
-        checked(stringify!($name), status).map(|()| handle)
-    }};
-}
-
-fn checked(function: &str, status: i32) -> Fallible<()> {
-    match status {
-        0 => Ok(()),
-        _ => Err(format!("{function} failed with error {status}").into()),
-    }
-}
-
 pub(super) struct OpenCl {
-    loader: Library,
-    device: Handle,
-    context: Handle,
-    queue: Handle,
+    device: Device,
+    queue: CommandQueue,
+    context: Context,
+}
+
+/// Puts the name of the function that failed to its status.
+fn failed(function: &str) -> impl Fn(ClError) -> String {
+    move |ClError(status)| format!("{function} failed with error {status}")
+}
+
+/// The devices of every platform.
+fn devices() -> Fallible<Vec<Device>> {
+    // OpenCL counts it as an error when there is nothing to list.
+    let platforms = match get_platforms() {
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err("no OpenCL loader (libOpenCL.so.1) is installed".into()),
+        listed => listed.unwrap_or_default(),
+    };
+    let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
+    Ok(ids.map(Device::new).collect())
+}
+
+fn name_of(device: &Device) -> String {
+    device.name().unwrap_or_default().trim().into()
 }
 
 impl OpenCl {
     pub(super) fn open(is_wanted: impl Fn(&str) -> bool) -> Fallible<Self> {
-        // SAFETY: each call has the argument types of CL/cl.h, and room for what it writes.
-        unsafe {
-            let loader = Library::new("libOpenCL.so.1");
-            let loader = loader.map_err(|_| "no OpenCL loader (libOpenCL.so.1) is installed")?;
-            let (room, mut count) = (MAX_HANDLES as u32, 0u32);
-            let (count, mut platforms, mut devices) = (from_mut(&mut count), [NULL; MAX_HANDLES], Vec::new());
-            // Both calls count it as an error when there is nothing to list.
-            run!(loader, clGetPlatformIDs(room, platforms.as_mut_ptr(), count)).ok();
-            for platform in platforms.into_iter().filter(|it| !it.is_null()) {
-                let mut found = [NULL; MAX_HANDLES];
-                run!(loader, clGetDeviceIDs(platform, DEVICE_TYPE_ALL, room, found.as_mut_ptr(), count)).ok();
-                devices.extend(found.into_iter().filter(|it| !it.is_null()));
-            }
-            let info = |device, what| text(device_info(&loader, device, what).unwrap_or_default());
-            let fits = |&device: &Handle| {
-                info(device, DEVICE_IL_VERSION).contains("SPIR-V") && is_wanted(&info(device, DEVICE_NAME))
-            };
-            let device = devices.into_iter().find(fits).ok_or("no such OpenCL device takes SPIR-V")?;
-            let context = create!(loader, clCreateContext(NULL, 1u32, from_ref(&device), NULL, NULL))?;
-            let queue = create!(loader, clCreateCommandQueueWithProperties(context, device, NULL))?;
-            Ok(Self { loader, device, context, queue })
-        }
+        let takes_spirv = |device: &Device| device.il_version().is_ok_and(|languages| languages.contains("SPIR-V"));
+        let device = devices()?.into_iter().find(|device| takes_spirv(device) && is_wanted(&name_of(device)));
+        let device = device.ok_or("no such OpenCL device takes SPIR-V")?;
+        let context = Context::from_device(&device).map_err(failed("clCreateContext"))?;
+        let queue = CommandQueue::create_default_with_properties(&context, 0, 0)
+            .map_err(failed("clCreateCommandQueueWithProperties"))?;
+        Ok(Self { device, queue, context })
     }
 
-    fn build(&self, words: &[u32]) -> Fallible<Handle> {
-        let Self { loader, device, context, .. } = self;
-        let bits = device_info(loader, *device, DEVICE_ADDRESS_BITS)?[0];
-        if (bits == 32) != (binary::addressing_model(words) == Some(binary::ADDRESSING_PHYSICAL_32)) {
+    fn build(&self, words: &[u32]) -> Fallible<Program> {
+        let bits = self.device.address_bits().map_err(failed("clGetDeviceInfo"))?;
+        if (bits == 32) != (binary::addressing_model(words) == Some(AddressingModel::Physical32)) {
             return Err(format!("the device only has {bits}-bit pointers").into());
         }
-        // SAFETY: each call has the argument types of CL/cl.h, and room for what it writes.
-        unsafe {
-            let program = create!(loader, clCreateProgramWithIL(*context, words.as_ptr(), size_of_val(words)))?;
-            let options = c"-cl-std=CL3.0".as_ptr();
-            if let Err(error) = run!(loader, clBuildProgram(program, 1u32, from_ref(device), options, NULL, NULL)) {
-                let mut log = vec![0u8; MAX_INFO_BYTES];
-                run!(
-                    loader,
-                    clGetProgramBuildInfo(program, *device, PROGRAM_BUILD_LOG, log.len(), log.as_mut_ptr(), NULL)
-                )
-                .ok();
-                return Err(format!("{error}: {}", text(log).lines().next().unwrap_or("no log")).into());
-            }
-            Ok(program)
+        let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let mut program = Program::create_from_il(&self.context, &code).map_err(failed("clCreateProgramWithIL"))?;
+        if let Err(error) = program.build(&[self.device.id()], "-cl-std=CL3.0").map_err(failed("clBuildProgram")) {
+            let log = program.get_build_log(self.device.id()).unwrap_or_default();
+            return Err(format!("{error}: {}", log.trim().lines().next().unwrap_or("no log")).into());
         }
+        Ok(program)
+    }
+
+    /// Passes one argument. If that is a buffer it is returned, and has to outlive the launch.
+    fn pass(&self, kernel: &Kernel, index: u32, data: &Data) -> Fallible<Option<Buffer<u8>>> {
+        let buffer = match data {
+            Data::Buffer(_) => Some(self.upload(pinned(data)?)?),
+            _ => None,
+        };
+        let handle = buffer.as_ref().map(Buffer::get);
+        let (size, value) = match (&handle, data) {
+            (Some(handle), _) => (size_of_val(handle), ptr::from_ref(handle).cast()),
+            (None, Data::Local(size)) => (*size, ptr::null()),
+            (None, _) => pinned(data).map(|bytes| (bytes.len(), bytes.as_ptr().cast()))?,
+        };
+        // SAFETY: `value` points to `size` bytes, which the call copies, or is null to ask for local memory.
+        let passed = unsafe { set_kernel_arg(kernel.get(), index, size, value) };
+        passed.map_err(ClError).map_err(failed("clSetKernelArg"))?;
+        Ok(buffer)
+    }
+
+    fn upload(&self, bytes: &[u8]) -> Fallible<Buffer<u8>> {
+        // A buffer can't be empty.
+        let bytes = if bytes.is_empty() { &[0] } else { bytes };
+        let start = bytes.as_ptr().cast_mut().cast();
+        // SAFETY: with this flag the call only reads that many bytes, and keeps no pointer to them.
+        let buffer = unsafe { Buffer::create(&self.context, CL_MEM_COPY_HOST_PTR, bytes.len(), start) };
+        Ok(buffer.map_err(failed("clCreateBuffer"))?)
+    }
+
+    fn download(&self, buffer: &Buffer<u8>, size: usize) -> Fallible<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        if size > 0 {
+            // SAFETY: the read blocks, so the driver is done with `bytes` when it returns.
+            let read = unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, &mut bytes, &[]) };
+            read.map_err(failed("clEnqueueReadBuffer"))?;
+        }
+        Ok(bytes)
+    }
+
+    /// Runs a kernel whose arguments are set, and waits for it.
+    fn execute(&self, kernel: &Kernel, launch: &Launch) -> Fallible<()> {
+        let [global, local] = [launch.global, launch.local].map(|sizes| sizes.map(|size| size as usize));
+        let (axes, no_offset) = (global.len() as u32, ptr::null());
+        // SAFETY: both arrays have a size for each axis, and the call copies them.
+        let enqueued = unsafe {
+            self.queue.enqueue_nd_range_kernel(kernel.get(), axes, no_offset, global.as_ptr(), local.as_ptr(), &[])
+        };
+        enqueued.map_err(failed("clEnqueueNDRangeKernel"))?;
+        Ok(self.queue.finish().map_err(failed("clFinish"))?)
     }
 }
 
 impl Runtime for OpenCl {
     fn name(&self) -> String {
-        text(device_info(&self.loader, self.device, DEVICE_NAME).unwrap_or_default())
+        name_of(&self.device)
     }
 
     fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>> {
-        let (loader, program) = (&self.loader, self.build(words)?);
-        let name = CString::new(launch.kernel.as_str())?;
-        let [global, local] = [launch.global, launch.local].map(|sizes| sizes.map(|it| it as usize));
-        let mut results = vec![Vec::new(); launch.args.len()];
-        // SAFETY: each call has the argument types of CL/cl.h, and room for what it writes. What
-        // the kernel itself does can only harm this process, which is why it is apart.
-        unsafe {
-            let kernel = create!(loader, clCreateKernel(program, name.as_ptr()))?;
-            let mut buffers = Vec::new();
-            for (index, argument) in (0u32..).zip(&launch.args) {
-                let set = |size: usize, value: *const u8| run!(loader, clSetKernelArg(kernel, index, size, value));
-                match &argument.data {
-                    Data::Local(size) => set(*size, null_mut())?,
-                    Data::Buffer(_) => {
-                        let mut bytes = pinned(&argument.data)?.to_vec();
-                        results[index as usize] = bytes.clone();
-                        // A buffer can't be empty.
-                        bytes.resize(bytes.len().max(1), 0);
-                        let buffer = create!(
-                            loader,
-                            clCreateBuffer(self.context, MEM_COPY_HOST_PTR, bytes.len(), bytes.as_ptr())
-                        )?;
-                        set(size_of::<Handle>(), from_ref(&buffer).cast())?;
-                        buffers.push((index as usize, buffer));
-                    }
-                    value => pinned(value).and_then(|bytes| set(bytes.len(), bytes.as_ptr()))?,
-                }
-            }
-            run!(
-                loader,
-                clEnqueueNDRangeKernel(
-                    self.queue,
-                    kernel,
-                    3u32,
-                    NULL,
-                    global.as_ptr(),
-                    local.as_ptr(),
-                    0u32,
-                    NULL,
-                    NULL
-                )
-            )?;
-            run!(loader, clFinish(self.queue))?;
-            for (index, buffer) in buffers {
-                let (size, bytes) = (results[index].len(), results[index].as_mut_ptr());
-                if size > 0 {
-                    run!(loader, clEnqueueReadBuffer(self.queue, buffer, 1u32, 0usize, size, bytes, 0u32, NULL, NULL))?;
-                }
-                run!(loader, clReleaseMemObject(buffer))?;
-            }
-            run!(loader, clReleaseKernel(kernel))?;
-            run!(loader, clReleaseProgram(program))?;
+        let program = self.build(words)?;
+        let kernel = Kernel::create(&program, &launch.kernel).map_err(failed("clCreateKernel"))?;
+        let mut buffers = Vec::new();
+        for (index, argument) in (0..).zip(&launch.args) {
+            buffers.push(self.pass(&kernel, index, &argument.data)?);
         }
-        Ok(results)
+        self.execute(&kernel, launch)?;
+        let results = buffers.iter().zip(&launch.args).map(|(buffer, argument)| match buffer {
+            Some(buffer) => self.download(buffer, pinned(&argument.data)?.len()),
+            None => Ok(Vec::new()),
+        });
+        results.collect()
     }
-}
-
-fn device_info(loader: &Library, device: Handle, what: u32) -> Fallible<Vec<u8>> {
-    let mut info = vec![0u8; MAX_INFO_BYTES];
-    // SAFETY: the call has the argument types of CL/cl.h, and room for what it writes.
-    unsafe { run!(loader, clGetDeviceInfo(device, what, info.len(), info.as_mut_ptr(), NULL))? };
-    Ok(info)
-}
-
-fn text(info: Vec<u8>) -> String {
-    String::from_utf8_lossy(&info).trim_end_matches('\0').trim().into()
 }

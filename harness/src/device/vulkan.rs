@@ -1,17 +1,23 @@
 //! Runs a compute shader through the Vulkan loader. A launch that fails leaks its few objects.
+//!
+//! A driver runs whatever the shader says in this process, which no `unsafe` block here can vouch for. That is why
+//! the process does nothing else, and why its crash is only an answer.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
-use std::slice;
+use std::{ptr, slice};
 
 use ash::vk;
 use kernelsmith_model::{Binding, Launch};
 use libloading::Library;
+use spirv::StorageClass;
 
 use super::{Fallible, Runtime, pinned};
 use crate::binary;
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
+/// Push constants come in whole words, and neither they nor a buffer can be empty.
+const WORD_BYTES: usize = 4;
 
 pub(super) struct Vulkan {
     name: String,
@@ -19,6 +25,7 @@ pub(super) struct Vulkan {
     queue_family: u32,
     /// A memory type that the host can read and write directly.
     memory_type: u32,
+    /// The device's functions are in this library, or reached through it.
     _loader: Library,
 }
 
@@ -31,54 +38,70 @@ struct Resource {
     argument: Option<usize>,
     buffer: vk::Buffer,
     memory: vk::DeviceMemory,
-    mapped: &'static mut [u8],
+    /// Where the host sees the memory. The device writes there too, so this is no reference.
+    mapped: *mut u8,
+}
+
+/// Loads the system's Vulkan loader. The instance must not be used once the library is dropped.
+fn create_instance() -> Fallible<(Library, ash::Instance)> {
+    // SAFETY: the loader's initializers ask nothing of the process that loads it.
+    let loader = unsafe { Library::new("libvulkan.so.1") };
+    let loader = loader.map_err(|_| "no Vulkan loader (libvulkan.so.1) is installed")?;
+    // SAFETY: the field has the type that the specification gives this function.
+    let entry = unsafe {
+        let get_instance_proc_addr = *loader.get("vkGetInstanceProcAddr")?;
+        ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+    };
+    let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+    let info = vk::InstanceCreateInfo::default().application_info(&application);
+    // SAFETY: the loader is loaded, and `info` asks for no layer or extension.
+    let instance = unsafe { entry.create_instance(&info, None) }.or(Err("no Vulkan driver is installed"))?;
+    Ok((loader, instance))
+}
+
+/// The first wanted device that has Vulkan 1.3, and its name.
+fn choose_device(instance: &ash::Instance, is_wanted: impl Fn(&str) -> bool) -> Fallible<(vk::PhysicalDevice, String)> {
+    // SAFETY: the instance is never destroyed.
+    for physical in unsafe { instance.enumerate_physical_devices() }? {
+        // SAFETY: the device is one of this instance's.
+        let properties = unsafe { instance.get_physical_device_properties(physical) };
+        let name = properties.device_name_as_c_str()?.to_string_lossy();
+        if properties.api_version >= vk::API_VERSION_1_3 && is_wanted(&name) {
+            return Ok((physical, name.into_owned()));
+        }
+    }
+    Err("no such device has Vulkan 1.3".into())
 }
 
 impl Vulkan {
     pub(super) fn open(is_wanted: impl Fn(&str) -> bool) -> Fallible<Self> {
-        // SAFETY: the objects are used as the Vulkan specification says, and outlived by the loader.
-        unsafe {
-            let loader = Library::new("libvulkan.so.1");
-            let loader = loader.map_err(|_| "no Vulkan loader (libvulkan.so.1) is installed")?;
-            let get_instance_proc_addr = *loader.get("vkGetInstanceProcAddr")?;
-            let entry = ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr });
-            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
-            let info = vk::InstanceCreateInfo::default().application_info(&application);
-            let instance = entry.create_instance(&info, None).or(Err("no Vulkan driver is installed"))?;
+        let (loader, instance) = create_instance()?;
+        let (physical, name) = choose_device(&instance, is_wanted)?;
 
-            let named = |physical| {
-                let properties = instance.get_physical_device_properties(physical);
-                let name = properties.device_name_as_c_str().ok()?.to_string_lossy().into_owned();
-                (properties.api_version >= vk::API_VERSION_1_3 && is_wanted(&name)).then_some((physical, name))
-            };
-            let found = instance.enumerate_physical_devices()?.into_iter().find_map(named);
-            let (physical, name) = found.ok_or("no such device has Vulkan 1.3")?;
+        // SAFETY: the device is one of this instance's.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
+        let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let queue_family = queue_family.ok_or("no compute queue")? as u32;
 
-            let families = instance.get_physical_device_queue_family_properties(physical);
-            let computes = |it: &vk::QueueFamilyProperties| it.queue_flags.contains(vk::QueueFlags::COMPUTE);
-            let queue_family = families.iter().position(computes).ok_or("no compute queue")? as u32;
-            let memory = instance.get_physical_device_memory_properties(physical);
-            let visible = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-            let memory_type = memory.memory_types.iter().position(|it| it.property_flags.contains(visible));
+        // SAFETY: the device is one of this instance's.
+        let memory = unsafe { instance.get_physical_device_memory_properties(physical) };
+        let visible = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
+        let memory_type = memory.memory_types.iter().position(|kind| kind.property_flags.contains(visible));
+        let memory_type = memory_type.ok_or("no memory that the host can reach")? as u32;
 
-            // Everything that the device can do, such as 16-bit and 64-bit arithmetic.
-            let mut of_1_1 = vk::PhysicalDeviceVulkan11Features::default();
-            let mut of_1_2 = vk::PhysicalDeviceVulkan12Features::default();
-            let mut of_1_3 = vk::PhysicalDeviceVulkan13Features::default();
-            let features = vk::PhysicalDeviceFeatures2::default().push_next(&mut of_1_1);
-            let mut features = features.push_next(&mut of_1_2).push_next(&mut of_1_3);
-            instance.get_physical_device_features2(physical, &mut features);
-            let queues =
-                [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
-            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
-            Ok(Self {
-                name,
-                device: instance.create_device(physical, &info, None)?,
-                queue_family,
-                memory_type: memory_type.ok_or("no memory that the host can reach")? as u32,
-                _loader: loader,
-            })
-        }
+        // Everything that the device can do is turned on, such as 16-bit and 64-bit arithmetic.
+        let mut of_1_1 = vk::PhysicalDeviceVulkan11Features::default();
+        let mut of_1_2 = vk::PhysicalDeviceVulkan12Features::default();
+        let mut of_1_3 = vk::PhysicalDeviceVulkan13Features::default();
+        let features = vk::PhysicalDeviceFeatures2::default().push_next(&mut of_1_1);
+        let mut features = features.push_next(&mut of_1_2).push_next(&mut of_1_3);
+        // SAFETY: the device has Vulkan 1.3, so it knows each struct of the chain.
+        unsafe { instance.get_physical_device_features2(physical, &mut features) };
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+        // SAFETY: the queue family and the features are those that the device reported, and the loader is kept.
+        let device = unsafe { instance.create_device(physical, &info, None) }?;
+        Ok(Self { name, device, queue_family, memory_type, _loader: loader })
     }
 
     /// A filled buffer for each descriptor of the module.
@@ -88,27 +111,29 @@ impl Vulkan {
             let Binding::Descriptor { set, binding } = place else {
                 continue;
             };
-            if resources.iter().any(|it| (it.set, it.binding) == (set, binding)) {
+            if resources.iter().any(|earlier| (earlier.set, earlier.binding) == (set, binding)) {
                 continue;
             }
             let (kind, usage) = match storage {
-                binary::STORAGE_BUFFER => (vk::DescriptorType::STORAGE_BUFFER, vk::BufferUsageFlags::STORAGE_BUFFER),
-                binary::STORAGE_UNIFORM => (vk::DescriptorType::UNIFORM_BUFFER, vk::BufferUsageFlags::UNIFORM_BUFFER),
+                StorageClass::StorageBuffer => {
+                    (vk::DescriptorType::STORAGE_BUFFER, vk::BufferUsageFlags::STORAGE_BUFFER)
+                }
+                StorageClass::Uniform => (vk::DescriptorType::UNIFORM_BUFFER, vk::BufferUsageFlags::UNIFORM_BUFFER),
                 _ => return Err("the shader needs an image or a sampler".into()),
             };
-            let argument = launch.args.iter().position(|it| it.binding == Some(place));
+            let argument = launch.args.iter().position(|argument| argument.binding == Some(place));
             let bytes = argument.map_or(Ok(&[][..]), |index| pinned(&launch.args[index].data))?;
-            // SAFETY: the memory is large enough, and stays mapped until the resource is freed.
+            // SAFETY: the memory is as large as the buffer needs, which is no less than `bytes`. The host can
+            // reach it, and the device is not using it yet.
             unsafe {
-                let info = vk::BufferCreateInfo::default().size(bytes.len().max(4) as u64).usage(usage);
+                let info = vk::BufferCreateInfo::default().size(bytes.len().max(WORD_BYTES) as u64).usage(usage);
                 let buffer = self.device.create_buffer(&info, None)?;
                 let size = self.device.get_buffer_memory_requirements(buffer).size;
                 let info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(self.memory_type);
                 let memory = self.device.allocate_memory(&info, None)?;
                 self.device.bind_buffer_memory(buffer, memory, 0)?;
-                let start = self.device.map_memory(memory, 0, size, Default::default())?;
-                let mapped = slice::from_raw_parts_mut(start.cast(), bytes.len());
-                mapped.copy_from_slice(bytes);
+                let mapped = self.device.map_memory(memory, 0, size, Default::default())?.cast();
+                ptr::copy_nonoverlapping(bytes.as_ptr(), mapped, bytes.len());
                 resources.push(Resource { set, binding, kind, argument, buffer, memory, mapped });
             }
         }
@@ -117,19 +142,21 @@ impl Vulkan {
 
     /// A layout for each set, up to the last one in use.
     fn set_layouts(&self, resources: &[Resource]) -> Fallible<Vec<vk::DescriptorSetLayout>> {
-        let describe = |it: &Resource| {
-            let binding = vk::DescriptorSetLayoutBinding::default().binding(it.binding);
-            binding.descriptor_type(it.kind).descriptor_count(1).stage_flags(STAGE)
+        let describe = |resource: &Resource| {
+            let binding = vk::DescriptorSetLayoutBinding::default().binding(resource.binding);
+            binding.descriptor_type(resource.kind).descriptor_count(1).stage_flags(STAGE)
         };
         let layout = |set| {
-            let bindings: Vec<_> = resources.iter().filter(|it| it.set == set).map(describe).collect();
+            let bindings: Vec<_> = resources.iter().filter(|resource| resource.set == set).map(describe).collect();
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-            // SAFETY: the bindings are distinct.
+            // SAFETY: the bindings of a set are distinct, since `resources` has each place once.
             Ok(unsafe { self.device.create_descriptor_set_layout(&info, None) }?)
         };
-        (0..=resources.iter().map(|it| it.set).max().unwrap_or(0)).map(layout).collect()
+        let last_set = resources.iter().map(|resource| resource.set).max().unwrap_or(0);
+        (0..=last_set).map(layout).collect()
     }
 
+    /// A descriptor set for each layout, which points at the resources, and the pool that holds the sets.
     fn bind(
         &self,
         resources: &[Resource],
@@ -156,7 +183,7 @@ impl Vulkan {
     /// Records commands, submits them, and waits until the host can read what they wrote.
     fn submit(&self, record: impl FnOnce(vk::CommandBuffer)) -> Fallible<()> {
         let device = &self.device;
-        // SAFETY: the pool is destroyed only when its commands have run.
+        // SAFETY: only this thread uses the queue and the pool, which is destroyed only when its commands have run.
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.queue_family);
             let pool = device.create_command_pool(&info, None)?;
@@ -186,19 +213,19 @@ impl Runtime for Vulkan {
 
     fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>> {
         let device = &self.device;
-        let inputs = launch.args.iter().map(|it| pinned(&it.data).map(<[u8]>::to_vec));
+        let inputs = launch.args.iter().map(|argument| pinned(&argument.data).map(<[u8]>::to_vec));
         let mut results = inputs.collect::<Result<Vec<_>, _>>()?;
-        let push = launch.args.iter().position(|it| it.binding == Some(Binding::PushConstants));
+        let push = launch.args.iter().position(|argument| argument.binding == Some(Binding::PushConstants));
         let mut push = push.map(|index| results[index].clone()).unwrap_or_default();
-        push.resize(push.len().max(1).next_multiple_of(4), 0);
+        push.resize(push.len().max(1).next_multiple_of(WORD_BYTES), 0);
         let resources = self.resources(words, launch)?;
         let set_layouts = self.set_layouts(&resources)?;
         let (pool, sets) = self.bind(&resources, &set_layouts)?;
         let entry_point = CString::new(launch.kernel.as_str())?;
         let [x, y, z] = [0, 1, 2].map(|axis| launch.global[axis] / launch.local[axis]);
 
-        // SAFETY: the module is valid, and each object is destroyed after its last use. What the
-        // shader itself does can only harm this process, which is why it is apart.
+        // SAFETY: the layout describes the module's descriptors, and each object is destroyed after its last use.
+        // A buffer is read when the device is idle, while it is mapped, and only as far as it was filled.
         unsafe {
             let ranges = [vk::PushConstantRange::default().stage_flags(STAGE).size(push.len() as u32)];
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts);
@@ -225,7 +252,7 @@ impl Runtime for Vulkan {
             }
             for resource in resources {
                 if let Some(index) = resource.argument {
-                    results[index] = resource.mapped.to_vec();
+                    results[index] = slice::from_raw_parts(resource.mapped, results[index].len()).to_vec();
                 }
                 device.destroy_buffer(resource.buffer, None);
                 device.free_memory(resource.memory, None);

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::system;
 
+/// One end of a socket. Each message on it is a length and then so many bytes of `postcard`.
 pub(crate) struct Channel(BufReader<UnixStream>);
 
 impl Channel {
@@ -26,7 +27,7 @@ impl Channel {
         self.send_all([message])
     }
 
-    /// In one write, which wakes the other side once.
+    /// Sends the messages in one write, which wakes the other side once.
     pub(crate) fn send_all(&self, messages: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
         let mut frames = Vec::new();
         for message in messages {

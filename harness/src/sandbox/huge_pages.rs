@@ -7,38 +7,50 @@
 use std::ops::Range;
 use std::ptr;
 
-use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, MREMAP_FIXED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ, PROT_WRITE};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
+use super::system;
 use crate::symbols::Symbols;
 
+/// The size of a transparent huge page on x86-64.
 const HUGE_PAGE_SIZE: usize = 2 << 20;
 
-/// Only for speed, so whatever the system refuses stays as it is. Changing the code afterwards would split the pages.
+/// This is only for speed, so whatever the system refuses stays as it is. Call it after the code is patched, since
+/// a later change would split the pages.
 pub(super) fn adopt(symbols: &Symbols) {
+    if system::require_one_thread("move its code").is_err() {
+        return;
+    }
     for (segment, is_code) in symbols.read_only_segments() {
         let whole_pages = segment.start.next_multiple_of(HUGE_PAGE_SIZE)..segment.end / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+        let access = if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
         if !whole_pages.is_empty() {
-            replace_with_copy(whole_pages, if is_code { PROT_READ | PROT_EXEC } else { PROT_READ });
+            // SAFETY: these are pages of a read-only segment, `access` is what it has, and there is one thread.
+            unsafe { replace_with_copy(whole_pages, access) }.ok();
         }
     }
 }
 
-fn replace_with_copy(pages: Range<usize>, access: i32) {
+/// # Safety
+/// The pages must be readable and must not change, `access` must allow whatever is done with them, and the process
+/// must have one thread.
+unsafe fn replace_with_copy(pages: Range<usize>, access: MprotectFlags) -> rustix::io::Result<()> {
+    // One huge page more than the copy needs leaves room to align it.
     let (size, room) = (pages.len(), pages.len() + HUGE_PAGE_SIZE);
-    // SAFETY: the pages never change, and one system call puts an equal copy in their place, so even the code that
-    // makes the call may be among them.
-    unsafe {
-        let scratch = libc::mmap(ptr::null_mut(), room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if scratch == MAP_FAILED {
-            return;
-        }
-        let copy = scratch.map_addr(|address| address.next_multiple_of(HUGE_PAGE_SIZE));
-        if libc::madvise(copy, size, libc::MADV_HUGEPAGE) == 0 {
+    let writable = ProtFlags::READ | ProtFlags::WRITE;
+    // SAFETY: the kernel chooses the address, so no other mapping is replaced.
+    let scratch = unsafe { mm::mmap_anonymous(ptr::null_mut(), room, writable, MapFlags::PRIVATE) }?;
+    let copy = scratch.map_addr(|address| address.next_multiple_of(HUGE_PAGE_SIZE));
+    // SAFETY: the copy lies within the new mapping. One system call puts it in the place of the equal pages, so even
+    // the code that makes the call may be among them.
+    let replaced = unsafe {
+        mm::madvise(copy, size, Advice::LinuxHugepage).and_then(|()| {
             ptr::copy_nonoverlapping(pages.start as *const u8, copy.cast(), size);
-            if libc::mprotect(copy, size, access) == 0 {
-                libc::mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages.start);
-            }
-        }
-        libc::munmap(scratch, room);
-    }
+            mm::mprotect(copy, size, access)?;
+            mm::mremap_fixed(copy, size, size, MremapFlags::MAYMOVE, pages.start as *mut _)
+        })
+    };
+    // SAFETY: nothing refers to what is left of the new mapping, and no other thread can have filled the gap in it.
+    unsafe { mm::munmap(scratch, room) }?;
+    replaced.map(drop)
 }

@@ -20,4 +20,5 @@ pub(crate) use helper::{Helper, Role};
 pub use runner::Runner;
 pub use supervisor::Abilities;
 pub(crate) use supervisor::Supervisor;
+pub use system::Tethered;
 pub(crate) use traces::{Log, Progress};

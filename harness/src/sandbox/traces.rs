@@ -22,6 +22,8 @@ pub(crate) struct Progress {
     spent: [AtomicU64; Phase::ALL.len()],
 }
 
+system::only_atomics!(Progress { phase, clock, spent });
+
 impl Progress {
     /// For a new process, whose clock starts again.
     pub(crate) fn restart(&self) {
@@ -61,8 +63,7 @@ impl Log {
     }
 
     pub(crate) fn capture_this_process(&self) {
-        system::redirect(libc::STDOUT_FILENO, self.0.as_fd());
-        system::redirect(libc::STDERR_FILENO, self.0.as_fd());
+        system::redirect_output(self.0.as_fd());
     }
 
     /// What was written since the last call.

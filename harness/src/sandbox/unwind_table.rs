@@ -7,34 +7,70 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use super::system;
 use crate::symbols::Symbols;
 
 /// Version 1, with a table of 32-bit offsets from the start of the index.
 const FORMAT: [u8; 4] = [0x01, 0x1b, 0x03, 0x3b];
-const HEADER_BYTES: usize = 12;
+/// The format, the address of the descriptions and the number of entries.
+const HEADER_BYTES: usize = 3 * FIELD_BYTES;
+/// An entry has the offsets of a function and of its description.
+const ENTRY_BYTES: usize = 2 * FIELD_BYTES;
+const FIELD_BYTES: usize = 4;
 
 /// Points each entry for an empty function at the description of the function that follows it.
 pub(super) fn mend(symbols: &Symbols) -> io::Result<()> {
     let Some((index, size)) = symbols.section(".eh_frame_hdr") else {
         return Ok(());
     };
-    let word = |address| symbols.bytes_at(address).first_chunk().map_or(0, |it| i32::from_le_bytes(*it) as isize);
     if !symbols.bytes_at(index).starts_with(&FORMAT) {
         return Ok(());
     }
-    // A description holds its length, its parent, and the start and the size of its function.
-    let next = |description: usize| description.wrapping_add_signed(4 + word(description));
-    let start = |description: usize| (description + 8).wrapping_add_signed(word(description + 8));
-    let is_empty = |description: usize| word(description + 12) == 0;
-
+    // Another thread could be unwinding, and read an entry that is half written.
+    system::require_one_thread("mend its unwind table")?;
     let memory = File::options().write(true).open("/proc/self/mem")?;
-    for entry in (index + HEADER_BYTES..index + size).step_by(8) {
-        let [function, listed] = [entry, entry + 4].map(|at| index.wrapping_add_signed(word(at)));
-        let same_start = std::iter::successors(Some(listed), |&it| Some(next(it)));
-        let real = same_start.take_while(|&it| start(it) == function).find(|&it| !is_empty(it));
-        if let Some(real) = real.filter(|&real| real != listed) {
-            memory.write_all_at(&(real.wrapping_sub(index) as u32).to_le_bytes(), entry as u64 + 4)?;
+    for entry in (index + HEADER_BYTES..index + size).step_by(ENTRY_BYTES) {
+        let description_field = entry + FIELD_BYTES;
+        let function = index.wrapping_add_signed(field_at(symbols, entry));
+        let listed = Description { symbols, address: index.wrapping_add_signed(field_at(symbols, description_field)) };
+        if let Some(real) = listed.first_with_code(function).filter(|real| real.address != listed.address) {
+            let offset = real.address.wrapping_sub(index) as u32;
+            memory.write_all_at(&offset.to_le_bytes(), description_field as u64)?;
         }
     }
     Ok(())
+}
+
+/// The signed field at an address of the executable, or zero outside it.
+fn field_at(symbols: &Symbols, address: usize) -> isize {
+    symbols.bytes_at(address).first_chunk().map_or(0, |&bytes| i32::from_le_bytes(bytes) as isize)
+}
+
+/// A frame description in `.eh_frame`. Its fields are its length, its parent, and its function's start and size.
+#[derive(Clone, Copy)]
+struct Description<'a> {
+    symbols: &'a Symbols,
+    address: usize,
+}
+
+impl Description<'_> {
+    const START_OFFSET: usize = 2 * FIELD_BYTES;
+    const SIZE_OFFSET: usize = 3 * FIELD_BYTES;
+
+    /// The first description from this one on that isn't empty, as long as they are all for `function`.
+    fn first_with_code(mut self, function: usize) -> Option<Self> {
+        while self.function_start() == function {
+            if field_at(self.symbols, self.address + Self::SIZE_OFFSET) != 0 {
+                return Some(self);
+            }
+            // The length doesn't count its own field.
+            self.address = (self.address + FIELD_BYTES).wrapping_add_signed(field_at(self.symbols, self.address));
+        }
+        None
+    }
+
+    fn function_start(self) -> usize {
+        let field = self.address + Self::START_OFFSET;
+        field.wrapping_add_signed(field_at(self.symbols, field))
+    }
 }
