@@ -3,23 +3,29 @@
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Device, Engine, Level, Levels, Oracles, Request, Runner};
 use kernelsmith_interpreter::{Accuracy, run_spirv};
-use kernelsmith_model::Comparison;
+use kernelsmith_model::{Comparison, Launch};
 
-use crate::{Finding, KERNELS, SHADERS, device, explained, input, reference, runner, skipped, tally};
+use crate::tally::{Excuse, Observation, Quota, explained, skipped, tally};
+use crate::waves::{SubGroups, wave_shader};
+use crate::{KERNELS, SHADERS, device, input, reference, runner};
 
-/// Steps on which a runtime is known to differ, and how.
-const POCL_FAULTS: [(&str, &str); 5] = [
-    (r"num.subgroups.*reqd_sub_group_size", "a partial sub-group isn't counted"),
-    (r"fract ", "fract of -0 is +0"),
-    (r"(llvm.|cl.|_s_)abs ", "s_abs of the least integer is poison"),
-    (r"byval-argument.*store", "work-items share one copy of a by-value argument"),
-    (r"(remquo|frexp|lgamma_r|modf|sincos) \(\w+ vector", "a result of three lanes overwrites the padding"),
+const POCL_FAULTS: [Excuse; 5] = [
+    Excuse { steps: r"num.subgroups.*reqd_sub_group_size", reason: "PoCL doesn't count a partial sub-group" },
+    Excuse { steps: r"fract ", reason: "PoCL's fract of -0 is +0" },
+    Excuse { steps: r"(llvm.|cl.|_s_)abs ", reason: "PoCL's s_abs of the least integer is poison" },
+    Excuse { steps: r"byval-argument.*store", reason: "PoCL's work-items share one copy of a by-value argument" },
+    Excuse {
+        steps: r"(remquo|frexp|lgamma_r|modf|sincos) \(\w+ vector",
+        reason: "PoCL's result of three lanes overwrites the padding",
+    },
 ];
-const LAVAPIPE_FAULTS: [(&str, &str); 3] = [
-    (r"wave\.", "which invocations share a subgroup is its choice"),
-    (r"^select \((half|float|double)[^;]*$", "it may drop the sign of a zero"),
-    (r"refract ", "the formula overflows on the way, as it may"),
+const LAVAPIPE_FAULTS: [Excuse; 2] = [
+    Excuse { steps: r"^select \((half|float|double)[^;]*$", reason: "lavapipe may drop the sign of a zero" },
+    Excuse { steps: r"refract ", reason: "lavapipe's formula overflows on the way, as it may" },
 ];
+
+/// A driver's complaint is cut to this many characters, so that those of one kind are counted together.
+const REASON_LENGTH: usize = 90;
 
 /// Valid SPIR-V for a program, right or wrong, at a level that alternates with the seed.
 pub fn compile(runner: &mut Runner, input: &Input, seed: u64) -> Result<Vec<u32>, String> {
@@ -36,44 +42,63 @@ pub fn compile(runner: &mut Runner, input: &Input, seed: u64) -> Result<Vec<u32>
     Ok(code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
 }
 
-pub fn run_on(
-    device: &mut Device,
-    words: &[u32],
-    launch: &kernelsmith_harness::Launch,
-) -> Result<Vec<Vec<u8>>, String> {
+/// The buffers after a launch, or the driver's complaint.
+pub fn run_on(device: &mut Device, words: &[u32], launch: &Launch) -> Result<Vec<Vec<u8>>, String> {
     let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    let without_name = |reason: String| reason.split_once(": ").map_or("", |it| it.1).chars().take(90).collect();
+    let without_name = |reason: String| {
+        let complaint = reason.split_once(": ").map_or(reason.as_str(), |(_device, complaint)| complaint);
+        complaint.chars().take(REASON_LENGTH).collect()
+    };
     device.run(&code, launch).map(|run| run.buffers).map_err(without_name)
 }
 
-fn check(runner: &mut Runner, device: &mut Device, input: &Input, seed: u64) -> Result<Finding, String> {
+fn check(runner: &mut Runner, device: &mut Device, input: &Input, seed: u64) -> Result<Observation, String> {
     let words = compile(runner, input, seed)?;
     let reference = reference(input, Accuracy::Ieee);
     let launch = reference.runs().first().ok_or("the IR interpreter makes up no input")?.launch();
     let run = run_spirv(&words, launch, Accuracy::Device);
     let run = run.map_err(|skip| format!("the SPIR-V interpreter skips: {}", skip.reason))?;
     Ok(match run.compare_bytes(&run_on(device, &words, launch)?) {
-        Comparison::Agree { .. } => Finding::Agrees,
+        Comparison::Agree { .. } => Observation::Agrees,
         Comparison::Skip(skip) => skipped(skip.reason),
-        Comparison::Mismatch(mismatch) => Finding::Disagrees(mismatch.to_string()),
+        Comparison::Mismatch(mismatch) => Observation::Disagrees(mismatch.to_string()),
     })
-}
-
-fn agrees_with(name: &str, mut device: Device, triple: &str, faults: &[(&str, &str)]) {
-    let mut runner = runner(Engine::Persistent { coverage: false });
-    let tally =
-        tally(name, 20, |seed| explained(input(seed, triple), faults, |it| check(&mut runner, &mut device, it, seed)));
-    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn the_spirv_interpreter_agrees_with_opencl() {
-    let Some(device) = device(Device::opencl) else { return };
-    agrees_with("OpenCL", device, KERNELS, &POCL_FAULTS);
+    let Some(mut device) = device(Device::opencl) else { return };
+    let mut runner = runner(Engine::Persistent { coverage: false });
+    // The backend fails on about half of the kernels.
+    let tally = tally("OpenCL", Quota { programs: 20, within_seeds: 60 }, |seed| {
+        explained(input(seed, KERNELS), &POCL_FAULTS, |input| check(&mut runner, &mut device, input, seed))
+    });
+    assert_eq!(tally.disagreements, [0; 0]);
+}
+
+/// Compares the shader that `shader` makes of each seed.
+fn agrees_with_vulkan(name: &str, quota: Quota, shader: fn(u64) -> Input) {
+    let Some(mut device) = device(Device::vulkan) else { return };
+    let (mut runner, mut sub_groups) = (runner(Engine::Persistent { coverage: false }), SubGroups::new());
+    let tally = tally(name, quota, |seed| {
+        let input = shader(seed);
+        if input.steps.is_empty() {
+            return skipped("the shader has no steps");
+        }
+        let excuses = [&LAVAPIPE_FAULTS, sub_groups.excuses(&mut device, &input)].concat();
+        explained(input, &excuses, |input| check(&mut runner, &mut device, input, seed))
+    });
+    assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn the_spirv_interpreter_agrees_with_vulkan() {
-    let Some(device) = device(Device::vulkan) else { return };
-    agrees_with("Vulkan", device, SHADERS, &LAVAPIPE_FAULTS);
+    // The backend fails on about a third of the shaders.
+    agrees_with_vulkan("Vulkan", Quota { programs: 20, within_seeds: 45 }, |seed| input(seed, SHADERS));
+}
+
+#[test]
+fn the_spirv_interpreter_agrees_with_vulkan_on_waves() {
+    // Up to half are skipped: the backend fails on some, and lavapipe splits the work-groups of others.
+    agrees_with_vulkan("waves", Quota { programs: 15, within_seeds: 40 }, wave_shader);
 }

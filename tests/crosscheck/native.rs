@@ -13,7 +13,8 @@ use kernelsmith_interpreter::{Accuracy, Run};
 use kernelsmith_model::{Comparison, Contents, Data, Launch};
 use regex::{Captures, Regex};
 
-use crate::{Finding, KERNELS, explained, reference, tally};
+use crate::tally::{Observation, Quota, explained, tally};
+use crate::{KERNELS, reference};
 
 /// The builtins that are shimmed, by a part of their name, with their value for a lone work-item.
 const SHIMS: [(&str, u32); 4] = [
@@ -29,12 +30,14 @@ const SHIMS: [(&str, u32); 4] = [
     ("^(cl.|_Z\\d+)(work_group_)?barrier|atomic_work_item_fence|__spirv_(Control|Memory)Barrier", 0),
 ];
 
-/// Steps that the x86 backend compiles wrongly, and how.
-const X86_FAULTS: [(&str, &str); 0] = [];
+/// A program takes `lli` a fraction of a second, so one that takes this long is stuck.
+const PATIENCE_SECONDS: &str = "20";
+/// A complaint of `lli` is cut to this many characters, so that those of one kind are counted together.
+const REASON_LENGTH: usize = 60;
 
 fn shim(name: &str) -> Option<u32> {
-    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| SHIMS.map(|(it, _)| Regex::new(it).unwrap()));
-    PATTERNS.iter().position(|it| it.is_match(name)).map(|index| SHIMS[index].1)
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| SHIMS.map(|(pattern, _)| Regex::new(pattern).unwrap()));
+    PATTERNS.iter().position(|pattern| pattern.is_match(name)).map(|index| SHIMS[index].1)
 }
 
 /// A seed's program for one work-item, without the steps that need more of a library than the shims.
@@ -52,7 +55,9 @@ fn input(seed: u64) -> Input {
 /// The module's text for x86, with the shims in place of what it declares.
 fn retarget(module: &Module) -> Result<String, String> {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^declare .*?(\w+) @(_\w+)(\(.*\)).*$|^@(__spirv_\w+) = external .*?(addrspace\(\d+\)) \w+ (<.*>|\w+).*$").unwrap()
+        let function = r"declare .*?(?<result>\w+) @(?<function>_\w+)(?<parameters>\(.*\))";
+        let variable = r"@(?<variable>__spirv_\w+) = external .*?(?<space>addrspace\(\d+\)) \w+ (?<type><.*>|\w+)";
+        Regex::new(&format!("(?m)^({function}|{variable}).*$")).unwrap()
     });
     static TARGET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^target .*$|spir_(func|kernel) ").unwrap());
     // The caller that is added below passes plain values and pointers.
@@ -62,16 +67,18 @@ fn retarget(module: &Module) -> Result<String, String> {
     let mut missing = None;
     let text = module.to_string();
     let text = IMPORT.replace_all(&text, |found: &Captures| {
-        let name = found.get(2).or(found.get(4)).unwrap().as_str();
+        let part = |name| found.name(name).map(|part| part.as_str());
+        let name = part("function").or(part("variable")).unwrap();
         let value = shim(name).unwrap_or_else(|| {
             missing = Some("a builtin has no shim".to_owned());
             0
         });
-        match (found.get(1).map(|it| it.as_str()), found.get(6).map(|it| it.as_str())) {
-            (Some("void"), _) => format!("define void @{name}{} {{ ret void }}", &found[3]),
-            (Some(result), _) => format!("define {result} @{name}{} {{ ret {result} {value} }}", &found[3]),
-            (None, Some("<3 x i64>")) => format!("@{name} = {} constant <3 x i64> splat (i64 {value})", &found[5]),
-            (None, _) => format!("@{name} = {} constant {} {value}", &found[5], &found[6]),
+        let [parameters, space, ty] = ["parameters", "space", "type"].map(|name| part(name).unwrap_or_default());
+        match (part("result"), ty) {
+            (Some("void"), _) => format!("define void @{name}{parameters} {{ ret void }}"),
+            (Some(result), _) => format!("define {result} @{name}{parameters} {{ ret {result} {value} }}"),
+            (None, "<3 x i64>") => format!("@{name} = {space} constant {ty} splat (i64 {value})"),
+            (None, _) => format!("@{name} = {space} constant {ty} {value}"),
         }
     });
     let plain = |line: &str| match line.starts_with("define") && line.contains("spir_kernel") {
@@ -117,13 +124,13 @@ fn run_natively(tools: &Tools, text: &str, run: &Run, level: &str) -> Result<Com
     let file = tempfile::NamedTempFile::with_suffix(".ll").unwrap();
     fs::write(&file, text).unwrap();
     let mut lli = Command::new("timeout");
-    lli.arg("20").arg(tools.sibling("lli")).arg(level).arg(file.path());
+    lli.arg(PATIENCE_SECONDS).arg(tools.sibling("lli")).arg(level).arg(file.path());
     let output = lli.env("LLVM_DISABLE_SYMBOLIZATION", "1").output().unwrap();
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         let reason = said.lines().find(|line| !line.starts_with("PLEASE")).unwrap_or_default();
         let reason = reason.rsplit("error: ").next().unwrap_or_default();
-        return Err(format!("x86 fails: {}", reason.chars().take(60).collect::<String>()));
+        return Err(format!("x86 fails: {}", reason.chars().take(REASON_LENGTH).collect::<String>()));
     }
     let mut printed = &output.stdout[..];
     let buffer = |argument: &kernelsmith_model::Argument| match &argument.data {
@@ -133,7 +140,7 @@ fn run_natively(tools: &Tools, text: &str, run: &Run, level: &str) -> Result<Com
     Ok(run.compare_bytes(&run.launch().args.iter().map(buffer).collect::<Vec<_>>()))
 }
 
-fn check(tools: &Tools, input: &Input) -> Result<Finding, String> {
+fn check(tools: &Tools, input: &Input) -> Result<Observation, String> {
     let context = Context::create();
     let (module, reference) = (Program::new(input).lower(&context), reference(input, Accuracy::Ieee));
     if reference.runs().is_empty() {
@@ -145,16 +152,18 @@ fn check(tools: &Tools, input: &Input) -> Result<Finding, String> {
             continue;
         };
         return match run_natively(tools, &text, run, "-O2")? {
-            Comparison::Mismatch(_) => Ok(Finding::Disagrees(mismatch.to_string())),
+            Comparison::Mismatch(_) => Ok(Observation::Disagrees(mismatch.to_string())),
             _ => Err("x86 disagrees with itself, and at -O2 agrees with the interpreter".into()),
         };
     }
-    Ok(Finding::Agrees)
+    Ok(Observation::Agrees)
 }
 
 #[test]
 fn the_ir_interpreter_agrees_with_x86() {
     let tools = Tools::linked().unwrap();
-    let tally = tally("x86", 60, |seed| explained(input(seed), &X86_FAULTS, |it| check(&tools, it)));
+    let tally = tally("x86", Quota { programs: 60, within_seeds: 75 }, |seed| {
+        explained(input(seed), &[], |input| check(&tools, input))
+    });
     assert_eq!(tally.disagreements, [0; 0]);
 }

@@ -5,7 +5,8 @@ use std::process::Command;
 use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Engine, Outcome, Request, Verdict};
 
-use crate::{COMMAND, Finding, runner, skipped, tally};
+use crate::tally::{Observation, Quota, skipped, tally};
+use crate::{COMMAND, runner};
 
 /// What has to be the same: each level's verdict and code.
 fn essence(outcome: Outcome) -> (Vec<Verdict>, Vec<Option<Vec<u8>>>) {
@@ -29,20 +30,20 @@ fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
     const RETRIES: usize = 12;
     let (mut persistent, mut fresh) = (runner(Engine::Persistent { coverage: true }), runner(Engine::Fresh));
     assert!(persistent.abilities().persistent);
-    let tally = tally("persistent", 150, |seed| {
+    let tally = tally("persistent", Quota { programs: 150, within_seeds: 153 }, |seed| {
         let bytes = Input::from_seed(seed, &Config::default()).to_bytes();
         let request = Request { artefacts: true, ..Request::generated(bytes) };
         let (ours, theirs) = (persistent.run(&request).unwrap(), fresh.run(&request).unwrap());
         let said = format!("{:?} against {:?}", ours.signature(), theirs.signature());
         let expected = essence(theirs);
         if essence(ours) == expected {
-            Finding::Agrees
+            Observation::Agrees
         } else if depends_on_the_heap(seed) {
             skipped(format!("a fresh process differs with the contents of its heap: {said}"))
         } else if (0..RETRIES).any(|_| essence(runner(Engine::Fresh).run(&request).unwrap()) != expected) {
             skipped(format!("fresh processes differ among themselves: {said}"))
         } else {
-            Finding::Disagrees(said)
+            Observation::Disagrees(said)
         }
     });
     assert_eq!(tally.disagreements, [0; 0]);

@@ -3,13 +3,14 @@
 use inkwell::context::Context;
 use kernelsmith::program::build;
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Engine, Level, Levels, Oracles, Request};
+use kernelsmith_harness::{Engine, Level, Levels, Oracles, Request, Runner};
 use kernelsmith_interpreter::Reference;
 use kernelsmith_model::Comparison;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Finding, runner, setting, skipped, tally};
+use crate::runner;
+use crate::tally::{Observation, Quota, skipped, tally};
 
 fn seeded(seed: u64) -> Input {
     Input::from_seed(seed, &Config::default())
@@ -30,40 +31,43 @@ fn noise(number: u64) -> Vec<u8> {
     }
 }
 
-fn soundness(bytes: &[u8]) -> Finding {
+fn soundness(bytes: &[u8]) -> Observation {
     let context = Context::create();
     let case = build(bytes)(&context).unwrap();
     let reference = Reference::run(&case.module, &case.launches);
     match (reference.fault(), reference.runs()) {
-        (Some(fault), _) => Finding::Disagrees(fault.to_string()),
+        (Some(fault), _) => Observation::Disagrees(fault.to_string()),
         (None, []) => skipped(reference.skips()[0].reason.name()),
-        _ => Finding::Agrees,
+        _ => Observation::Agrees,
     }
 }
 
 #[test]
 fn seeds_have_no_undefined_behaviour_or_race() {
-    let tally = tally("seeds", 1500, |seed| soundness(&seeded(seed).to_bytes()));
+    let tally =
+        tally("seeds", Quota { programs: 1500, within_seeds: 1700 }, |seed| soundness(&seeded(seed).to_bytes()));
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn bytes_have_no_undefined_behaviour_or_race() {
-    let tally = tally("bytes", 1500, |number| soundness(&noise(number)));
+    // Random bytes and mutants use images and other things that aren't modelled far more often than seeds do.
+    let tally = tally("bytes", Quota { programs: 1500, within_seeds: 2400 }, |number| soundness(&noise(number)));
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn mutants_have_no_undefined_behaviour_or_race() {
     let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Config::default());
-    let tally =
-        tally("mutants", 1500, |seed| soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes()));
+    let tally = tally("mutants", Quota { programs: 1500, within_seeds: 2900 }, |seed| {
+        soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes())
+    });
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn a_variant_computes_what_its_program_does() {
-    let tally = tally("variants", 500, |seed| {
+    let tally = tally("variants", Quota { programs: 500, within_seeds: 570 }, |seed| {
         let (input, context) = (seeded(seed), Context::create());
         let [program, variant] =
             [0, 1 + seed % 5].map(|number| build(&input.variant(number).to_bytes())(&context).unwrap());
@@ -71,32 +75,44 @@ fn a_variant_computes_what_its_program_does() {
             return skipped("no rewrite applies");
         }
         match Reference::run(&program.module, &program.launches).compare_ir(&variant.module) {
-            _ if program.launches != variant.launches => Finding::Disagrees("the launches differ".into()),
-            Comparison::Agree { .. } => Finding::Agrees,
+            _ if program.launches != variant.launches => Observation::Disagrees("the launches differ".into()),
+            Comparison::Agree { .. } => Observation::Agrees,
             Comparison::Skip(skip) => skipped(skip.reason.name()),
-            Comparison::Mismatch(mismatch) => Finding::Disagrees(mismatch.to_string()),
+            Comparison::Mismatch(mismatch) => Observation::Disagrees(mismatch.to_string()),
         }
     });
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
+/// An instruction is indented once. The cases of a `switch` are indented twice, and its closing bracket once.
+fn count_instructions(text: &str) -> f64 {
+    let indented = text.lines().filter_map(|line| line.strip_prefix("  "));
+    indented.filter(|line| !line.starts_with([' ', ']'])).count() as f64
+}
+
+/// The share of a seed's instructions that the O2 passes leave.
+fn share_left_by_o2(runner: &mut Runner, seed: u64) -> Result<f64, &'static str> {
+    let request = Request::generated(seeded(seed).to_bytes());
+    let request = Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, artefacts: true, ..request };
+    let outcome = runner.run(&request).unwrap();
+    let before = outcome.original.as_deref().ok_or("no IR was built")?;
+    if before.contains("volatile") || before.contains("optnone") {
+        return Err("the program holds the optimizer back");
+    }
+    let after = outcome.output(Level::O2).and_then(|output| output.optimized.as_deref());
+    Ok(count_instructions(after.ok_or("the passes fail")?) / count_instructions(before))
+}
+
 #[test]
 fn most_instructions_survive_o2() {
-    let count = |text: &str| {
-        text.lines().filter(|line| line.strip_prefix("  ").is_some_and(|it| !it.starts_with([' ', ']']))).count() as f64
-    };
-    let mut runner = runner(Engine::Persistent { coverage: false });
-    let mut shares: Vec<f64> = (0..setting("KERNELSMITH_PROGRAMS").unwrap_or(200))
-        .filter_map(|seed| {
-            let request = Request::generated(seeded(seed).to_bytes());
-            let request =
-                Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, artefacts: true, ..request };
-            let outcome = runner.run(&request).unwrap();
-            let before =
-                outcome.original.as_deref().filter(|text| !text.contains("volatile") && !text.contains("optnone"))?;
-            Some(count(outcome.output(Level::O2)?.optimized.as_deref()?) / count(before))
-        })
-        .collect();
+    let (mut runner, mut shares) = (runner(Engine::Persistent { coverage: false }), Vec::new());
+    tally("survive", Quota { programs: 190, within_seeds: 220 }, |seed| match share_left_by_o2(&mut runner, seed) {
+        Ok(share) => {
+            shares.push(share);
+            Observation::Agrees
+        }
+        Err(reason) => skipped(reason),
+    });
     shares.sort_by(f64::total_cmp);
     let median = shares[shares.len() / 2];
     println!("{} programs keep {median:.2} of their instructions at the median", shares.len());
