@@ -1,9 +1,10 @@
 //! A program as plain data: a small SSA form that maps one to one onto LLVM's.
 
-use crate::types::Type;
+use crate::keywords::{InstructionFlags, Linkage, MemoryOrdering, PlainOpcode, RmwOperation};
+use crate::types::IrType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Value(pub u32);
+pub(crate) struct ValueId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BlockId(pub u32);
@@ -12,19 +13,19 @@ pub(crate) struct BlockId(pub u32);
 pub(crate) struct FunctionId(pub u32);
 
 #[derive(Default)]
-pub(crate) struct Module {
-    pub values: Vec<Node>,
+pub(crate) struct IrModule {
+    pub values: Vec<ValueNode>,
     pub blocks: Vec<Block>,
-    pub functions: Vec<Function>,
+    pub functions: Vec<IrFunction>,
     /// Operands of named metadata.
     pub metadata: Vec<(&'static str, Metadata)>,
     /// Globals to emit even if nothing refers to them.
-    pub roots: Vec<Value>,
+    pub roots: Vec<ValueId>,
 }
 
 macro_rules! arena {
     ($id:ty, $field:ident, $item:ty) => {
-        impl std::ops::Index<$id> for Module {
+        impl std::ops::Index<$id> for IrModule {
             type Output = $item;
 
             fn index(&self, id: $id) -> &$item {
@@ -32,26 +33,26 @@ macro_rules! arena {
             }
         }
 
-        impl std::ops::IndexMut<$id> for Module {
+        impl std::ops::IndexMut<$id> for IrModule {
             fn index_mut(&mut self, id: $id) -> &mut $item {
                 &mut self.$field[id.0 as usize]
             }
         }
     };
 }
-arena!(Value, values, Node);
+arena!(ValueId, values, ValueNode);
 arena!(BlockId, blocks, Block);
-arena!(FunctionId, functions, Function);
+arena!(FunctionId, functions, IrFunction);
 
-pub(crate) struct Node {
-    pub ty: Type,
+pub(crate) struct ValueNode {
+    pub ty: IrType,
     pub definition: Definition,
     /// The function of a parameter or an instruction.
     pub owner: Option<FunctionId>,
     /// Whether it exists once for the whole kernel, like a buffer's address, and so is never exchanged for another.
     pub fixed: bool,
     /// Whether it points into a buffer that is compared, so that a store through it is an output.
-    pub visible: bool,
+    pub is_output: bool,
 }
 
 pub(crate) enum Definition {
@@ -63,45 +64,32 @@ pub(crate) enum Definition {
     Undef,
     Poison,
     /// A vector, array or struct of constants.
-    Composite(Vec<Value>),
+    Composite(Vec<ValueId>),
     /// A constant pointer in another address space.
-    ConstantCast(Value),
+    ConstantCast(ValueId),
     /// A constant pointer to a member of a constant pointer's aggregate.
-    ConstantMember(Value, u32),
+    ConstantMember(ValueId, u32),
     Metadata(Metadata),
-    Global(Box<Global>),
+    Global(Box<IrGlobal>),
     Function(FunctionId),
     /// The name, and the types that the intrinsic is overloaded on, if it is.
-    Intrinsic(&'static str, Vec<Type>),
+    Intrinsic(&'static str, Vec<IrType>),
     /// The text and the constraints, for a call like those of the given function.
     Assembly(&'static str, &'static str, FunctionId),
     Parameter {
         name: String,
-        attributes: Vec<Attribute>,
+        attributes: Vec<IrAttribute>,
     },
-    Instruction(Instruction),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Linkage {
-    #[default]
-    External,
-    /// External, with hidden visibility.
-    Hidden,
-    Internal,
-    Private,
-    LinkOnceOdr,
-    Weak,
-    Appending,
+    Instruction(IrInstruction),
 }
 
 #[derive(Default)]
-pub(crate) struct Global {
+pub(crate) struct IrGlobal {
     pub name: String,
     pub linkage: Linkage,
     pub constant: bool,
     pub externally_initialized: bool,
-    pub initializer: Option<Value>,
+    pub initializer: Option<ValueId>,
     pub align: u32,
     pub section: Option<&'static str>,
     pub metadata: Vec<(&'static str, Metadata)>,
@@ -110,90 +98,93 @@ pub(crate) struct Global {
 #[derive(Clone)]
 pub(crate) enum Metadata {
     Text(String),
-    Constant(Value),
+    Constant(ValueId),
     Node(Vec<Metadata>),
+    /// A loop's id: a node that holds itself, and then this hint.
+    LoopId(Box<Metadata>),
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Attribute {
+pub(crate) enum IrAttribute {
     Flag(&'static str),
     Integer(&'static str, u64),
-    Typed(&'static str, Type),
+    Typed(&'static str, IrType),
     Text(&'static str, String),
 }
 
+/// A calling convention, with LLVM's number for it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Convention {
     #[default]
     C = 0,
-    Helper = 75,
-    Kernel = 76,
+    SpirFunc = 75,
+    SpirKernel = 76,
 }
 
 #[derive(Default)]
-pub(crate) struct Function {
+pub(crate) struct IrFunction {
     pub name: String,
     pub convention: Convention,
     pub linkage: Linkage,
-    pub result: Type,
-    pub parameters: Vec<Value>,
+    pub result: IrType,
+    pub parameters: Vec<ValueId>,
     pub variadic: bool,
     /// Whether it only describes a call, and is not in the module.
     pub is_only_a_type: bool,
-    pub attributes: Vec<Attribute>,
+    pub attributes: Vec<IrAttribute>,
     pub metadata: Vec<(&'static str, Metadata)>,
     /// Empty for a declaration. The first is the prologue, which has no terminator and becomes the start of the
     /// second. Each block comes after those that dominate it.
     pub blocks: Vec<BlockId>,
     /// For a helper, the value of its caller that each parameter stands for.
-    pub captures: Vec<Value>,
+    pub captures: Vec<ValueId>,
 }
 
 pub(crate) struct Block {
     pub name: &'static str,
     pub function: FunctionId,
-    pub body: Vec<Value>,
-    pub terminator: Option<Value>,
+    pub body: Vec<ValueId>,
+    pub terminator: Option<ValueId>,
 }
 
-pub(crate) struct Instruction {
+pub(crate) struct IrInstruction {
     pub operation: Operation,
-    pub operands: Vec<Value>,
-    /// Keywords such as `nsw`, `inbounds`, `volatile` and `nnan`.
-    pub flags: Vec<&'static str>,
+    pub operands: Vec<ValueId>,
+    /// Only flags that the operation can carry. Lowering relies on that for its soundness.
+    pub flags: InstructionFlags,
     /// For a call, attributes of the arguments at these positions.
-    pub attributes: Vec<(u32, Attribute)>,
+    pub attributes: Vec<(u32, IrAttribute)>,
     pub metadata: Vec<(&'static str, Metadata)>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Atomic {
-    pub ordering: &'static str,
+pub(crate) struct AtomicSemantics {
+    pub ordering: MemoryOrdering,
     pub scope: &'static str,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Access {
+pub(crate) struct MemoryAccess {
     pub align: u32,
-    pub atomic: Option<Atomic>,
+    pub atomic: Option<AtomicSemantics>,
 }
 
 pub(crate) enum Operation {
     /// An instruction that its name and operands describe in full, such as `add`, `zext`, `icmp.eq` or `select`.
-    Plain(&'static str),
+    Plain(PlainOpcode),
     ExtractValue(u32),
     InsertValue(u32),
     /// An operand, if there is one, is the number of elements.
     Alloca(u32),
-    Load(Access),
+    Load(MemoryAccess),
     /// The operands are the pointer and the value, as for the atomics.
-    Store(Access),
-    ReadModifyWrite(&'static str, Access),
+    Store(MemoryAccess),
+    ReadModifyWrite(RmwOperation, MemoryAccess),
     /// With the ordering on failure.
-    CompareExchange(Access, &'static str),
-    Fence(Atomic),
+    CompareExchange(MemoryAccess, MemoryOrdering),
+    Fence(AtomicSemantics),
     /// With the source element type.
-    Gep(Type),
+    Gep(IrType),
     Phi(Vec<BlockId>),
     /// The operands are the callee, a convergence token if `token`, and the arguments. A call other than to
     /// an intrinsic takes its type and attributes from the function `like`.

@@ -11,18 +11,26 @@
 //! assert!(module.verify().is_ok());
 //! ```
 //!
-//! Randomness lives only in [`Input::from_seed`] and [`Input::mutant`]. From an [`Input`] on, everything is a pure function.
+//! Randomness lives only in [`Input::from_seed`] and [`Input::mutant`]. From an [`Input`] on, everything is a
+//! pure function.
+//!
+//! Each module uses only those before it in this order: `record`, `tuning`, `table`, `keywords`, `feature`, `types`,
+//! `ops`, `options`, `input`, `ir`, `build`, `lower`, `program`.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod build;
 mod feature;
 mod input;
 mod ir;
+mod keywords;
 mod lower;
 mod ops;
 mod options;
 mod program;
+mod record;
+mod table;
+mod tuning;
 mod types;
 
 pub use feature::Feature;
@@ -32,7 +40,8 @@ pub use options::{Options, Triple};
 pub use program::Program;
 pub use types::{Element, Form, TypeClass};
 
-/// A seed gives the same program for as long as this number stays the same. LLVM 21 has fewer operations, and so its own programs.
+/// A seed gives the same program for as long as this number stays the same. LLVM 21 has fewer operations, and so its
+/// own programs.
 pub const VERSION: u32 = 1;
 
 /// The average number of steps in a program, unless [`Config::size`] says otherwise.

@@ -1,30 +1,30 @@
 //! A decoded program, ready to be lowered and launched.
 
-use std::collections::BTreeSet;
-
 use inkwell::context::Context;
 use inkwell::module::Module;
 use kernelsmith_model::{Flags, Launch, Switch};
 
-use crate::{Input, LLVM_21, Options, Triple, build, ir, lower};
+use crate::build::{self, BuiltProgram};
+use crate::feature::OutputSwitch;
+use crate::input::Input;
+use crate::lower;
+use crate::options::{Options, Triple};
 
 /// A valid, terminating program with no undefined behaviour, and what it is compiled and launched with.
 pub struct Program {
-    pub(crate) options: Options,
-    pub(crate) module: ir::Module,
-    pub(crate) extensions: BTreeSet<&'static str>,
-    pub(crate) launches: Vec<Launch>,
+    options: Options,
+    built: BuiltProgram,
 }
 
 impl Program {
     /// Builds the program that an input stands for.
     pub fn new(input: &Input) -> Self {
-        build::program(input)
+        Self { options: input.options.clone(), built: build::program(input) }
     }
 
     /// Builds the LLVM module.
     pub fn lower<'ctx>(&self, context: &'ctx Context) -> Module<'ctx> {
-        lower::module(self, context)
+        lower::module(&self.built.module, &self.options, context)
     }
 
     /// The target.
@@ -34,17 +34,21 @@ impl Program {
 
     /// What `llc` must be given beside the triple and the level.
     pub fn flags(&self) -> Flags {
-        let vendor = if LLVM_21 { "INTEL" } else { "ALTERA" };
-        let switches = [("verify-machineinstrs", Switch::VerifyMachineCode), ("debug-info", Switch::DebugInfo)];
+        let mut extensions = Vec::from_iter(self.built.extensions.iter().copied());
+        extensions.sort_by_key(|&extension| <&str>::from(extension));
+        let switches = [
+            (OutputSwitch::VerifyMachineinstrs, Switch::VerifyMachineCode),
+            (OutputSwitch::DebugInfo, Switch::DebugInfo),
+        ];
         Flags {
-            extensions: self.extensions.iter().map(|name| format!("+{}", name.replace("ALTERA", vendor))).collect(),
-            switches: switches.into_iter().filter(|(name, _)| self.options.has(name)).map(|(_, flag)| flag).collect(),
-            assembly: self.options.has("assembly"),
+            extensions: extensions.into_iter().map(|extension| format!("+{}", extension.llvm_name())).collect(),
+            switches: switches.into_iter().filter(|&(ours, _)| self.options.has(ours)).map(|(_, flag)| flag).collect(),
+            assembly: self.options.has(OutputSwitch::Assembly),
         }
     }
 
     /// The work sizes and arguments of each entry point.
     pub fn launches(&self) -> &[Launch] {
-        &self.launches
+        &self.built.launches
     }
 }

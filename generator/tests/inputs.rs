@@ -61,10 +61,10 @@ fn seeds_generate_every_operation() {
 #[test]
 fn a_disabled_feature_is_gone_from_seeds_and_from_bytes() {
     for (feature, number) in Feature::all().flat_map(|feature| (0..10).map(move |number| (feature, number))) {
-        let shape = Config { enable: Feature::all().collect(), disable: vec![feature], ..Config::default() };
+        let config = Config { enable: Feature::all().collect(), disable: vec![feature], ..Config::default() };
         let mut bytes = Input::from_bytes(&hostile_bytes(number));
-        bytes.restrict(&shape);
-        for input in [Input::from_seed(number, &shape), bytes] {
+        bytes.restrict(&config);
+        for input in [Input::from_seed(number, &config), bytes] {
             assert!(!input.features().contains(&feature), "{feature} in input {number}");
         }
     }
@@ -73,10 +73,10 @@ fn a_disabled_feature_is_gone_from_seeds_and_from_bytes() {
 #[test]
 fn disabling_a_type_removes_it_from_the_module() {
     for (feature, word) in [("half", " half"), ("double", " double"), ("bfloat", " bfloat")] {
-        let shape = Config { disable: vec![feature.parse().unwrap()], ..Config::default() };
+        let config = Config { disable: vec![feature.parse().unwrap()], ..Config::default() };
         for seed in 0..300 {
             assert!(
-                !verified_text(&Input::from_seed(seed, &shape), feature).contains(word),
+                !verified_text(&Input::from_seed(seed, &config), feature).contains(word),
                 "{feature} in seed {seed}"
             );
         }
@@ -104,7 +104,7 @@ fn constant_memory_holds_only_pointers_to_constants() {
 fn an_extension_needs_its_version_of_spirv() {
     let extension: Feature = "SPV_KHR_float_controls2".parse().unwrap();
     for (triple, allowed) in [("spirv64v1.1", false), ("spirv64v1.2", true)] {
-        let shape = Config { enable: vec![extension], triple: triple.parse().ok(), ..Config::default() };
-        assert_eq!(Input::from_seed(0, &shape).features().contains(&extension), allowed, "{triple}");
+        let config = Config { enable: vec![extension], triple: triple.parse().ok(), ..Config::default() };
+        assert_eq!(Input::from_seed(0, &config).features().contains(&extension), allowed, "{triple}");
     }
 }

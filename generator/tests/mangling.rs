@@ -37,14 +37,14 @@ fn clang_builtins(target: &str) -> HashSet<String> {
 fn builtins_are_mangled_as_clang_does() {
     for target in ["spirv64", "spirv32"] {
         let known = clang_builtins(target);
-        let shape =
+        let config =
             Config { triple: target.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Config::default() };
         let (mut checked, mut unknown) = (BTreeSet::new(), BTreeSet::new());
         // Intel's own extensions are not all in clang's header.
         for (op, seed) in
             OpId::all().filter(|op| op.name().starts_with("cl.") && !op.name().starts_with("cl.intel_")).zip(0..)
         {
-            let Input { options, steps } = Input::from_seed(seed, &shape);
+            let Input { options, steps } = Input::from_seed(seed, &config);
             let steps: Vec<_> = steps.iter().take(6).filter_map(|step| step.with_op(op, &options)).collect();
             let steps = steps.iter().take(2).flat_map(|step| step.neighbours(&options)).chain(steps.clone()).collect();
             let text = verified_text(&Input { options, steps }, op.name());

@@ -22,13 +22,13 @@ fn any_bytes_are_valid() {
 #[test]
 fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
     let banned: Feature = "vector".parse().unwrap();
-    let shape = Config { disable: vec![banned], ..Config::default() };
+    let config = Config { disable: vec![banned], ..Config::default() };
     let (mut parent, mut changed, count) = (seeded(0), 0, programs(3000));
     for number in 0..count {
-        let mutant = parent.mutant(&seeded(number), number, &shape);
+        let mutant = parent.mutant(&seeded(number), number, &config);
         verified_text(&mutant, &format!("mutant {number}"));
-        assert_eq!(mutant, parent.mutant(&seeded(number), number, &shape));
-        assert!(!mutant.features().contains(&banned) && mutant.steps.len() <= 2 * shape.size, "mutant {number}");
+        assert_eq!(mutant, parent.mutant(&seeded(number), number, &config));
+        assert!(!mutant.features().contains(&banned) && mutant.steps.len() <= 2 * config.size, "mutant {number}");
         changed += u64::from(mutant != parent);
         parent = mutant;
     }
@@ -38,19 +38,19 @@ fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
 #[test]
 fn all_features_at_once_are_valid() {
     for (seed, triple) in (0..300).zip(["spirv64", "spirv32v1.0", "vulkan1.3"].iter().cycle()) {
-        let shape =
+        let config =
             Config { size: 80, enable: Feature::all().collect(), triple: triple.parse().ok(), ..Config::default() };
-        verified_text(&Input::from_seed(seed, &shape), &format!("seed {seed} on {triple}"));
+        verified_text(&Input::from_seed(seed, &config), &format!("seed {seed} on {triple}"));
     }
 }
 
 #[test]
 fn every_operation_is_valid_on_every_class_of_type() {
     for triple in ["spirv64v1.6", "vulkan1.3"] {
-        let shape =
+        let config =
             Config { triple: triple.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Config::default() };
         for (op, seed) in OpId::all().zip(0..) {
-            let Input { options, steps } = Input::from_seed(seed, &shape);
+            let Input { options, steps } = Input::from_seed(seed, &config);
             let Some(step) = steps.iter().find_map(|step| step.with_op(op, &options)) else { continue };
             let steps = step.neighbours(&options).into_iter().chain([step]).collect();
             verified_text(&Input { options, steps }, &format!("{op} on {triple}"));

@@ -1,55 +1,56 @@
 //! Helper functions. A helper is a region: what its steps use from outside becomes its parameters.
 
-use super::Builder;
-use super::control::{MAX_REPEATS, Shape};
-use crate::ir::{Attribute, Convention, Function, FunctionId, Linkage, Operation, Value};
-use crate::ops::Op;
-use crate::types::{Space, Type};
+use super::ProgramBuilder;
+use super::region::{MAX_REPEATS, RegionKind};
+use crate::ir::{Convention, FunctionId, IrAttribute, IrFunction, Operation, ValueId};
+use crate::keywords::{InstructionFlags, Linkage};
+use crate::ops::{OpRow, RowAttribute};
+use crate::types::{AddrSpace, IrType};
 
-const LINKAGES: [(&str, Linkage); 4] = [
-    ("external", Linkage::External),
-    ("linkonce_odr", Linkage::LinkOnceOdr),
-    ("weak", Linkage::Weak),
-    ("private", Linkage::Private),
+/// The function attributes that each attribute of a row stands for. Most say `noinline`, or O2 would remove the call
+/// that the row is there to test.
+const FUNCTION_ATTRIBUTES: [(RowAttribute, &[&str]); 7] = [
+    (RowAttribute::Noinline, &["noinline"]),
+    (RowAttribute::Alwaysinline, &["alwaysinline"]),
+    (RowAttribute::Optnone, &["noinline", "optnone"]),
+    (RowAttribute::Sret, &["noinline"]),
+    (RowAttribute::Byval, &["noinline"]),
+    (RowAttribute::Attributes, &["noinline", "nounwind", "mustprogress", "norecurse"]),
+    (RowAttribute::Indirect, &["noinline"]),
 ];
 
-/// The attributes that a row's name stands for.
-const ATTRIBUTES: [(&str, &[&str]); 7] = [
-    ("noinline", &["noinline"]),
-    ("alwaysinline", &["alwaysinline"]),
-    ("optnone", &["noinline", "optnone"]),
-    ("sret", &["noinline"]),
-    ("byval", &["noinline"]),
-    ("attributes", &["noinline", "nounwind", "mustprogress", "norecurse"]),
-    ("indirect", &["noinline"]),
-];
+/// A `call` step chooses among this many of the latest helpers, whose types are the likeliest to be still in use.
+const CALLABLE_HELPERS: usize = 4;
+
+/// A `call` step is skipped where it would run more often than this, since the helper may have loops of its own.
+const MAX_CALL_REPEATS: u32 = MAX_REPEATS / 8;
 
 /// A complete helper that `call` steps may use.
 #[derive(Clone, Copy)]
-pub(super) struct Helper {
+pub(super) struct HelperFunction {
     function: FunctionId,
-    op: &'static Op,
+    op: &'static OpRow,
     /// The function that it was first called from, whose values its fixed parameters are.
     parent: FunctionId,
     synchronized: bool,
 }
 
-impl Builder<'_> {
+impl ProgramBuilder<'_> {
     fn begin_helper(&mut self, flags: &[&'static str], linkage: Linkage) -> FunctionId {
-        let mut attributes: Vec<Attribute> = flags.iter().copied().map(Attribute::Flag).collect();
-        attributes.extend(self.is_shader().then_some(Attribute::Flag("convergent")));
+        let mut attributes: Vec<IrAttribute> = flags.iter().copied().map(IrAttribute::Flag).collect();
+        attributes.extend(self.is_shader().then_some(IrAttribute::Flag("convergent")));
         let name = format!("f{}", self.module.functions.len());
-        self.begin_function(Function {
+        self.begin_function(IrFunction {
             name,
-            convention: Convention::Helper,
+            convention: Convention::SpirFunc,
             linkage,
             attributes,
-            ..Function::default()
+            ..IrFunction::default()
         })
     }
 
     /// Builds a value in a new helper, and calls that.
-    pub(super) fn outline(&mut self, flags: &[&'static str], build: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn outline(&mut self, flags: &[&'static str], build: impl FnOnce(&mut Self) -> ValueId) -> ValueId {
         let (caller, scope) = (self.block, self.pool.len());
         let function = self.begin_helper(flags, Linkage::Internal);
         let result = build(self);
@@ -60,27 +61,29 @@ impl Builder<'_> {
         self.call(function, &self.module[function].captures.clone())
     }
 
-    pub(super) fn open_function(&mut self, op: &'static Op, ty: &Type) {
+    pub(super) fn open_function(&mut self, op: &'static OpRow, ty: &IrType) {
         if !self.can_nest() || ty.may_point_to_stack() {
             return;
         }
-        let by_pointer = match op.variant {
-            "sret" => Some(self.alloca(ty)),
-            "byval" => Some(self.operand(&ty.pointer(Space::Private))),
-            _ => None,
+        let by_pointer = if op.has(RowAttribute::Sret) {
+            Some(("sret", self.alloca(ty)))
+        } else if op.has(RowAttribute::Byval) {
+            Some(("byval", self.operand(&ty.pointer(AddrSpace::Private))))
+        } else {
+            None
         };
-        let flags = ATTRIBUTES.iter().find(|row| op.has(row.0)).map_or(&[][..], |row| row.1);
-        let linkage = LINKAGES.iter().find(|row| op.has(row.0)).map_or(Linkage::Internal, |row| row.1);
+        let flags = FUNCTION_ATTRIBUTES.iter().find(|(word, _)| op.has(*word)).map_or(&[][..], |(_, flags)| flags);
+        let linkage = op.properties.linkage.unwrap_or(Linkage::Internal);
         let caller = self.block;
         let function = self.begin_helper(flags, linkage);
-        self.module[function].result = if op.has("sret") { Type::Void } else { ty.clone() };
-        self.push_region(Shape::Function { caller, op: Some(op) }, self.block, ty, 1, false);
-        if let Some(pointer) = by_pointer {
-            self.module[pointer].fixed |= op.has("sret");
+        self.module[function].result = if op.has(RowAttribute::Sret) { IrType::Void } else { ty.clone() };
+        self.push_region(RegionKind::Function { caller, op: Some(op) }, self.block, ty, 1, false);
+        if let Some((attribute, pointer)) = by_pointer {
+            self.module[pointer].fixed |= op.has(RowAttribute::Sret);
             let parameter = self.capture(pointer);
-            self.add_attribute(parameter, Attribute::Typed(op.variant, ty.clone()));
-            self.add_attribute(parameter, Attribute::Integer("align", self.align_of(ty).into()));
-            if op.has("byval") {
+            self.add_attribute(parameter, IrAttribute::Typed(attribute, ty.clone()));
+            self.add_attribute(parameter, IrAttribute::Integer("align", self.align_of(ty).into()));
+            if op.has(RowAttribute::Byval) {
                 self.add_entry(parameter, false);
             }
         }
@@ -91,7 +94,7 @@ impl Builder<'_> {
         let mut value = self.leaving_value(region);
         self.leave_scope(scope);
         let function = self.function();
-        if let Some(result) = value.take_if(|_| self.module[function].result == Type::Void) {
+        if let Some(result) = value.take_if(|_| self.module[function].result == IrType::Void) {
             self.store(self.module[function].parameters[0], result);
         }
         self.terminate(Operation::Return, value.as_slice());
@@ -101,15 +104,15 @@ impl Builder<'_> {
         let (function, scope) = (self.function(), self.region().scope);
         self.return_from(self.regions.len() - 1, scope);
         let region = self.regions.pop().expect("the helper is a region");
-        let Shape::Function { caller, op: Some(op) } = region.shape else { panic!("not a helper") };
+        let RegionKind::Function { caller, op: Some(op) } = region.kind else { panic!("not a helper") };
         if region.synchronized && !self.is_shader() {
-            self.module[function].attributes.push(Attribute::Flag("convergent"));
+            self.module[function].attributes.push(IrAttribute::Flag("convergent"));
         }
-        if op.has("attributes") {
+        if op.has(RowAttribute::Attributes) {
             self.describe_parameters(function);
         }
-        (self.block, self.dice) = (caller, region.dice);
-        let helper = Helper { function, op, parent: self.function(), synchronized: region.synchronized };
+        (self.block, self.choices) = (caller, region.choices);
+        let helper = HelperFunction { function, op, parent: self.function(), synchronized: region.synchronized };
         self.call_helper(helper, self.module[function].captures.clone());
         self.helpers.retain(|inner| inner.parent != function);
         self.helpers.extend((!region.calls_again).then_some(helper));
@@ -119,13 +122,16 @@ impl Builder<'_> {
     fn describe_parameters(&mut self, function: FunctionId) {
         for parameter in self.module[function].parameters.clone() {
             let attributes = match self.module[parameter].ty {
-                Type::Int(..32) => {
-                    vec![Attribute::Flag("noundef"), Attribute::Flag(self.dice.choose(&["signext", "zeroext"]))]
+                IrType::Int(..32) => {
+                    vec![IrAttribute::Flag("noundef"), IrAttribute::Flag(self.choices.choose(&["signext", "zeroext"]))]
                 }
-                Type::Pointer(_, ref pointee) => {
+                IrType::Pointer(_, ref pointee) => {
                     let (size, align) = (self.size_of(pointee).into(), self.align_of(pointee).into());
-                    let extent = (size > 0).then_some(Attribute::Integer("dereferenceable", size));
-                    [Attribute::Flag("noundef"), Attribute::Integer("align", align)].into_iter().chain(extent).collect()
+                    let extent = (size > 0).then_some(IrAttribute::Integer("dereferenceable", size));
+                    [IrAttribute::Flag("noundef"), IrAttribute::Integer("align", align)]
+                        .into_iter()
+                        .chain(extent)
+                        .collect()
                 }
                 _ => Vec::new(),
             };
@@ -133,24 +139,24 @@ impl Builder<'_> {
         }
     }
 
-    fn call_helper(&mut self, helper: Helper, arguments: Vec<Value>) {
+    fn call_helper(&mut self, helper: HelperFunction, arguments: Vec<ValueId>) {
         let mut callee = self.address_of(helper.function);
-        if helper.op.has("indirect") {
+        if helper.op.has(RowAttribute::Indirect) {
             let slot = self.alloca(&self.ty(callee));
             self.store(slot, callee);
             callee = self.load(slot);
-            self.edit(callee).flags.push("volatile");
+            self.edit(callee).flags = InstructionFlags::VOLATILE;
         }
         let call = self.call_through(callee, helper.function, &arguments);
-        let result = if helper.op.has("sret") { self.load(arguments[0]) } else { call };
+        let result = if helper.op.has(RowAttribute::Sret) { self.load(arguments[0]) } else { call };
         self.add_entry(result, false);
     }
 
     /// Calls an earlier helper with new operands.
     pub(super) fn call_again(&mut self) {
-        let back = self.dice.below(4);
+        let back = self.choices.below(CALLABLE_HELPERS);
         let Some(&helper) = self.helpers.iter().rev().take(back + 1).next_back() else { return };
-        if self.region().repeats > MAX_REPEATS / 8 || (helper.synchronized && !self.synchronize()) {
+        if self.region().repeats > MAX_CALL_REPEATS || (helper.synchronized && !self.synchronize()) {
             return;
         }
         let captures = self.module[helper.function].captures.clone();

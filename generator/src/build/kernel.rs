@@ -1,14 +1,15 @@
 //! An entry point: its buffers and arguments, which appear as steps need them, and its launch.
 
-use kernelsmith_model::{Argument, Contents, Data, Launch};
+use kernelsmith_model::{Argument, Data, Launch};
 
-use super::Builder;
-use super::control::Region;
-use super::shader::Resources;
-use crate::ir::{Attribute, Convention, Definition, Function, FunctionId, Operation, Value};
-use crate::types::{I8, I32, Space, Type};
+use super::region::Region;
+use super::shader::ShaderResources;
+use super::{ProgramBuilder, made_up_buffer};
+use crate::ir::{Convention, Definition, FunctionId, IrAttribute, IrFunction, Operation, ValueId};
+use crate::keywords::PlainOpcode;
+use crate::types::{AddrSpace, I8, I32, IrType};
 
-/// The bytes of the input buffer that one work-item reads from.
+/// The bytes of the input buffer that one work-item reads from. They hold two values of the largest vector type.
 const INPUT_WINDOW: u32 = 256;
 
 /// The largest alignment of any type.
@@ -17,14 +18,15 @@ const MAX_ALIGN: u32 = 128;
 /// Output slots start at multiples of this, so that changing one type rarely moves the later slots.
 const SLOT_ALIGN: u32 = 16;
 
-/// Keeps the arguments within the 1,024 bytes that every OpenCL device takes.
+/// These two keep the arguments within the 1,024 bytes that every OpenCL device takes.
 const MAX_ARGUMENTS: usize = 8;
 const MAX_ARGUMENT_BYTES: u32 = 64;
 
+/// A few kernels are enough to share globals and helpers, and each more is another launch to run.
 const MAX_KERNELS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum BufferRole {
     /// Each work-item has a part to itself.
     Output,
     /// Only ever read.
@@ -34,30 +36,25 @@ enum Role {
 }
 
 #[derive(Clone, Copy)]
-struct Buffer {
-    parameter: Value,
+struct KernelBuffer {
+    parameter: ValueId,
     /// Where this work-item's part starts.
-    base: Value,
+    base: ValueId,
     /// The constant distance between two work-items' parts, set when the kernel is complete.
-    stride: Value,
+    stride: ValueId,
     size: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Kernel {
-    buffers: [Option<Buffer>; 3],
+pub(super) struct KernelInterface {
+    buffers: [Option<KernelBuffer>; 3],
     /// The parameters other than the buffers, each with what the launch passes for it.
-    arguments: Vec<(Value, Data)>,
-    work_item: Option<Value>,
-    pub resources: Resources,
+    arguments: Vec<(ValueId, Data)>,
+    work_item: Option<ValueId>,
+    pub resources: ShaderResources,
 }
 
-/// A buffer of `size` bytes, whose contents are left to whoever runs the kernel.
-pub(super) fn made_up_buffer(size: u32) -> Data {
-    Data::Buffer(Contents::MadeUp(size as usize))
-}
-
-impl Builder<'_> {
+impl ProgramBuilder<'_> {
     pub(super) fn entry_point(&self) -> FunctionId {
         self.module[self.regions[0].head].function
     }
@@ -65,14 +62,14 @@ impl Builder<'_> {
     pub(super) fn begin_kernel(&mut self) {
         let function = match self.is_shader() {
             true => self.shader_function(),
-            false => Function {
+            false => IrFunction {
                 name: format!("k{}", self.launches.len()),
-                convention: Convention::Kernel,
-                ..Function::default()
+                convention: Convention::SpirKernel,
+                ..IrFunction::default()
             },
         };
         self.begin_function(function);
-        self.kernel = Kernel::default();
+        self.kernel = KernelInterface::default();
         self.helpers.clear();
         self.regions = vec![Region::kernel(self.block)];
     }
@@ -92,19 +89,19 @@ impl Builder<'_> {
         self.terminate(Operation::Return, &[]);
 
         let mut arguments = Vec::new();
-        for role in [Role::Output, Role::Input, Role::Shared] {
+        for role in [BufferRole::Output, BufferRole::Input, BufferRole::Shared] {
             let Some(buffer) = self.kernel.buffers[role as usize] else { continue };
             let stride = match role {
-                Role::Output => buffer.size.next_multiple_of(MAX_ALIGN),
-                Role::Input => MAX_ALIGN,
-                Role::Shared => 0,
+                BufferRole::Output => buffer.size.next_multiple_of(MAX_ALIGN),
+                BufferRole::Input => MAX_ALIGN,
+                BufferRole::Shared => 0,
             };
             self.module[buffer.stride].definition = Definition::Bits(stride.into());
             let size = stride * (self.options.work_items() - 1) + buffer.size;
             arguments.push((buffer.parameter, made_up_buffer(size)));
         }
         arguments.append(&mut self.kernel.arguments);
-        let (parameters, mut args): (Vec<Value>, Vec<Argument>) =
+        let (parameters, mut args): (Vec<ValueId>, Vec<Argument>) =
             arguments.into_iter().map(|(parameter, data)| (parameter, Argument { binding: None, data })).unzip();
         args.extend(self.kernel.resources.launch_arguments(self.options.work_items()));
 
@@ -116,15 +113,20 @@ impl Builder<'_> {
         self.launches.push(Launch { kernel, global, local, args });
     }
 
+    /// Whether a parameter of the kernel is its input buffer, which is only ever read.
+    pub(super) fn is_input_buffer(&self, parameter: ValueId) -> bool {
+        self.kernel.buffers[BufferRole::Input as usize].is_some_and(|buffer| buffer.parameter == parameter)
+    }
+
     /// Builds a value once for the whole kernel.
-    pub(super) fn fixed(&mut self, build: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn fixed(&mut self, build: impl FnOnce(&mut Self) -> ValueId) -> ValueId {
         let value = self.in_prologue(self.entry_point(), build);
         self.module[value].fixed = true;
         value
     }
 
     /// The work-item's number among all of the launch.
-    pub(super) fn work_item(&mut self) -> Value {
+    pub(super) fn work_item(&mut self) -> ValueId {
         if let Some(known) = self.kernel.work_item {
             return known;
         }
@@ -135,13 +137,13 @@ impl Builder<'_> {
                 return x;
             }
             let y = this.global_id(1);
-            let row = this.binary_with("mul", y, width.into());
-            this.binary("add", row, x)
+            let row = this.binary_with(PlainOpcode::Mul, y, width.into());
+            this.binary(PlainOpcode::Add, row, x)
         });
         *self.kernel.work_item.insert(id)
     }
 
-    fn global_id(&mut self, dimension: u128) -> Value {
+    fn global_id(&mut self, dimension: u128) -> ValueId {
         let arguments = [self.integer(&I32, dimension)];
         if self.is_shader() {
             return self.intrinsic("llvm.spv.thread.id", &[I32], I32, &arguments);
@@ -151,9 +153,9 @@ impl Builder<'_> {
     }
 
     /// Adds a kernel parameter, unless there are enough.
-    pub(super) fn argument(&mut self, ty: &Type, data: Data) -> Option<Value> {
+    pub(super) fn argument(&mut self, ty: &IrType, data: Data) -> Option<ValueId> {
         let count = self.kernel.arguments.len();
-        if count >= MAX_ARGUMENTS && !matches!(ty, Type::Opaque(_)) {
+        if count >= MAX_ARGUMENTS && !matches!(ty, IrType::Opaque(_)) {
             return None;
         }
         let parameter = self.add_parameter(self.entry_point(), ty.clone(), format!("a{count}"));
@@ -163,22 +165,22 @@ impl Builder<'_> {
     }
 
     /// The kernel's one parameter of an opaque type.
-    pub(super) fn opaque_argument(&mut self, ty: &Type) -> Value {
-        let known = self.kernel.arguments.iter().map(|argument| argument.0).find(|&value| self.module[value].ty == *ty);
+    pub(super) fn opaque_argument(&mut self, ty: &IrType) -> ValueId {
+        let known = self.kernel.arguments.iter().map(|&(value, _)| value).find(|&value| self.module[value].ty == *ty);
         known.or_else(|| self.argument(ty, Data::Opaque)).expect("there is always room for an opaque argument")
     }
 
     /// A struct that the kernel takes by value, as a pointer to the work-item's own copy.
-    pub(super) fn byval_argument(&mut self, ty: &Type) -> Option<Value> {
+    pub(super) fn byval_argument(&mut self, ty: &IrType) -> Option<ValueId> {
         let fits = self.size_of(ty) <= MAX_ARGUMENT_BYTES && ty.is_plain();
-        let parameter = fits.then(|| self.argument(&ty.pointer(Space::Private), Data::Value(None)))??;
-        self.add_attribute(parameter, Attribute::Typed("byval", ty.clone()));
-        self.add_attribute(parameter, Attribute::Integer("align", self.align_of(ty).into()));
+        let parameter = fits.then(|| self.argument(&ty.pointer(AddrSpace::Private), Data::Value(None)))??;
+        self.add_attribute(parameter, IrAttribute::Typed("byval", ty.clone()));
+        self.add_attribute(parameter, IrAttribute::Integer("align", self.align_of(ty).into()));
         Some(parameter)
     }
 
     /// A value of a plain type from outside the kernel.
-    pub(super) fn input(&mut self, ty: &Type, from_buffer: bool) -> Value {
+    pub(super) fn input(&mut self, ty: &IrType, from_buffer: bool) -> ValueId {
         let (size, align) = (self.size_of(ty), self.align_of(ty));
         if !from_buffer
             && !self.is_shader()
@@ -187,30 +189,30 @@ impl Builder<'_> {
         {
             return argument;
         }
-        let position = self.dice.key() % u64::from(INPUT_WINDOW);
+        let position = self.choices.key() % u64::from(INPUT_WINDOW);
         let pointer = match self.is_shader() {
             true => self.shader_input(ty, position as u32),
-            false => self.buffer_address(Role::Input, ty, position as u32 / align * align),
+            false => self.buffer_address(BufferRole::Input, ty, position as u32 / align * align),
         };
         self.load(pointer)
     }
 
     /// The address of new room in the output buffer, for this work-item alone.
-    pub(super) fn output_slot(&mut self, ty: &Type) -> Value {
-        if self.is_shader() { self.shader_output(ty) } else { self.next_slot(Role::Output, ty) }
+    pub(super) fn output_slot(&mut self, ty: &IrType) -> ValueId {
+        if self.is_shader() { self.shader_output(ty) } else { self.next_slot(BufferRole::Output, ty) }
     }
 
     /// The address of new room that all work-items share.
-    pub(super) fn shared_slot(&mut self, ty: &Type) -> Value {
-        self.next_slot(Role::Shared, ty)
+    pub(super) fn shared_slot(&mut self, ty: &IrType) -> ValueId {
+        self.next_slot(BufferRole::Shared, ty)
     }
 
-    fn next_slot(&mut self, role: Role, ty: &Type) -> Value {
+    fn next_slot(&mut self, role: BufferRole, ty: &IrType) -> ValueId {
         let offset = self.buffer(role).size.next_multiple_of(self.align_of(ty).max(SLOT_ALIGN));
         self.buffer_address(role, ty, offset)
     }
 
-    fn buffer_address(&mut self, role: Role, ty: &Type, offset: u32) -> Value {
+    fn buffer_address(&mut self, role: BufferRole, ty: &IrType, offset: u32) -> ValueId {
         let size = self.size_of(ty);
         let buffer = self.buffer(role);
         buffer.size = buffer.size.max(offset + size);
@@ -223,20 +225,20 @@ impl Builder<'_> {
         self.gep(source, base, &[index], ty)
     }
 
-    fn buffer(&mut self, role: Role) -> &mut Buffer {
+    fn buffer(&mut self, role: BufferRole) -> &mut KernelBuffer {
         if self.kernel.buffers[role as usize].is_none() {
             let name = ["out", "in", "shared"][role as usize];
-            let parameter = self.add_parameter(self.entry_point(), I8.pointer(Space::Global), name.into());
-            self.module[parameter].visible = true;
+            let parameter = self.add_parameter(self.entry_point(), I8.pointer(AddrSpace::Global), name.into());
+            self.module[parameter].is_output = true;
             let stride = self.size(0);
-            let id = (role != Role::Shared && self.options.work_items() > 1).then(|| self.work_item());
+            let id = (role != BufferRole::Shared && self.options.work_items() > 1).then(|| self.work_item());
             let base = self.fixed(|this| {
                 id.map_or(parameter, |id| {
-                    let offset = this.binary("mul", id, stride);
+                    let offset = this.binary(PlainOpcode::Mul, id, stride);
                     this.gep(I8, parameter, &[offset], &I8)
                 })
             });
-            self.kernel.buffers[role as usize] = Some(Buffer { parameter, base, stride, size: 0 });
+            self.kernel.buffers[role as usize] = Some(KernelBuffer { parameter, base, stride, size: 0 });
         }
         self.kernel.buffers[role as usize].as_mut().expect("just made")
     }

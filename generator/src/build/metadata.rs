@@ -1,18 +1,22 @@
 //! Metadata on the module, the kernel, variables and addresses. None of it changes what a program computes.
 
-use super::Builder;
-use crate::Step;
-use crate::ir::{Attribute, Convention, Definition, Function, Global, Linkage, Metadata, Operation, Value};
-use crate::ops::Op;
-use crate::ops::mangle::CType;
-use crate::ops::signature::Typed;
-use crate::types::{I8, I32, Sign, Space, Type};
+use spirv::{AccessQualifier, Decoration};
+
+use super::ProgramBuilder;
+use crate::input::Step;
+use crate::ir::{Convention, Definition, IrAttribute, IrFunction, IrGlobal, Metadata, Operation, ValueId};
+use crate::keywords::Linkage;
+use crate::ops::{BuildRule, CType, ModuleList, OpRow, OpenClType, RowAttribute};
+use crate::types::{AddrSpace, I8, I32, IrType, OpaqueName, Sign};
+
+/// The priority that clang gives a constructor or destructor that names none.
+const DEFAULT_PRIORITY: u128 = 65535;
 
 fn list(operands: impl IntoIterator<Item = Metadata>) -> Metadata {
     Metadata::Node(operands.into_iter().collect())
 }
 
-impl Builder<'_> {
+impl ProgramBuilder<'_> {
     pub(super) fn add_metadata(&mut self, step: &Step) {
         let (op, ty, kernel) = (step.op.op(), &step.types[0], self.entry_point());
         let operands = self.row_operands(step).into_iter().map(|value| match &self.module[value].definition {
@@ -21,49 +25,47 @@ impl Builder<'_> {
         });
         let operands: Vec<Metadata> = operands.collect();
         // Saying a thing twice of one kernel, or of the module, would be an error.
-        let subject = (!op.stem.starts_with("module-")).then_some(kernel);
-        match op.stem {
-            "decorate-variable" | "decorate-address" => self.decorate_object(op, ty, list([list(operands)])),
-            _ if self.described.contains(&(subject, op.name)) => {}
-            "kernel-metadata" => self.module[kernel].metadata.push((op.variant, list(operands))),
-            "module-metadata" => self.module.metadata.push((op.variant, list(operands))),
-            "module-list" => self.module_list(op.variant),
-            "execution-mode" if self.conflicts_with_mode(op) => return,
-            "execution-mode" => {
+        let is_of_module = op.is(BuildRule::ModuleMetadata) || op.is(BuildRule::ModuleList);
+        let subject = (!is_of_module).then_some(kernel);
+        let node_name = || op.properties.node.expect("the loader checked it").into();
+        match op.rule() {
+            Some(BuildRule::DecorateVariable | BuildRule::DecorateAddress) => {
+                self.decorate_object(op, ty, list([list(operands)]))
+            }
+            _ if self.described.contains(&(subject, step.op)) => {}
+            Some(BuildRule::KernelMetadata) => self.module[kernel].metadata.push((node_name(), list(operands))),
+            Some(BuildRule::ModuleMetadata) => self.module.metadata.push((node_name(), list(operands))),
+            Some(BuildRule::ModuleList) => self.module_list(op.properties.list.expect("the loader checked it")),
+            Some(BuildRule::ExecutionMode) if self.is_described(|other| op.conflicts_with(other)) => return,
+            Some(BuildRule::ExecutionMode) => {
                 let kernel = Metadata::Constant(self.address_of(kernel));
                 self.module.metadata.push(("spirv.ExecutionMode", list([kernel].into_iter().chain(operands))));
             }
-            "maximal-reconvergence" => {
-                self.module[kernel].attributes.push(Attribute::Text("enable-maximal-reconvergence", "true".into()))
+            Some(BuildRule::MaximalReconvergence) => {
+                self.module[kernel].attributes.push(IrAttribute::Text("enable-maximal-reconvergence", "true".into()))
             }
             // The rest waits until the kernel has all its parameters.
             _ => {}
         }
-        self.described.push((subject, op.name));
+        self.described.push((subject, step.op));
     }
 
-    /// `FPFastMathDefault` replaces two older modes, and may not stand beside them.
-    fn conflicts_with_mode(&self, op: &Op) -> bool {
-        const OLD: [&str; 2] = ["execution-mode/ContractionOff", "execution-mode/SignedZeroInfNanPreserve"];
-        const NEW: &str = "execution-mode/FPFastMathDefault";
-        (op.name == NEW && OLD.iter().any(|old| self.is_described(old)))
-            || (OLD.contains(&op.name) && self.is_described(NEW))
+    /// Whether a row that passes the test has been applied to the current kernel.
+    fn is_described(&self, test: impl Fn(&OpRow) -> bool) -> bool {
+        let kernel = Some(self.entry_point());
+        self.described.iter().any(|&(subject, row)| subject == kernel && test(row.op()))
     }
 
-    fn is_described(&self, row: &'static str) -> bool {
-        self.described.contains(&(Some(self.entry_point()), row))
-    }
-
-    fn decorate_object(&mut self, op: &Op, ty: &Type, decorations: Metadata) {
+    fn decorate_object(&mut self, op: &OpRow, ty: &IrType, decorations: Metadata) {
         let (attachment, first_new) = (("spirv.Decorations", decorations), self.module.values.len());
-        let pointer = if op.stem == "decorate-address" {
+        let pointer = if op.is(BuildRule::DecorateAddress) {
             let array = self.output_slot(&ty.array(2));
             let index = self.index_below(2);
             let element = self.element_at(array, index);
             self.edit(element).metadata.push(attachment);
             element
         } else {
-            let pointer = self.variable(Space::Global, ty, Linkage::External);
+            let pointer = self.variable(AddrSpace::Global, ty, Linkage::External);
             for node in &mut self.module.values[first_new..] {
                 if let Definition::Global(global) = &mut node.definition {
                     global.metadata.push(attachment.clone());
@@ -77,33 +79,42 @@ impl Builder<'_> {
     }
 
     /// One of the arrays that LLVM gives a special name to.
-    fn module_list(&mut self, name: &'static str) {
+    fn module_list(&mut self, which: ModuleList) {
         let kernel = self.address_of(self.entry_point());
-        let entry = match name {
-            "llvm.global.annotations" => {
-                let text = self.string(Space::Global, "note");
+        let entry = match which {
+            ModuleList::Annotations => {
+                let text = self.string(AddrSpace::Global, "note");
                 vec![kernel, text, text, self.integer(&I32, 1), self.zero(&self.ty(text))]
             }
-            "llvm.global_ctors" | "llvm.global_dtors" => {
-                let (caller, name) = (self.block, name.replace("llvm.global_", "run_"));
-                let function =
-                    self.begin_function(Function { name, convention: Convention::Kernel, ..Function::default() });
+            ModuleList::Constructors | ModuleList::Destructors => {
+                let name = if which == ModuleList::Constructors { "run_ctors" } else { "run_dtors" };
+                let (caller, name) = (self.block, name.into());
+                let function = self.begin_function(IrFunction {
+                    name,
+                    convention: Convention::SpirKernel,
+                    ..IrFunction::default()
+                });
                 self.terminate(Operation::Return, &[]);
                 self.block = caller;
-                vec![self.integer(&I32, 65535), self.address_of(function), self.zero(&I8.pointer(Space::Private))]
+                vec![
+                    self.integer(&I32, DEFAULT_PRIORITY),
+                    self.address_of(function),
+                    self.zero(&I8.pointer(AddrSpace::Private)),
+                ]
             }
-            _ => vec![kernel],
+            ModuleList::Used | ModuleList::CompilerUsed => vec![kernel],
         };
         let entry = match entry[..] {
             [only] => only,
-            _ => self.composite(&Type::structure(entry.iter().map(|&field| self.ty(field))), entry),
+            _ => self.composite(&IrType::structure(entry.iter().map(|&field| self.ty(field))), entry),
         };
         let ty = self.ty(entry).array(1);
         let initializer = Some(self.composite(&ty, vec![entry]));
-        let section = (!name.ends_with("tors")).then_some("llvm.metadata");
+        let name: &str = which.into();
+        let section = (!matches!(which, ModuleList::Constructors | ModuleList::Destructors)).then_some("llvm.metadata");
         let global =
-            Global { name: name.into(), linkage: Linkage::Appending, initializer, section, ..Global::default() };
-        let global = self.add_global(&ty, Space::Global, global);
+            IrGlobal { name: name.into(), linkage: Linkage::Appending, initializer, section, ..IrGlobal::default() };
+        let global = self.add_global(&ty, AddrSpace::Global, global);
         self.module.roots.push(global);
     }
 
@@ -112,31 +123,33 @@ impl Builder<'_> {
         let kernel = self.entry_point();
         let parameters = self.module[kernel].parameters.clone();
         // No two buffers of a launch overlap.
-        let is_buffer =
-            |this: &Self, parameter: Value| matches!(this.module[parameter].ty, Type::Pointer(Space::Global, _));
-        if self.is_described("decorate-parameters/Restrict") {
-            let restrict = list([Metadata::Constant(self.integer(&I32, 19))]);
+        let is_buffer = |this: &Self, parameter: ValueId| {
+            matches!(this.module[parameter].ty, IrType::Pointer(AddrSpace::Global, _))
+        };
+        if self.is_described(|op| op.has(RowAttribute::Restrict)) {
+            let restrict = list([Metadata::Constant(self.integer(&I32, Decoration::Restrict as u128))]);
             let each = parameters.iter().map(|&parameter| list(is_buffer(self, parameter).then(|| restrict.clone())));
             let decorations = list(each);
             self.module[kernel].metadata.push(("spirv.ParameterDecorations", decorations));
         }
-        if self.is_described("decorate-parameters/attributes") {
+        if self.is_described(|op| op.has(RowAttribute::Attributes)) {
             for &parameter in parameters.iter().filter(|&&parameter| is_buffer(self, parameter)).collect::<Vec<_>>() {
-                let only_read =
-                    matches!(&self.module[parameter].definition, Definition::Parameter { name, .. } if name == "in");
+                let only_read = self.is_input_buffer(parameter);
                 let flags = ["noalias", "noundef"].into_iter().chain(only_read.then_some("readonly"));
-                flags.for_each(|flag| self.add_attribute(parameter, Attribute::Flag(flag)));
-                self.add_attribute(parameter, Attribute::Integer("align", 4));
-                self.add_attribute(parameter, Attribute::Integer("dereferenceable", 1));
+                flags.for_each(|flag| self.add_attribute(parameter, IrAttribute::Flag(flag)));
+                self.add_attribute(parameter, IrAttribute::Integer("align", 4));
+                self.add_attribute(parameter, IrAttribute::Integer("dereferenceable", 1));
             }
-            for &parameter in
-                parameters.iter().filter(|&&it| matches!(self.module[it].ty, Type::Int(..32))).collect::<Vec<_>>()
+            for &parameter in parameters
+                .iter()
+                .filter(|&&parameter| matches!(self.module[parameter].ty, IrType::Int(..32)))
+                .collect::<Vec<_>>()
             {
-                let extension = self.dice.choose(&["signext", "zeroext"]);
-                self.add_attribute(parameter, Attribute::Flag(extension));
+                let extension = self.choices.choose(&["signext", "zeroext"]);
+                self.add_attribute(parameter, IrAttribute::Flag(extension));
             }
         }
-        if self.is_described("argument-metadata") {
+        if self.is_described(|op| op.is(BuildRule::ArgumentMetadata)) {
             let rows: Vec<[Metadata; 5]> = parameters.iter().map(|&parameter| self.argument_row(parameter)).collect();
             let kinds = [
                 "kernel_arg_addr_space",
@@ -151,27 +164,30 @@ impl Builder<'_> {
         }
     }
 
-    fn argument_row(&mut self, parameter: Value) -> [Metadata; 5] {
+    fn argument_row(&mut self, parameter: ValueId) -> [Metadata; 5] {
         let (space, access, name, qualifier) = match &self.ty(parameter) {
-            Type::Pointer(Space::Global, _) => {
-                (1, "none", "char*".into(), self.dice.choose(&["", "volatile", "restrict"]))
+            IrType::Pointer(AddrSpace::Global, _) => {
+                (AddrSpace::Global as u128, "none", "char*".into(), self.choices.choose(&["", "volatile", "restrict"]))
             }
-            Type::Pointer(Space::Private, _) => (0, "none", "struct s".into(), ""),
-            Type::Pointer(space, _) => (*space as u128, "none", "void*".into(), ""),
-            Type::Opaque(opaque) => {
-                let access = opaque
-                    .integers
-                    .last()
-                    .map_or("none", |&code| ["read_only", "write_only", "read_write"][code as usize]);
+            IrType::Pointer(AddrSpace::Private, _) => (0, "none", "struct s".into(), ""),
+            IrType::Pointer(space, _) => (*space as u128, "none", "void*".into(), ""),
+            IrType::Opaque(opaque) => {
+                let access = match opaque.integers.last().copied().and_then(AccessQualifier::from_u32) {
+                    Some(AccessQualifier::ReadOnly) => Some("read_only"),
+                    Some(AccessQualifier::WriteOnly) => Some("write_only"),
+                    Some(AccessQualifier::ReadWrite) => Some("read_write"),
+                    None => None,
+                };
                 (
-                    u128::from(access != "none"),
-                    access,
+                    u128::from(access.is_some()),
+                    access.unwrap_or("none"),
                     "opaque_t".into(),
-                    if opaque.name == "spirv.Pipe" { "pipe" } else { "" },
+                    if opaque.name == OpaqueName::Pipe { "pipe" } else { "" },
                 )
             }
             ty => {
-                let element = CType::of(&Typed { ty: ty.clone(), sign: Sign::Signed, c_name: None }).element_name();
+                let element =
+                    CType::of(&OpenClType { ty: ty.clone(), sign: Sign::Signed, c_name: None }).element_name();
                 (0, "none", ty.lanes().map_or(element.into(), |lanes| format!("{element}{lanes}")), "")
             }
         };

@@ -6,10 +6,10 @@
 //! - work-items meet only in uniform control flow, and shared atomics commute;
 //! - loops are counted, and a helper can call only helpers that are complete.
 
+mod choices;
 mod composites;
 mod constants;
 mod control;
-mod dice;
 mod emit;
 mod functions;
 mod guards;
@@ -19,103 +19,115 @@ mod memory;
 mod metadata;
 mod objects;
 mod pool;
+mod region;
 mod rewrites;
 mod rows;
 mod shader;
 
 use std::collections::BTreeSet;
 
-use kernelsmith_model::Launch;
+use kernelsmith_model::{Contents, Data, Launch};
 use rustc_hash::FxHashMap;
 
-use self::control::Region;
-use self::dice::Dice;
-pub(crate) use self::dice::operand_codes;
-use self::functions::Helper;
-use self::kernel::Kernel;
-use self::pool::Entry;
-use crate::ir::{BlockId, FunctionId, Module, Value};
-use crate::types::{Element, Space, Type};
-use crate::{Input, Options, Program, Step};
+use self::choices::StepChoices;
+use self::functions::HelperFunction;
+use self::kernel::KernelInterface;
+use self::pool::PoolEntry;
+use self::region::Region;
+use crate::feature::{OutputSwitch, SpirvExtension};
+use crate::input::{Input, Step};
+use crate::ir::{BlockId, FunctionId, IrModule, ValueId};
+use crate::ops::{BuildRule, OpId, RowAttribute};
+use crate::options::Options;
+use crate::types::{Element, IrType};
 
-struct Builder<'a> {
+/// A bound on an address's alignment that says nothing, so that the type's own alignment applies.
+const NATURAL_ALIGN: u32 = u32::MAX;
+
+/// A module, and what it must be compiled and launched with.
+pub(crate) struct BuiltProgram {
+    pub module: IrModule,
+    pub extensions: BTreeSet<SpirvExtension>,
+    pub launches: Vec<Launch>,
+}
+
+/// The program so far, and the place in it where the next step goes.
+struct ProgramBuilder<'a> {
     options: &'a Options,
-    module: Module,
-    extensions: BTreeSet<&'static str>,
+    module: IrModule,
+    extensions: BTreeSet<SpirvExtension>,
     launches: Vec<Launch>,
     /// External functions and variables, by name.
-    declared: FxHashMap<String, Value>,
+    declared: FxHashMap<String, ValueId>,
     /// The metadata rows already applied to each kernel, or to the module.
-    described: Vec<(Option<FunctionId>, &'static str)>,
-    kernel: Kernel,
+    described: Vec<(Option<FunctionId>, OpId)>,
+    kernel: KernelInterface,
     /// Where instructions go.
     block: BlockId,
     /// The values that steps can use here, the oldest first.
-    pool: Vec<Entry>,
+    pool: Vec<PoolEntry>,
     /// The open regions, the kernel first.
     regions: Vec<Region>,
     /// The complete helpers that can be called again from here.
-    helpers: Vec<Helper>,
+    helpers: Vec<HelperFunction>,
     /// The rewrites that wait for the next step's result.
     rewrites: Vec<Step>,
-    dice: Dice,
+    /// The decisions of the current step.
+    choices: StepChoices,
 }
 
-pub(crate) fn program(input: &Input) -> Program {
+pub(crate) fn program(input: &Input) -> BuiltProgram {
     let options = &input.options;
-    let mut builder = Builder {
+    let mut builder = ProgramBuilder {
         options,
-        module: Module::default(),
-        extensions: options
-            .switches
-            .iter()
-            .map(|switch| switch.name())
-            .filter(|name| name.starts_with("SPV_"))
-            .collect(),
+        module: IrModule::default(),
+        extensions: options.switches.iter().filter_map(|switch| switch.extension()).collect(),
         launches: Vec::new(),
         declared: FxHashMap::default(),
         described: Vec::new(),
-        kernel: Kernel::default(),
+        kernel: KernelInterface::default(),
         block: BlockId(0),
         pool: Vec::new(),
         regions: Vec::new(),
         helpers: Vec::new(),
         rewrites: Vec::new(),
-        dice: Dice::default(),
+        choices: StepChoices::default(),
     };
-    if options.has("debug-info") {
-        builder.extensions.insert("SPV_KHR_non_semantic_info");
+    if options.has(OutputSwitch::DebugInfo) {
+        builder.extensions.insert(SpirvExtension::SPV_KHR_non_semantic_info);
     }
     builder.begin_kernel();
     input.fitting_steps().for_each(|step| builder.step(step));
     builder.end_kernel();
-    let Builder { module, extensions, launches, .. } = builder;
-    Program { options: options.clone(), module, extensions, launches }
+    let ProgramBuilder { module, extensions, launches, .. } = builder;
+    BuiltProgram { module, extensions, launches }
+}
+
+/// A buffer of `size` bytes, whose contents are left to whoever runs the kernel.
+fn made_up_buffer(size: u32) -> Data {
+    Data::Buffer(Contents::MadeUp(size as usize))
 }
 
 /// The extensions without which the backend refuses a type.
-const TYPE_EXTENSIONS: [(Element, &str); 3] = [
-    (Element::WideInt, "SPV_ALTERA_arbitrary_precision_integers"),
-    (Element::Bfloat, "SPV_KHR_bfloat16"),
-    (Element::Bfloat, "SPV_INTEL_bfloat16_arithmetic"),
+const TYPE_EXTENSIONS: [(Element, SpirvExtension); 3] = [
+    (Element::WideInt, SpirvExtension::SPV_ALTERA_arbitrary_precision_integers),
+    (Element::Bfloat, SpirvExtension::SPV_KHR_bfloat16),
+    (Element::Bfloat, SpirvExtension::SPV_INTEL_bfloat16_arithmetic),
 ];
 
-impl Builder<'_> {
+impl ProgramBuilder<'_> {
     fn step(&mut self, step: Step) {
         let op = step.op.op();
-        if op.has("rewrite") {
+        if op.is_rewrite() {
             return self.rewrites.push(step);
         }
-        self.dice = Dice::new(&step);
-        let fits = Space::named(op.variant).is_none_or(|space| self.can_hold(space, &step.types[0]));
-        if fits && (!op.has("uniform") || self.synchronize()) {
-            self.extensions.extend(op.values("ext"));
+        self.choices = StepChoices::new(&step);
+        let fits = op.space.is_none_or(|space| self.can_hold(space, &step.types[0]));
+        if fits && (!op.has(RowAttribute::Uniform) || self.synchronize()) {
+            self.extensions.extend(&op.properties.extensions);
             for (element, extension) in TYPE_EXTENSIONS {
-                if step
-                    .types
-                    .iter()
-                    .any(|ty| ty.contains(&|part| part.parts().is_empty() && Element::of(part) == element))
-                {
+                let is_element = |part: &IrType| part.parts().is_empty() && Element::of(part) == element;
+                if step.types.iter().any(|ty| ty.contains(&is_element)) {
                     self.extensions.insert(extension);
                 }
             }
@@ -126,61 +138,55 @@ impl Builder<'_> {
 
     /// Builds a step by the rule that its stem names, or else from its signature.
     fn apply(&mut self, step: &Step) {
+        use BuildRule::*;
         let (op, ty) = (step.op.op(), &step.types[0]);
-        match op.stem {
-            "if" => self.open_if(op, ty),
-            "switch" => self.open_switch(step),
-            "loop" | "while" => self.open_loop(op, ty),
-            "else" | "case" => self.next_arm(op),
-            "end" => self.close_region(),
-            "break" | "continue" | "return" | "goto" => self.jump_out(op),
-            "unreachable" => self.unreachable(op, ty),
-            "same-target" => self.branch_to_same_target(),
-            "function" => self.open_function(op, ty),
-            "call" => self.call_again(),
-            "kernel" => self.next_kernel(),
+        let Some(rule) = op.rule() else { return self.apply_row(step) };
+        match rule {
+            If => self.open_if(op, ty),
+            Switch => self.open_switch(step),
+            Loop | While => self.open_loop(op, ty),
+            Else | Case => self.next_arm(op),
+            End => self.close_region(),
+            Break | Continue | Return | Goto => self.jump_out(op),
+            Unreachable => self.unreachable(op, ty),
+            SameTarget => self.branch_to_same_target(),
+            Function => self.open_function(op, ty),
+            Call => self.call_again(),
+            Kernel => self.next_kernel(),
 
-            "shufflevector" => self.shuffle(step),
-            "splat" | "build" | "unused-lanes" => self.build_composite(op, ty),
-            "extractvalue" | "insertvalue" => self.access_member(op, ty),
+            Shufflevector => self.shuffle(step),
+            Splat | Build | UnusedLanes => self.build_composite(op, ty),
+            Extractvalue | Insertvalue => self.access_member(op, ty),
 
-            "variable" | "local-argument" | "byval-argument" | "constant-argument" => self.declare_object(op, ty),
-            "initialiser" => self.read_initialiser(ty),
-            "generic-round-trip" => self.generic_round_trip(op, ty),
-            "gep" | "gep-load" | "gep-store" => self.address_member(op, ty),
-            "byte-offset" | "pointer-difference" | "pointer-order" | "integer-round-trip" | "pointer-vector" => {
+            Variable | LocalArgument | ByvalArgument | ConstantArgument => self.declare_object(op, ty),
+            Initialiser => self.read_initialiser(ty),
+            GenericRoundTrip => self.generic_round_trip(op, ty),
+            Gep | GepLoad | GepStore => self.address_member(op, ty),
+            ByteOffset | PointerDifference | PointerOrder | IntegerRoundTrip | PointerVector => {
                 self.pointer_arithmetic(op, ty)
             }
-            "pun-load" | "pun-store" => self.pun(step),
-            "memcpy" | "memmove" | "memset" => self.memory_intrinsic(op, ty),
-            "lifetime" | "invariant" | "annotation" => self.marked_object(op, ty),
-            "exchange" => self.exchange(ty),
+            PunLoad | PunStore => self.pun(step),
+            Memcpy | Memmove | Memset => self.memory_intrinsic(op, ty),
+            Lifetime | Invariant | Annotation => self.marked_object(op, ty),
+            Exchange => self.exchange(ty),
 
-            "builtin" => self.builtin_variable(step),
-            "printf" => self.printf(ty),
-            "enqueue" => self.enqueue(op),
-            "specialization-composite" => self.specialization_composite(ty),
-            "external-call" => self.external_call(step),
-            "zero-length" => self.zero_length(op, ty),
-            "faceforward" => self.face_forward(step),
-            "assembly" => self.inline_assembly(step),
-            "variable-array" => self.variable_array(op, ty),
-            "load-through" => self.load_through(op, ty),
-            "first-member" => self.first_member(op, ty),
+            Builtin => self.builtin_variable(step),
+            Printf => self.printf(ty),
+            Enqueue => self.enqueue(op),
+            SpecializationComposite => self.specialization_composite(ty),
+            ExternalCall => self.external_call(step),
+            ZeroLength => self.zero_length(op, ty),
+            Faceforward => self.face_forward(step),
+            Assembly => self.inline_assembly(step),
+            VariableArray => self.variable_array(op, ty),
+            LoadThrough => self.load_through(op, ty),
+            FirstMember => self.first_member(op, ty),
 
-            "texel-load" | "texel-store" => self.access_texel(step),
-            "binding" => self.read_special_binding(op, ty),
+            TexelLoad | TexelStore => self.access_texel(step),
+            Binding => self.read_special_binding(op, ty),
 
-            "kernel-metadata"
-            | "module-metadata"
-            | "module-list"
-            | "argument-metadata"
-            | "execution-mode"
-            | "decorate-variable"
-            | "decorate-address"
-            | "decorate-parameters"
-            | "maximal-reconvergence" => self.add_metadata(step),
-            _ => self.apply_row(step),
+            KernelMetadata | ModuleMetadata | ModuleList | ArgumentMetadata | ExecutionMode | DecorateVariable
+            | DecorateAddress | DecorateParameters | MaximalReconvergence => self.add_metadata(step),
         }
     }
 
@@ -189,15 +195,15 @@ impl Builder<'_> {
     }
 
     /// The type of `size_t`, and of an index.
-    fn size_type(&self) -> Type {
-        Type::Int(self.options.triple.pointer_bits())
+    fn size_type(&self) -> IrType {
+        IrType::Int(self.options.triple.pointer_bits())
     }
 
-    fn size_of(&self, ty: &Type) -> u32 {
+    fn size_of(&self, ty: &IrType) -> u32 {
         ty.layout(self.options.triple.pointer_bits()).0
     }
 
-    fn align_of(&self, ty: &Type) -> u32 {
+    fn align_of(&self, ty: &IrType) -> u32 {
         ty.layout(self.options.triple.pointer_bits()).1
     }
 }

@@ -1,6 +1,7 @@
 //! The one input format of seeds, AFL++ and reduction: the options, then a record for each step.
 
 mod mutate;
+pub(crate) mod operand;
 mod seed;
 mod step;
 
@@ -10,22 +11,19 @@ use arbitrary::Unstructured;
 
 pub use self::seed::Config;
 pub use self::step::{Kind, Step};
-use crate::types::Type;
-use crate::{Feature, MAX_SIZE, Options};
+use crate::MAX_SIZE;
+use crate::feature::Feature;
+use crate::options::Options;
+use crate::types::IrType;
 
-/// Ends a record, so that an inserted or deleted byte disturbs one step only. No field needs this value.
+/// This byte ends a record, so that an inserted or deleted byte disturbs one step only. No field needs this value.
 const DELIMITER: u8 = 0xFF;
 
 /// A longer run of bytes is several records, so that noise makes programs of some length too.
 const MAX_RECORD: usize = 160;
 
-/// Room for the largest seed and its rewrites. Later records are ignored.
+/// There is room for the largest seed and its rewrites. Later records are ignored.
 const MAX_STEPS: usize = 3 * MAX_SIZE;
-
-/// The next byte of a record, or zero past its end.
-pub(crate) fn byte(bytes: &mut Unstructured) -> u8 {
-    bytes.arbitrary().unwrap_or_default()
-}
 
 /// A program as a list of steps. Any options with any list of steps make a valid program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,15 +61,15 @@ impl Input {
         self.steps.iter().filter_map(|step| step.clone().repaired(&self.options)).take(MAX_STEPS)
     }
 
-    /// Moves the program to the shape's triple and removes whatever uses a disabled feature.
-    pub fn restrict(&mut self, shape: &Config) {
-        self.options = shape.disable.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
-        if let Some(triple) = shape.triple {
+    /// Moves the program to the config's triple and removes whatever uses a disabled feature.
+    pub fn restrict(&mut self, config: &Config) {
+        self.options = config.disable.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
+        if let Some(triple) = config.triple {
             self.options = Options { triple, ..self.options.clone() }.repaired();
         }
         self.steps = self.fitting_steps().collect();
-        if !shape.disable.is_empty() {
-            self.steps.retain(|step| !step.features().iter().any(|feature| shape.disable.contains(feature)));
+        if !config.disable.is_empty() {
+            self.steps.retain(|step| !step.features().iter().any(|feature| config.disable.contains(feature)));
         }
     }
 
@@ -84,7 +82,7 @@ impl Input {
 
     /// Inputs in which one type is simpler in all steps at once, so that they still feed each other.
     pub fn simpler_types(&self) -> Vec<Self> {
-        let mut shared: Vec<&Type> = Vec::new();
+        let mut shared: Vec<&IrType> = Vec::new();
         for ty in self.steps.iter().flat_map(|step| &step.types).flat_map(|ty| [ty, ty.element()]) {
             let users =
                 self.steps.iter().filter(|step| step.types.iter().any(|other| other.contains(&|part| part == ty)));
@@ -92,7 +90,7 @@ impl Input {
                 shared.push(ty);
             }
         }
-        let replace = |old: &Type, new: Type| {
+        let replace = |old: &IrType, new: IrType| {
             let steps = self.steps.iter().map(|step| step.replacing(old, &new, &self.options));
             Some(Self { options: self.options.clone(), steps: steps.collect::<Option<_>>()? })
         };

@@ -9,55 +9,64 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::seed::{Swarm, draw_options, random_step};
+use super::seed::{StepSampler, draw_options, random_step};
 use super::{Config, Input, Step};
-use crate::types::{Type, TypeSet};
-use crate::{Feature, OpId, ops};
+use crate::feature::{Feature, TargetFeature};
+use crate::ops::OpId;
+use crate::tuning;
+use crate::types::{IrType, TypeSet};
 
-type Edit = fn(&mut Mutation);
+/// One way to change an input, and the share of mutants that it applies to.
+#[derive(Clone, Copy)]
+struct MutantEdit {
+    apply: fn(&mut Mutation),
+    odds: f64,
+}
 
-/// How often a mutant is a stranger. Only seeds nest regions with care, and only they change between kernel and shader.
-const NEW_SEED_ODDS: f64 = 0.12;
-
-/// Each edit with its odds, in the order in which they apply. Those that reach new blocks most often have the best.
-const EDITS: [(Edit, f64); 9] = [
-    (|it| it.retarget(), 0.3),
-    (|it| it.splice(), 0.3),
-    (|it| it.grow(), 0.25),
-    (|it| it.scatter(), 0.6),
-    (|it| it.swap_operations(), 0.6),
-    (|it| it.swap_types(), 0.5),
-    (|it| it.redraw_types(), 0.5),
-    (|it| it.redraw_details(), 0.4),
-    (|it| it.add_noise(), 0.2),
+/// The edits, in the order in which they apply.
+const EDITS: [MutantEdit; 9] = [
+    MutantEdit { apply: |mutation| mutation.retarget(), odds: tuning::RETARGET_ODDS },
+    MutantEdit { apply: |mutation| mutation.splice(), odds: tuning::SPLICE_ODDS },
+    MutantEdit { apply: |mutation| mutation.grow(), odds: tuning::GROW_ODDS },
+    MutantEdit { apply: |mutation| mutation.scatter(), odds: tuning::SCATTER_ODDS },
+    MutantEdit { apply: |mutation| mutation.swap_operations(), odds: tuning::SWAP_OPERATIONS_ODDS },
+    MutantEdit { apply: |mutation| mutation.swap_types(), odds: tuning::SWAP_TYPES_ODDS },
+    MutantEdit { apply: |mutation| mutation.redraw_types(), odds: tuning::REDRAW_TYPES_ODDS },
+    MutantEdit { apply: |mutation| mutation.redraw_details(), odds: tuning::REDRAW_DETAILS_ODDS },
+    MutantEdit { apply: |mutation| mutation.add_noise(), odds: tuning::NOISE_ODDS },
 ];
 
 struct Mutation<'a> {
     rng: ChaCha8Rng,
     input: Input,
     other: &'a Input,
-    shape: &'a Config,
+    config: &'a Config,
     /// What new types may be made of.
     enabled: BTreeSet<Feature>,
 }
 
 impl Input {
     /// A relative of this input, which may take steps from `other`. The same arguments give the same mutant.
-    pub fn mutant(&self, other: &Self, number: u64, shape: &Config) -> Self {
+    pub fn mutant(&self, other: &Self, number: u64, config: &Config) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(number);
-        if rng.random_bool(NEW_SEED_ODDS) {
-            return Self::from_seed(number, shape);
+        if rng.random_bool(tuning::NEW_SEED_ODDS) {
+            return Self::from_seed(number, config);
         }
-        let odds = |feature: &Feature| (2.0 * feature.odds()).clamp(0.1, 0.8);
+        let odds = |feature: &Feature| {
+            (tuning::MUTANT_FEATURE_SCALE * feature.odds())
+                .clamp(tuning::MIN_MUTANT_FEATURE_ODDS, tuning::MAX_MUTANT_FEATURE_ODDS)
+        };
         let drawn = Feature::all().filter(|feature| rng.random_bool(odds(feature)));
-        let enabled = drawn.chain(shape.enable.iter().copied()).collect();
+        let enabled = drawn.chain(config.enable.iter().copied()).collect();
         let mut edits = Vec::new();
         while edits.is_empty() {
-            edits.extend(EDITS.into_iter().filter(|&(_, odds)| rng.random_bool(odds)));
+            edits.extend(EDITS.into_iter().filter(|edit| rng.random_bool(edit.odds)));
         }
-        let mut mutation = Mutation { rng, input: self.clone(), other, shape, enabled };
-        edits.into_iter().for_each(|(edit, _)| edit(&mut mutation));
-        mutation.input.restrict(shape);
+        let mut mutation = Mutation { rng, input: self.clone(), other, config, enabled };
+        for edit in edits {
+            (edit.apply)(&mut mutation);
+        }
+        mutation.input.restrict(config);
         mutation.shrink();
         mutation.input
     }
@@ -66,33 +75,36 @@ impl Input {
 impl Mutation<'_> {
     /// The same steps for another target, version or set of switches.
     fn retarget(&mut self) {
-        let mut enabled: BTreeSet<Feature> = Feature::all().filter(|_| self.rng.random_bool(0.15)).collect();
-        enabled.extend(Some(Feature::named("spirv-version")).filter(|_| self.rng.random()));
-        enabled.extend(&self.shape.enable);
+        let mut enabled: BTreeSet<Feature> =
+            Feature::all().filter(|_| self.rng.random_bool(tuning::RETARGET_FEATURE_ODDS)).collect();
+        if self.rng.random() {
+            enabled.insert(Feature::of_target(TargetFeature::SpirvVersion));
+        }
+        enabled.extend(&self.config.enable);
         // Few steps survive a change between kernel and shader, so that is left to new seeds.
-        let vulkan = Feature::named("vulkan");
+        let vulkan = Feature::of_target(TargetFeature::Vulkan);
         enabled.remove(&vulkan);
         enabled.extend(self.input.options.triple.is_vulkan().then_some(vulkan));
-        self.input.options = draw_options(&mut self.rng, &enabled, self.shape);
+        self.input.options = draw_options(&mut self.rng, &enabled, self.config);
     }
 
     fn splice(&mut self) {
-        self.weave(self.other.steps.clone());
+        self.interleave(self.other.steps.clone());
     }
 
     /// Adds the steps of a new seed, which favour the types that are here already.
     fn grow(&mut self) {
         let rng = ChaCha8Rng::seed_from_u64(self.rng.random());
-        let steps = Swarm::continuing(rng, &self.input, self.shape).draw(self.shape.size.div_ceil(2)).steps;
-        self.weave(steps);
+        let steps = StepSampler::continuing(rng, &self.input, self.config).draw(self.config.size.div_ceil(2)).steps;
+        self.interleave(steps);
     }
 
     /// Adds operations from all over the tables: half on types that are here already, and half on any.
     fn scatter(&mut self) {
         let vulkan = self.input.options.triple.is_vulkan();
-        let rows: Vec<OpId> = OpId::all().filter(|op| op.op().runs_on(vulkan) && !op.op().has("structure")).collect();
+        let rows: Vec<OpId> = OpId::all().filter(|op| op.op().runs_on(vulkan) && !op.is_structure()).collect();
         let mut steps = Vec::new();
-        for &op in rows.choose_multiple(&mut self.rng, self.shape.size.div_ceil(2)) {
+        for &op in rows.choose_multiple(&mut self.rng, self.config.size.div_ceil(2)) {
             let mut step = random_step(&mut self.rng, op);
             match self.input.steps.choose(&mut self.rng).filter(|_| self.rng.random()) {
                 Some(like) => step.types = like.types.clone(),
@@ -100,11 +112,11 @@ impl Mutation<'_> {
             }
             steps.push(step);
         }
-        self.weave(steps);
+        self.interleave(steps);
     }
 
     /// Merges two lists and keeps the order of each, so that the regions of one close around steps of the other.
-    fn weave(&mut self, theirs: Vec<Step>) {
+    fn interleave(&mut self, theirs: Vec<Step>) {
         let (mut ours, mut theirs) = (std::mem::take(&mut self.input.steps).into_iter(), theirs.into_iter());
         while ours.len() + theirs.len() > 0 {
             let is_ours = self.rng.random_range(0..ours.len() + theirs.len()) < ours.len();
@@ -115,15 +127,14 @@ impl Mutation<'_> {
     /// Puts other operations of the same feature in the place of some.
     fn swap_operations(&mut self) {
         self.edit_half(|this, step| {
-            let section = ops::sections().find(|section| section.name == step.op.feature().name());
-            let rows: Vec<OpId> = section.expect("each operation is in a section").ops().collect();
+            let rows: Vec<OpId> = step.op.op().section().ops().collect();
             step.op = *rows.choose(&mut this.rng).expect("the step's own row");
         });
     }
 
     /// Replaces each type throughout, so that steps which fed each other still do.
     fn swap_types(&mut self) {
-        let mut replacements: HashMap<Type, Type> = HashMap::new();
+        let mut replacements: HashMap<IrType, IrType> = HashMap::new();
         for ty in self.input.steps.iter_mut().flat_map(|step| &mut step.types) {
             let draw = || TypeSet::ALL.draw(&mut self.rng, &self.enabled);
             *ty = replacements.entry(ty.clone()).or_insert_with(draw).clone();
@@ -160,7 +171,7 @@ impl Mutation<'_> {
     /// Edits about half of the steps, each if its edit fits.
     fn edit_half(&mut self, edit: impl Fn(&mut Self, &mut Step)) {
         for index in 0..self.input.steps.len() {
-            if self.rng.random_bool(0.5) {
+            if self.rng.random_bool(tuning::STEP_EDIT_ODDS) {
                 let mut step = self.input.steps[index].clone();
                 edit(self, &mut step);
                 if let Some(step) = step.repaired(&self.input.options) {
@@ -172,7 +183,7 @@ impl Mutation<'_> {
 
     /// Drops steps at random, down to a length that a seed could have.
     fn shrink(&mut self) {
-        let length = self.shape.draw_length(&mut self.rng);
+        let length = self.config.draw_length(&mut self.rng);
         while self.input.steps.len() > length {
             self.input.steps.remove(self.rng.random_range(0..self.input.steps.len()));
         }

@@ -1,4 +1,4 @@
-//! From a seed to an input. All of the generator's randomness is here.
+//! From a seed to an input. The odds are in `tuning`.
 //!
 //! Each seed turns on a few features and a few operations of each (swarm testing), so that a bug
 //! that most programs would meet does not hide the others.
@@ -13,11 +13,13 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::operand::{ARGUMENT, CONSTANT, EARLIER, LATEST, LOAD};
 use super::{Input, Step};
-use crate::build::operand_codes::{ANY, ARGUMENT, CONSTANT, LOAD, RECENT};
-use crate::options::{GRIDS, Target};
-use crate::types::{Type, TypeSet};
-use crate::{DEFAULT_SIZE, Feature, MAX_SIZE, OpId, Options, Triple, ops};
+use crate::feature::{Feature, TargetFeature};
+use crate::ops::{BuildRule, KnownRow, OpId, RowAttribute, TableSection};
+use crate::options::{GRIDS, LATEST_MINOR_VERSION, Options, Triple, TripleFamily};
+use crate::types::{IrType, TypeSet};
+use crate::{DEFAULT_SIZE, MAX_SIZE, tuning};
 
 /// What the user asks of a seed's program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,23 +49,23 @@ impl Config {
 
 impl Input {
     /// The input that a seed stands for, within one [`crate::VERSION`].
-    pub fn from_seed(seed: u64, shape: &Config) -> Self {
-        let mut swarm = Swarm::new(ChaCha8Rng::seed_from_u64(seed), shape, None);
-        let length = shape.draw_length(&mut swarm.rng);
-        let mut input = swarm.draw(length);
-        input.restrict(shape);
+    pub fn from_seed(seed: u64, config: &Config) -> Self {
+        let mut sampler = StepSampler::new(ChaCha8Rng::seed_from_u64(seed), config, None);
+        let length = config.draw_length(&mut sampler.rng);
+        let mut input = sampler.draw(length);
+        input.restrict(config);
         input
     }
 
     /// An equivalent program: the same one with rewrites before some steps. Variant 0 is the program itself.
     pub fn variant(&self, number: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(number);
-        let rewrites: Vec<OpId> = OpId::all().filter(|op| op.op().has("rewrite")).collect();
+        let rewrites: Vec<OpId> = OpId::all().filter(|op| op.op().is_rewrite()).collect();
         let mut steps = Vec::new();
         for step in self.fitting_steps() {
             let op = *rewrites.choose(&mut rng).expect("the tables have rewrites");
             let rewrite = rewrite_before(&step, random_step(&mut rng, op), &self.options);
-            steps.extend(rewrite.filter(|_| number != 0 && rng.random_bool(0.5)));
+            steps.extend(rewrite.filter(|_| number != 0 && rng.random_bool(tuning::VARIANT_REWRITE_ODDS)));
             steps.push(step);
         }
         Self { options: self.options.clone(), steps }
@@ -78,19 +80,47 @@ fn rewrite_before(step: &Step, mut rewrite: Step, options: &Options) -> Option<S
     rewrite.repaired(options).filter(|rewrite| rewrite.types[0] == ty)
 }
 
-/// The codes of each kind of operand, with its weight as the first operand and as a later one. A constant is rarely
-/// first, since the builder folds an instruction on constants alone.
-const OPERAND_KINDS: [(Range<u8>, [i32; 2]); 5] = [
-    (ARGUMENT..LOAD, [2, 2]),
-    (LOAD..CONSTANT, [3, 3]),
-    (CONSTANT..RECENT, [1, 9]),
-    (RECENT..ANY, [14, 14]),
-    (ANY..u8::MAX, [9, 9]),
+/// One kind of operand: its codes, and how likely it is as a step's first operand and as a later one.
+struct OperandKind {
+    codes: Range<u8>,
+    first_weight: i32,
+    later_weight: i32,
+}
+
+impl OperandKind {
+    const fn anywhere(codes: Range<u8>, weight: i32) -> Self {
+        Self { codes, first_weight: weight, later_weight: weight }
+    }
+}
+
+const OPERAND_KINDS: [OperandKind; 5] = [
+    OperandKind::anywhere(ARGUMENT..LOAD, tuning::ARGUMENT_WEIGHT),
+    OperandKind::anywhere(LOAD..CONSTANT, tuning::LOAD_WEIGHT),
+    OperandKind {
+        codes: CONSTANT..LATEST,
+        first_weight: tuning::FIRST_CONSTANT_WEIGHT,
+        later_weight: tuning::LATER_CONSTANT_WEIGHT,
+    },
+    OperandKind::anywhere(LATEST..EARLIER, tuning::LATEST_WEIGHT),
+    OperandKind::anywhere(EARLIER..u8::MAX, tuning::EARLIER_WEIGHT),
 ];
+
+/// The comparisons that stand before a branch: signed, unsigned and for equality.
+const CONDITIONS: [KnownRow; 5] = [
+    KnownRow::SignedLess,
+    KnownRow::UnsignedGreater,
+    KnownRow::SignedGreaterOrEqual,
+    KnownRow::NotEqual,
+    KnownRow::Equal,
+];
+
+/// The rows that start a later arm of a switch. A plain case is there twice, since real switches are mostly those.
+const SWITCH_ARM_ROWS: [KnownRow; 4] = [KnownRow::Case, KnownRow::Case, KnownRow::FallthroughCase, KnownRow::Else];
 
 pub(super) fn random_step(rng: &mut ChaCha8Rng, op: OpId) -> Step {
     static WEIGHTS: LazyLock<[WeightedIndex<i32>; 2]> = LazyLock::new(|| {
-        [0, 1].map(|column| WeightedIndex::new(OPERAND_KINDS.map(|kind| kind.1[column])).expect("positive weights"))
+        let columns = [OPERAND_KINDS.map(|kind| kind.first_weight), OPERAND_KINDS.map(|kind| kind.later_weight)];
+        columns.map(|weights| WeightedIndex::new(weights).expect("positive weights"))
     });
     let mut step = Step::of(op);
     for byte in step.id.iter_mut().chain(&mut step.choices) {
@@ -98,31 +128,31 @@ pub(super) fn random_step(rng: &mut ChaCha8Rng, op: OpId) -> Step {
     }
     for (position, operand) in step.operands.iter_mut().enumerate() {
         let kind = WEIGHTS[usize::from(position > 0)].sample(rng);
-        *operand = rng.random_range(OPERAND_KINDS[kind].0.clone());
+        *operand = rng.random_range(OPERAND_KINDS[kind].codes.clone());
     }
     step
 }
 
-/// How deep regions nest.
-const MAX_DEPTH: usize = 5;
-
-pub(super) struct Swarm {
+/// Draws the steps of one program, from the few operations and types that it has chosen to use.
+pub(super) struct StepSampler {
     rng: ChaCha8Rng,
     enabled: BTreeSet<Feature>,
     /// The operations of this program, and their weights unless there are none.
-    menu: Vec<OpId>,
+    operations: Vec<OpId>,
     weights: Option<WeightedIndex<f64>>,
     /// The types that steps favour: a few drawn at the start, then those of results.
-    palette: Vec<Type>,
+    favoured_types: Vec<IrType>,
     input: Input,
 }
 
-impl Swarm {
-    /// For steps to add to `input`: its options, and the types of its steps.
-    pub(super) fn continuing(rng: ChaCha8Rng, input: &Input, shape: &Config) -> Self {
-        let mut swarm = Self::new(rng, shape, Some(input.options.clone()));
-        swarm.palette.extend(input.steps.iter().map(|step| step.types[0].clone()).filter(|ty| *ty != Type::Void));
-        swarm
+impl StepSampler {
+    /// Draws steps to add to `input`, with its options and the types of its steps.
+    pub(super) fn continuing(rng: ChaCha8Rng, input: &Input, config: &Config) -> Self {
+        let mut sampler = Self::new(rng, config, Some(input.options.clone()));
+        sampler
+            .favoured_types
+            .extend(input.steps.iter().map(|step| step.types[0].clone()).filter(|ty| *ty != IrType::Void));
+        sampler
     }
 
     pub(super) fn draw(mut self, length: usize) -> Input {
@@ -130,91 +160,96 @@ impl Swarm {
         self.input
     }
 
-    fn new(mut rng: ChaCha8Rng, shape: &Config, options: Option<Options>) -> Self {
-        let zeal = *[0.5, 0.5, 1.0, 1.0, 1.5].choose(&mut rng).expect("a list");
-        let drawn = Feature::all().filter(|feature| rng.random_bool((feature.odds() * zeal).min(0.9)));
+    fn new(mut rng: ChaCha8Rng, config: &Config, options: Option<Options>) -> Self {
+        let scale = *tuning::FEATURE_ODDS_SCALES.choose(&mut rng).expect("a list");
+        let drawn =
+            Feature::all().filter(|feature| rng.random_bool((feature.odds() * scale).min(tuning::MAX_FEATURE_ODDS)));
         let enabled: BTreeSet<Feature> =
-            drawn.chain(shape.enable.iter().copied()).filter(|feature| !shape.disable.contains(feature)).collect();
-        let options = options.unwrap_or_else(|| draw_options(&mut rng, &enabled, shape));
+            drawn.chain(config.enable.iter().copied()).filter(|feature| !config.disable.contains(feature)).collect();
+        let options = options.unwrap_or_else(|| draw_options(&mut rng, &enabled, config));
         let vulkan = options.triple.is_vulkan();
 
-        let (mut menu, mut weights) = (Vec::new(), Vec::new());
-        for (section, feature) in ops::sections().zip(Feature::of_sections()) {
+        let (mut operations, mut weights) = (Vec::new(), Vec::new());
+        for section in TableSection::all() {
+            let feature = section.feature();
             // Arithmetic is always there, to give the rest something to work on.
-            if !enabled.contains(&feature) && (section.name != "int-arithmetic" || shape.disable.contains(&feature)) {
+            if !enabled.contains(&feature) && (!section.is_always_on || config.disable.contains(&feature)) {
                 continue;
             }
-            let rows: Vec<OpId> =
-                section.ops().filter(|op| op.op().runs_on(vulkan) && !op.op().has("structure")).collect();
-            let count = rng.random_range(1..=4).min(rows.len());
-            let asked = if shape.enable.contains(&feature) { 4.0 } else { 1.0 };
-            let weight = asked * rng.random_range(1.0..4.0) / count as f64;
-            menu.extend(rows.choose_multiple(&mut rng, count));
-            weights.resize(menu.len(), weight);
+            let rows: Vec<OpId> = section.ops().filter(|op| op.op().runs_on(vulkan) && !op.is_structure()).collect();
+            let count = rng.random_range(tuning::ROWS_PER_SECTION).min(rows.len());
+            let asked = if config.enable.contains(&feature) { tuning::REQUESTED_SECTION_WEIGHT } else { 1.0 };
+            let weight = asked * rng.random_range(tuning::SECTION_WEIGHT) / count as f64;
+            operations.extend(rows.choose_multiple(&mut rng, count));
+            weights.resize(operations.len(), weight);
         }
         let all = if vulkan { TypeSet::ALL.for_shaders().expect("shaders have types") } else { TypeSet::ALL };
-        let palette = (0..rng.random_range(2..=4)).map(|_| all.draw(&mut rng, &enabled)).collect();
+        let favoured_types =
+            (0..rng.random_range(tuning::STARTING_TYPES)).map(|_| all.draw(&mut rng, &enabled)).collect();
         let weights = WeightedIndex::new(weights).ok();
-        Self { rng, enabled, menu, weights, palette, input: Input { options, steps: Vec::new() } }
+        Self { rng, enabled, operations, weights, favoured_types, input: Input { options, steps: Vec::new() } }
     }
 
     /// Adds about `length` steps inside the regions `open`.
-    fn sequence(&mut self, length: usize, open: &mut Vec<&'static str>) {
+    fn sequence(&mut self, length: usize, open: &mut Vec<BuildRule>) {
+        use BuildRule::{Break, Continue, Goto, Kernel, Return, Switch};
         let end = self.input.steps.len() + length;
-        // Some draws make no step, and with enough features disabled none does.
-        for _ in 0..4 * length {
+        for _ in 0..tuning::DRAWS_PER_STEP * length {
             let left = end.saturating_sub(self.input.steps.len());
             let Some(weights) = &self.weights else { return };
-            let op = self.menu[weights.sample(&mut self.rng)];
-            let in_loop = open.iter().any(|stem| matches!(*stem, "loop" | "while"));
-            match op.op().stem {
+            let op = self.operations[weights.sample(&mut self.rng)];
+            let in_loop = open.iter().any(|rule| rule.is_loop());
+            match op.op().rule() {
                 _ if left == 0 => return,
-                "if" | "switch" | "loop" | "while" | "function" if left < 3 || open.len() == MAX_DEPTH => {}
-                "if" | "switch" | "loop" | "while" | "function" => self.region(op, left, open),
-                "break" | "continue" if !in_loop && open.last() != Some(&"switch") => {}
-                "goto" if open.is_empty() => {}
-                "kernel" if !open.is_empty() || !self.rng.random_ratio(1, 3) => {}
-                "break" | "continue" | "return" if op.op().has("arm") => {
-                    self.push(OpId::named("if"));
+                Some(rule) if rule.opens_region() => {
+                    if left >= tuning::MIN_REGION_STEPS && open.len() < tuning::MAX_REGION_DEPTH {
+                        self.region(op, rule, left, open);
+                    }
+                }
+                Some(Break | Continue) if !in_loop && open.last() != Some(&Switch) => {}
+                Some(Goto) if open.is_empty() => {}
+                Some(Kernel) if !open.is_empty() || !tuning::NEXT_KERNEL.draw(&mut self.rng) => {}
+                Some(Break | Continue | Return) if op.op().has(RowAttribute::Arm) => {
+                    self.push(KnownRow::If.id());
                     self.sequence(1, &mut Vec::new());
                     self.push(op);
                 }
-                _ if op.op().has("rewrite") => self.rewrite_last(op),
+                _ if op.op().is_rewrite() => self.rewrite_last(op),
                 _ => _ = self.push(op),
             }
         }
     }
 
-    fn region(&mut self, op: OpId, room: usize, open: &mut Vec<&'static str>) {
-        let stem = op.op().stem;
-        if matches!(stem, "if" | "while") && self.rng.random_bool(0.7) {
-            let compare =
-                *["icmp.slt", "icmp.ugt", "icmp.sge", "icmp.ne", "icmp.eq"].choose(&mut self.rng).expect("a list");
-            let mut step = random_step(&mut self.rng, OpId::named(compare));
+    /// Adds a whole region of about `room` steps at most.
+    fn region(&mut self, op: OpId, rule: BuildRule, room: usize, open: &mut Vec<BuildRule>) {
+        if matches!(rule, BuildRule::If | BuildRule::While)
+            && self.rng.random_bool(tuning::COMPARISON_BEFORE_REGION_ODDS)
+        {
+            let compare = CONDITIONS.choose(&mut self.rng).expect("a list").id();
+            let mut step = random_step(&mut self.rng, compare);
             step.types[0] = self.draw_type(step.op.op().types[0]).element().clone();
             self.input.steps.extend(step.repaired(&self.input.options));
         }
         if !self.push(op) {
             return;
         }
-        let arms = match stem {
-            "if" => self.rng.random_range(1..=2),
-            "switch" => self.rng.random_range(2..=4),
-            _ => 1,
+        let (arms, later_arms): (usize, &[KnownRow]) = match rule {
+            BuildRule::If => (self.rng.random_range(tuning::IF_ARMS), &[KnownRow::Else]),
+            BuildRule::Switch => (self.rng.random_range(tuning::SWITCH_ARMS), &SWITCH_ARM_ROWS),
+            _ => (1, &[]),
         };
-        open.push(stem);
+        let longest_arm = (room / arms).clamp(1, tuning::MAX_ARM_STEPS + room / tuning::ARM_SHARE_DIVISOR);
+        open.push(rule);
         for arm in 0..arms {
             if arm > 0 {
-                let next: &[&str] =
-                    if stem == "if" { &["else"] } else { &["case", "case", "case/fallthrough", "else"] };
-                let next = OpId::named(next.choose(&mut self.rng).expect("a list"));
+                let next = later_arms.choose(&mut self.rng).expect("a list").id();
                 self.push(next);
             }
-            let length = self.rng.random_range(1..=(room / arms).clamp(1, 8 + room / 8));
+            let length = self.rng.random_range(1..=longest_arm);
             self.sequence(length, open);
         }
         open.pop();
-        self.push(OpId::named("end"));
+        self.push(KnownRow::End.id());
     }
 
     fn rewrite_last(&mut self, op: OpId) {
@@ -227,12 +262,13 @@ impl Swarm {
 
     /// Adds a step of this operation, if a few tries find types for it.
     fn push(&mut self, op: OpId) -> bool {
-        for _ in 0..4 {
+        for _ in 0..tuning::ATTEMPTS_PER_STEP {
             let mut step = random_step(&mut self.rng, op);
             step.types = op.op().types.map(|set| self.draw_type(set));
             if let Some(step) = step.repaired(&self.input.options) {
                 let result = step.result(self.input.options.triple.pointer_bits());
-                self.palette.extend(result.filter(|ty| ty.bits() > 1 || *ty == step.types[0] && *ty != Type::Void));
+                self.favoured_types
+                    .extend(result.filter(|ty| ty.bits() > 1 || *ty == step.types[0] && *ty != IrType::Void));
                 self.input.steps.push(step);
                 return true;
             }
@@ -240,12 +276,13 @@ impl Swarm {
         false
     }
 
-    fn draw_type(&mut self, set: TypeSet) -> Type {
+    fn draw_type(&mut self, set: TypeSet) -> IrType {
         let set = if self.input.options.triple.is_vulkan() { set.for_shaders().unwrap_or(set) } else { set };
-        let recent = &self.palette[self.palette.len().saturating_sub(8)..];
-        for _ in 0..if set.is_absent() { 0 } else { 3 } {
-            let from = if self.rng.random_bool(0.7) { recent } else { &self.palette };
-            let ty = from.choose(&mut self.rng).expect("the palette is never empty");
+        let recent = &self.favoured_types[self.favoured_types.len().saturating_sub(tuning::RECENT_TYPES)..];
+        let attempts = if set.is_absent() { 0 } else { tuning::TYPE_REUSE_ATTEMPTS };
+        for _ in 0..attempts {
+            let from = if self.rng.random_bool(tuning::RECENT_TYPE_ODDS) { recent } else { &self.favoured_types };
+            let ty = from.choose(&mut self.rng).expect("a seed starts with types");
             if set.repair(ty) == *ty {
                 return ty.clone();
             }
@@ -254,21 +291,21 @@ impl Swarm {
     }
 }
 
-pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, shape: &Config) -> Options {
-    let on = |name| enabled.contains(&Feature::named(name));
+pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, config: &Config) -> Options {
+    let on = |word| enabled.contains(&Feature::of_target(word));
     // Asking for a feature that only one kind of target has is asking for that target.
-    let asked = ops::sections().zip(Feature::of_sections()).filter(|(_, feature)| shape.enable.contains(feature));
-    let needs = |vulkan: bool| asked.clone().any(|(section, _)| section.ops().all(|op| !op.op().runs_on(!vulkan)));
-    let vulkan = if needs(true) == needs(false) { on("vulkan") } else { needs(true) };
-    let target = match (vulkan, on("spirv32")) {
-        (true, _) => Target::Vulkan,
-        (_, true) => Target::Spirv32,
-        _ => Target::Spirv64,
+    let asked = TableSection::all().filter(|section| config.enable.contains(&section.feature()));
+    let needs = |vulkan: bool| asked.clone().any(|section| section.ops().all(|op| !op.op().runs_on(!vulkan)));
+    let vulkan = if needs(true) == needs(false) { on(TargetFeature::Vulkan) } else { needs(true) };
+    let target = match (vulkan, on(TargetFeature::Spirv32)) {
+        (true, _) => TripleFamily::Vulkan,
+        (_, true) => TripleFamily::Spirv32,
+        _ => TripleFamily::Spirv64,
     };
-    let version = Some(rng.random_range(0..=6)).filter(|_| on("spirv-version"));
+    let version = Some(rng.random_range(0..=LATEST_MINOR_VERSION)).filter(|_| on(TargetFeature::SpirvVersion));
     Options {
-        triple: shape.triple.unwrap_or(Triple::new(target, version)),
-        grid: if on("work-groups") { rng.random_range(1..GRIDS.len() as u8) } else { 0 },
+        triple: config.triple.unwrap_or(Triple::new(target, version)),
+        grid: if on(TargetFeature::WorkGroups) { rng.random_range(1..GRIDS.len() as u8) } else { 0 },
         switches: Feature::switches().filter(|switch| enabled.contains(switch)).collect(),
     }
     .repaired()

@@ -6,10 +6,19 @@ use std::fmt;
 use arbitrary::Unstructured;
 use serde::{Deserialize, Serialize};
 
-use super::byte;
-use crate::ops::signature::{Binding, Typed};
-use crate::types::{Float, Sign, Type, TypeClass};
-use crate::{Feature, LLVM_21, OpId, Options};
+use crate::LLVM_21;
+use crate::feature::Feature;
+use crate::ops::{OpId, OpenClType, RowAttribute, TypeArguments};
+use crate::options::Options;
+use crate::record::byte;
+use crate::types::{AddrSpace, Float, IrType, Sign, TypeClass};
+
+/// Vulkan has no longer vectors.
+const MAX_SHADER_LANES: u8 = 4;
+
+/// How many earlier rows of the same stem are tried in place of a step's. The first are the plainest, and each costs
+/// a compile.
+const SIMPLER_ROWS: usize = 3;
 
 /// An operation, its types, and the bytes that choose its operands and details.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +28,7 @@ pub struct Step {
     pub(crate) id: [u8; 2],
     pub(crate) operands: [u8; 4],
     pub(crate) choices: [u8; 4],
-    pub(crate) types: [Type; 2],
+    pub(crate) types: [IrType; 2],
 }
 
 /// A step without its details: what restrictions filter on.
@@ -51,7 +60,7 @@ impl Step {
             id: [(); 2].map(|()| byte(bytes)),
             operands: [(); 4].map(|()| byte(bytes)),
             choices: [(); 4].map(|()| byte(bytes)),
-            types: [(); 2].map(|()| Type::decode(bytes)),
+            types: [(); 2].map(|()| IrType::decode(bytes)),
         }
     }
 
@@ -63,48 +72,47 @@ impl Step {
     /// The step with types that its operation takes, or none if the options rule it out.
     pub(crate) fn repaired(mut self, options: &Options) -> Option<Self> {
         let (op, triple) = (self.op.op(), options.triple);
-        let too_new =
-            op.values("since").any(|version| version.as_bytes() > &[b'1', b'.', b'0' + triple.minor_version()]);
-        let needs_solo = op.has("solo") && options.work_items() > 1;
-        if too_new || needs_solo || op.has("follower") || !op.runs_on(triple.is_vulkan()) {
+        let too_new = op.properties.since > triple.minor_version();
+        let needs_solo = op.has(RowAttribute::Solo) && options.work_items() > 1;
+        if too_new || needs_solo || op.has(RowAttribute::Follower) || !op.runs_on(triple.is_vulkan()) {
             return None;
         }
         for (ty, set) in self.types.iter_mut().zip(op.types) {
             *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
         }
-        if op.variant == "constant" {
+        if op.space == Some(AddrSpace::Constant) {
             self.types[0] = self.types[0].with_constant_pointers();
         }
-        let is_new = |ty: &Type| matches!(ty, Type::Float(Float::Brain) | Type::Int(65..));
-        if LLVM_21 && (op.has("llvm22") || self.types.iter().any(|ty| ty.contains(&is_new))) {
+        let is_new = |ty: &IrType| matches!(ty, IrType::Float(Float::Bfloat) | IrType::Int(65..));
+        if LLVM_21 && (op.has(RowAttribute::Llvm22) || self.types.iter().any(|ty| ty.contains(&is_new))) {
             return None;
         }
-        let [from, to] = self.types.each_ref().map(Type::bits);
-        if (op.has("wider") && to <= from) || (op.has("narrower") && to >= from) {
+        let [from, to] = self.types.each_ref().map(IrType::bits);
+        if (op.has(RowAttribute::Wider) && to <= from) || (op.has(RowAttribute::Narrower) && to >= from) {
             return None;
         }
-        if triple.is_vulkan() && op.has("no-shader-double") && from == 64 {
+        if triple.is_vulkan() && op.has(RowAttribute::NoShaderDouble) && from == 64 {
             return None;
         }
         let result = self.result(triple.pointer_bits())?;
-        (!triple.is_vulkan() || result.lanes().is_none_or(|lanes| lanes <= 4)).then_some(self)
+        (!triple.is_vulkan() || result.lanes().is_none_or(|lanes| lanes <= MAX_SHADER_LANES)).then_some(self)
     }
 
     /// What the signature's variables stand for. The last choice byte holds the open signs.
-    pub(crate) fn binding(&self, pointer_bits: u8) -> Binding {
+    pub(crate) fn type_arguments(&self, pointer_bits: u8) -> TypeArguments {
         let typed = |index: usize| {
             let chosen = if self.choices[3] >> index & 1 == 0 { Sign::Signed } else { Sign::Unsigned };
-            Typed {
+            OpenClType {
                 ty: self.types[index].clone(),
                 sign: self.op.op().types[index].sign.unwrap_or(chosen),
                 c_name: None,
             }
         };
-        Binding { types: [typed(0), typed(1)], pointer_bits }
+        TypeArguments { types: [typed(0), typed(1)], pointer_bits }
     }
 
-    pub(crate) fn result(&self, pointer_bits: u8) -> Option<Type> {
-        self.op.op().signature.result(&self.binding(pointer_bits))
+    pub(crate) fn result(&self, pointer_bits: u8) -> Option<IrType> {
+        self.op.op().signature.result(&self.type_arguments(pointer_bits))
     }
 
     /// The operation and the classes of its types.
@@ -117,9 +125,9 @@ impl Step {
         let mut features = BTreeSet::from([self.op.feature()]);
         self.types.iter().for_each(|ty| ty.add_features(&mut features));
         // A signature may bring types of its own, as `vload_half` does. Conditions and addresses don't count.
-        let (signature, binding) = (&self.op.op().signature, self.binding(32));
+        let (signature, type_arguments) = (&self.op.op().signature, self.type_arguments(32));
         let named = signature.results.iter().chain(signature.parameters.iter().map(|parameter| &parameter.ty));
-        for typed in named.filter_map(|ty| ty.resolve(&binding)).filter(|typed| typed.ty.bits() > 1) {
+        for typed in named.filter_map(|ty| ty.resolve(&type_arguments)).filter(|typed| typed.ty.bits() > 1) {
             typed.ty.add_features(&mut features);
         }
         features
@@ -128,8 +136,8 @@ impl Step {
     /// Steps that are one edit simpler, the boldest first. Simplifying again and again comes to an end.
     pub fn simpler(&self) -> Vec<Self> {
         let mut steps = vec![Self { operands: [0; 4], choices: [0; 4], ..self.clone() }];
-        let twins = OpId::all().take_while(|&op| op < self.op).filter(|op| op.op().stem == self.op.op().stem);
-        steps.extend(twins.take(3).map(|op| Self { op, ..self.clone() }));
+        let same_stem = OpId::all().take_while(|&op| op < self.op).filter(|op| op.op().stem == self.op.op().stem);
+        steps.extend(same_stem.take(SIMPLER_ROWS).map(|op| Self { op, ..self.clone() }));
         for index in 0..self.types.len() {
             steps.extend(self.types[index].simpler().into_iter().map(|ty| self.with_type(index, ty)));
         }
@@ -152,18 +160,18 @@ impl Step {
     }
 
     fn rank(&self) -> impl Ord + use<> {
-        (self.op, self.types.each_ref().map(Type::rank), self.operands, self.choices)
+        (self.op, self.types.each_ref().map(IrType::rank), self.operands, self.choices)
     }
 
-    fn with_type(&self, index: usize, ty: Type) -> Self {
+    fn with_type(&self, index: usize, ty: IrType) -> Self {
         let mut step = self.clone();
         step.types[index] = ty;
         step
     }
 
     /// The step with `old` replaced wherever it occurs, or none if the operation cannot take that.
-    pub(crate) fn replacing(&self, old: &Type, new: &Type, options: &Options) -> Option<Self> {
-        fn replace(ty: &Type, old: &Type, new: &Type) -> Type {
+    pub(crate) fn replacing(&self, old: &IrType, new: &IrType, options: &Options) -> Option<Self> {
+        fn replace(ty: &IrType, old: &IrType, new: &IrType) -> IrType {
             if ty == old { new.clone() } else { ty.map_parts(|part| replace(part, old, new)) }
         }
         let step = Self { types: self.types.each_ref().map(|ty| replace(ty, old, new)), ..self.clone() };

@@ -9,8 +9,11 @@ use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
 
 use super::Lowering;
-use crate::ir::{Definition, Function, Instruction, Operation};
-use crate::types::{I32, Type};
+use crate::ir::{Definition, IrFunction, IrInstruction, Operation};
+use crate::types::{I32, IrType};
+
+/// The latest version, and clang's default.
+const DWARF_VERSION: u32 = 5;
 
 // DWARF's encodings of base types.
 const BOOLEAN: u32 = 2;
@@ -20,8 +23,12 @@ const SIGNED: u32 = 5;
 impl Lowering<'_> {
     pub(super) fn describe(&mut self) {
         const FILE: &str = "kernel.cl";
+        // SAFETY: The module is live, and each string comes with its length or is null with a length of zero. The
+        // debug builder is freed once, after its last use.
         unsafe {
-            for (name, version) in [("Dwarf Version", 5), ("Debug Info Version", LLVMDebugMetadataVersion())] {
+            for (name, version) in
+                [("Dwarf Version", DWARF_VERSION), ("Debug Info Version", LLVMDebugMetadataVersion())]
+            {
                 let version = LLVMValueAsMetadata(LLVMConstInt(self.ty(&I32), version.into(), 0));
                 LLVMAddModuleFlag(
                     self.module,
@@ -59,7 +66,7 @@ impl Lowering<'_> {
                 0,
             );
             for (function, &raw) in
-                self.ir.functions.iter().zip(&self.functions).filter(|pair| !pair.0.blocks.is_empty())
+                self.ir.functions.iter().zip(&self.functions).filter(|(function, _)| !function.blocks.is_empty())
             {
                 self.describe_function(builder, file, function, raw);
             }
@@ -72,11 +79,13 @@ impl Lowering<'_> {
         &self,
         builder: LLVMDIBuilderRef,
         file: LLVMMetadataRef,
-        function: &Function,
+        function: &IrFunction,
         raw: LLVMValueRef,
     ) {
         let (ir, name) = (self.ir, &function.name);
         let instructions = function.blocks.iter().flat_map(|&block| ir[block].body.iter().chain(&ir[block].terminator));
+        // SAFETY: `raw` is a function with a body, all of whose values are lowered. Every block ends in a terminator,
+        // so the entry has a first instruction and each alloca a next one.
         unsafe {
             let ty = LLVMDIBuilderCreateSubroutineType(builder, file, [null_mut()].as_mut_ptr(), 1, LLVMDIFlagZero);
             let scope = LLVMDIBuilderCreateFunction(
@@ -98,7 +107,7 @@ impl Lowering<'_> {
             LLVMSetSubprogram(raw, scope);
             let location = |line| LLVMDIBuilderCreateDebugLocation(self.context, line, 1, scope, null_mut());
             let expression = LLVMDIBuilderCreateExpression(builder, null_mut(), 0);
-            let variable = |ty: &Type| {
+            let variable = |ty: &IrType| {
                 let ty = debug_type(builder, ty)?;
                 Some(LLVMDIBuilderCreateAutoVariable(
                     builder,
@@ -131,9 +140,9 @@ impl Lowering<'_> {
                 if !LLVMIsAInstruction(raw).is_null() {
                     LLVMInstructionSetDebugLoc(raw, location(line));
                 }
-                if let Definition::Instruction(Instruction { operation: Operation::Alloca(_), .. }) =
+                if let Definition::Instruction(IrInstruction { operation: Operation::Alloca(_), .. }) =
                     ir[value].definition
-                    && let Some(variable) = variable(ir[value].ty.target().1)
+                    && let Some(variable) = variable(ir[value].ty.space_and_pointee().1)
                 {
                     LLVMDIBuilderInsertDeclareRecordBefore(
                         builder,
@@ -149,17 +158,19 @@ impl Lowering<'_> {
     }
 }
 
-fn debug_type(builder: LLVMDIBuilderRef, ty: &Type) -> Option<LLVMMetadataRef> {
+fn debug_type(builder: LLVMDIBuilderRef, ty: &IrType) -> Option<LLVMMetadataRef> {
     let (name, encoding) = match ty {
-        Type::Int(1) => ("bool".into(), BOOLEAN),
-        Type::Int(bits @ (8 | 16 | 32 | 64)) => (format!("int{bits}_t"), SIGNED),
-        Type::Float(_) => (format!("float{}_t", ty.bits()), FLOAT),
-        Type::Pointer(space, pointee) => {
+        IrType::Int(1) => ("bool".into(), BOOLEAN),
+        IrType::Int(bits @ (8 | 16 | 32 | 64)) => (format!("int{bits}_t"), SIGNED),
+        IrType::Float(_) => (format!("float{}_t", ty.bits()), FLOAT),
+        IrType::Pointer(space, pointee) => {
             let pointee = debug_type(builder, pointee).unwrap_or(null_mut());
+            // SAFETY: The builder is live, and a null pointee stands for `void`.
             return Some(unsafe { LLVMDIBuilderCreatePointerType(builder, pointee, 64, 0, *space as u32, null(), 0) });
         }
         _ => return None,
     };
+    // SAFETY: The builder is live, and the name comes with its length.
     Some(unsafe {
         LLVMDIBuilderCreateBasicType(
             builder,

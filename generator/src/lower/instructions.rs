@@ -1,108 +1,71 @@
-//! Instructions, by way of tables from their names in LLVM's assembly to the C API's constants.
+//! Instructions, with their flags, attributes and metadata.
 
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-use inkwell::llvm_sys::LLVMAtomicOrdering::{self, *};
-use inkwell::llvm_sys::LLVMAtomicRMWBinOp::{self, *};
-use inkwell::llvm_sys::LLVMIntPredicate::{self, *};
-use inkwell::llvm_sys::LLVMOpcode::{self, *};
-use inkwell::llvm_sys::LLVMRealPredicate::{self, *};
+use inkwell::llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::{LLVMGEPFlagInBounds, LLVMGEPFlagNUW};
+use inkwell::llvm_sys::{self, LLVMAttributeFunctionIndex, LLVMFastMathFlags, LLVMGEPFlagInBounds, LLVMGEPFlagNUW};
 
-use super::Lowering;
-use crate::ir::{Access, Atomic, Attribute, Definition, FunctionId, Instruction, Metadata, Operation, Value};
-use crate::types::Type;
+use super::{Lowering, keywords};
+use crate::ir::{
+    AtomicSemantics, BlockId, Definition, FunctionId, IrAttribute, IrInstruction, MemoryAccess, Operation, ValueId,
+};
+use crate::keywords::{InstructionFlags, PlainOpcode};
+use crate::types::IrType;
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
-#[rustfmt::skip]
-const OPCODES: [(&str, LLVMOpcode); 31] = [
-    ("add", LLVMAdd), ("sub", LLVMSub), ("mul", LLVMMul), ("and", LLVMAnd), ("or", LLVMOr), ("xor", LLVMXor),
-    ("shl", LLVMShl), ("lshr", LLVMLShr), ("ashr", LLVMAShr),
-    ("udiv", LLVMUDiv), ("sdiv", LLVMSDiv), ("urem", LLVMURem), ("srem", LLVMSRem),
-    ("fadd", LLVMFAdd), ("fsub", LLVMFSub), ("fmul", LLVMFMul), ("fdiv", LLVMFDiv), ("frem", LLVMFRem),
-    ("bitcast", LLVMBitCast), ("zext", LLVMZExt), ("sext", LLVMSExt), ("trunc", LLVMTrunc),
-    ("sitofp", LLVMSIToFP), ("uitofp", LLVMUIToFP), ("fptosi", LLVMFPToSI), ("fptoui", LLVMFPToUI),
-    ("fpext", LLVMFPExt), ("fptrunc", LLVMFPTrunc),
-    ("ptrtoint", LLVMPtrToInt), ("inttoptr", LLVMIntToPtr), ("addrspacecast", LLVMAddrSpaceCast),
+const FLAG_SETTERS: [(InstructionFlags, unsafe extern "C" fn(LLVMValueRef, LLVMBool)); 8] = [
+    (InstructionFlags::NSW, LLVMSetNSW),
+    (InstructionFlags::NUW, LLVMSetNUW),
+    (InstructionFlags::EXACT, LLVMSetExact),
+    (InstructionFlags::DISJOINT, LLVMSetIsDisjoint),
+    (InstructionFlags::NNEG, LLVMSetNNeg),
+    (InstructionFlags::SAMESIGN, LLVMSetICmpSameSign),
+    (InstructionFlags::VOLATILE, LLVMSetVolatile),
+    (InstructionFlags::WEAK, LLVMSetWeak),
 ];
 
-#[rustfmt::skip]
-const INT_PREDICATES: [(&str, LLVMIntPredicate); 10] = [
-    ("eq", LLVMIntEQ), ("ne", LLVMIntNE),
-    ("ult", LLVMIntULT), ("ule", LLVMIntULE), ("ugt", LLVMIntUGT), ("uge", LLVMIntUGE),
-    ("slt", LLVMIntSLT), ("sle", LLVMIntSLE), ("sgt", LLVMIntSGT), ("sge", LLVMIntSGE),
+const FAST_MATH: [(InstructionFlags, LLVMFastMathFlags); 7] = [
+    (InstructionFlags::NNAN, llvm_sys::LLVMFastMathNoNaNs),
+    (InstructionFlags::NINF, llvm_sys::LLVMFastMathNoInfs),
+    (InstructionFlags::NSZ, llvm_sys::LLVMFastMathNoSignedZeros),
+    (InstructionFlags::ARCP, llvm_sys::LLVMFastMathAllowReciprocal),
+    (InstructionFlags::CONTRACT, llvm_sys::LLVMFastMathAllowContract),
+    (InstructionFlags::AFN, llvm_sys::LLVMFastMathApproxFunc),
+    (InstructionFlags::REASSOC, llvm_sys::LLVMFastMathAllowReassoc),
 ];
-
-#[rustfmt::skip]
-const FLOAT_PREDICATES: [(&str, LLVMRealPredicate); 16] = [
-    ("oeq", LLVMRealOEQ), ("one", LLVMRealONE), ("olt", LLVMRealOLT), ("ole", LLVMRealOLE), ("ogt", LLVMRealOGT),
-    ("oge", LLVMRealOGE), ("ord", LLVMRealORD), ("true", LLVMRealPredicateTrue),
-    ("ueq", LLVMRealUEQ), ("une", LLVMRealUNE), ("ult", LLVMRealULT), ("ule", LLVMRealULE), ("ugt", LLVMRealUGT),
-    ("uge", LLVMRealUGE), ("uno", LLVMRealUNO), ("false", LLVMRealPredicateFalse),
-];
-
-#[rustfmt::skip]
-const ATOMIC_OPERATIONS: [(&str, LLVMAtomicRMWBinOp); 21] = [
-    ("xchg", LLVMAtomicRMWBinOpXchg), ("add", LLVMAtomicRMWBinOpAdd), ("sub", LLVMAtomicRMWBinOpSub),
-    ("and", LLVMAtomicRMWBinOpAnd), ("nand", LLVMAtomicRMWBinOpNand),
-    ("or", LLVMAtomicRMWBinOpOr), ("xor", LLVMAtomicRMWBinOpXor),
-    ("max", LLVMAtomicRMWBinOpMax), ("min", LLVMAtomicRMWBinOpMin),
-    ("umax", LLVMAtomicRMWBinOpUMax), ("umin", LLVMAtomicRMWBinOpUMin),
-    ("fadd", LLVMAtomicRMWBinOpFAdd), ("fsub", LLVMAtomicRMWBinOpFSub),
-    ("fmax", LLVMAtomicRMWBinOpFMax), ("fmin", LLVMAtomicRMWBinOpFMin),
-    ("fmaximum", LLVMAtomicRMWBinOpFMaximum), ("fminimum", LLVMAtomicRMWBinOpFMinimum),
-    ("uinc_wrap", LLVMAtomicRMWBinOpUIncWrap), ("udec_wrap", LLVMAtomicRMWBinOpUDecWrap),
-    ("usub_cond", LLVMAtomicRMWBinOpUSubCond), ("usub_sat", LLVMAtomicRMWBinOpUSubSat),
-];
-
-#[rustfmt::skip]
-const ORDERINGS: [(&str, LLVMAtomicOrdering); 6] = [
-    ("unordered", LLVMAtomicOrderingUnordered), ("monotonic", LLVMAtomicOrderingMonotonic),
-    ("acquire", LLVMAtomicOrderingAcquire), ("release", LLVMAtomicOrderingRelease),
-    ("acq_rel", LLVMAtomicOrderingAcquireRelease), ("seq_cst", LLVMAtomicOrderingSequentiallyConsistent),
-];
-
-#[rustfmt::skip]
-const FLAG_SETTERS: [(&str, unsafe extern "C" fn(LLVMValueRef, LLVMBool)); 8] = [
-    ("nsw", LLVMSetNSW), ("nuw", LLVMSetNUW), ("exact", LLVMSetExact), ("disjoint", LLVMSetIsDisjoint),
-    ("nneg", LLVMSetNNeg), ("samesign", LLVMSetICmpSameSign), ("volatile", LLVMSetVolatile), ("weak", LLVMSetWeak),
-];
-
-/// In the order of their bits.
-const FAST_MATH: [&str; 7] = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"];
-
-fn find<T: Copy>(table: &[(&str, T)], name: &str) -> T {
-    table.iter().find(|row| row.0 == name).unwrap_or_else(|| panic!("LLVM has no {name}")).1
-}
 
 impl Lowering<'_> {
-    pub(super) fn instruction(&mut self, value: Value) -> LLVMValueRef {
+    pub(super) fn instruction(&mut self, value: ValueId) -> LLVMValueRef {
         let node = &self.ir[value];
         let Definition::Instruction(instruction) = &node.definition else { panic!("a block holds instructions") };
         let is_phi = matches!(instruction.operation, Operation::Phi(_));
         let mut operands = if is_phi { Vec::new() } else { self.value_list(&instruction.operands) };
         let raw = self.build(&instruction.operation, &node.ty, &mut operands);
+        // SAFETY: `raw` is a value that the builder has just returned.
+        let is_instruction = unsafe { !LLVMIsAInstruction(raw).is_null() };
         // The builder folds constants, and gives back the operand of a cast that changes nothing.
-        if unsafe { !LLVMIsAInstruction(raw).is_null() } && !operands.contains(&raw) {
+        if is_instruction && !operands.contains(&raw) {
             self.decorate(raw, instruction);
-            if self.names_values && node.ty != Type::Void {
+            if self.names_values && node.ty != IrType::Void {
+                // SAFETY: `raw` is an instruction with a result, and the name is one byte long.
                 unsafe { LLVMSetValueName2(raw, c"v".as_ptr(), 1) };
             }
         }
         raw
     }
 
-    fn build(&mut self, operation: &Operation, result: &Type, operands: &mut [LLVMValueRef]) -> LLVMValueRef {
+    fn build(&mut self, operation: &Operation, result: &IrType, operands: &mut [LLVMValueRef]) -> LLVMValueRef {
         let (builder, ty) = (self.builder, self.ty(result));
-        let block = |this: &Self, targets: &[crate::ir::BlockId], index: usize| this.blocks[targets[index].0 as usize];
+        let block = |this: &Self, targets: &[BlockId], index: usize| this.blocks[targets[index].0 as usize];
+        // SAFETY: The builder stands in a block, each pattern fixes the number of operands, and `build` gave them the
+        // types that the instruction takes. All the function's blocks exist already.
         unsafe {
             match (operation, &mut *operands) {
-                (Operation::Plain(name), operands) => plain(builder, name, ty, operands),
+                (&Operation::Plain(opcode), operands) => plain(builder, opcode, ty, operands),
                 (&Operation::ExtractValue(index), &mut [whole]) => {
                     LLVMBuildExtractValue(builder, whole, index, UNNAMED)
                 }
@@ -111,8 +74,8 @@ impl Lowering<'_> {
                 }
                 (&Operation::Alloca(align), count) => {
                     let count = count.first().copied().unwrap_or(null_mut());
-                    let raw = LLVMBuildArrayAlloca(builder, self.ty(result.target().1), count, UNNAMED);
-                    self.access(raw, Access { align, atomic: None })
+                    let raw = LLVMBuildArrayAlloca(builder, self.ty(result.space_and_pointee().1), count, UNNAMED);
+                    self.access(raw, MemoryAccess { align, atomic: None })
                 }
                 (&Operation::Load(access), &mut [pointer]) => {
                     self.access(LLVMBuildLoad2(builder, ty, pointer, UNNAMED), access)
@@ -120,18 +83,18 @@ impl Lowering<'_> {
                 (&Operation::Store(access), &mut [pointer, value]) => {
                     self.access(LLVMBuildStore(builder, value, pointer), access)
                 }
-                (&Operation::ReadModifyWrite(name, access), &mut [pointer, value]) => {
-                    let operation = find(&ATOMIC_OPERATIONS, name);
+                (&Operation::ReadModifyWrite(operation, access), &mut [pointer, value]) => {
+                    let operation = keywords::rmw_operation(operation);
                     self.access(
                         LLVMBuildAtomicRMW(builder, operation, pointer, value, LLVMAtomicOrderingMonotonic, 0),
                         access,
                     )
                 }
                 (
-                    &Operation::CompareExchange(Access { align, atomic: Some(atomic) }, failure),
+                    &Operation::CompareExchange(MemoryAccess { align, atomic: Some(atomic) }, failure),
                     &mut [pointer, old, new],
                 ) => {
-                    let [success, failure] = [atomic.ordering, failure].map(|name| find(&ORDERINGS, name));
+                    let [success, failure] = [atomic.ordering, failure].map(keywords::ordering);
                     let raw = LLVMBuildAtomicCmpXchgSyncScope(
                         builder,
                         pointer,
@@ -141,10 +104,10 @@ impl Lowering<'_> {
                         failure,
                         self.scope(atomic),
                     );
-                    self.access(raw, Access { align, atomic: None })
+                    self.access(raw, MemoryAccess { align, atomic: None })
                 }
                 (&Operation::Fence(atomic), []) => {
-                    LLVMBuildFenceSyncScope(builder, find(&ORDERINGS, atomic.ordering), self.scope(atomic), UNNAMED)
+                    LLVMBuildFenceSyncScope(builder, keywords::ordering(atomic.ordering), self.scope(atomic), UNNAMED)
                 }
                 (Operation::Gep(source), [pointer, indices @ ..]) => LLVMBuildGEP2(
                     builder,
@@ -179,15 +142,18 @@ impl Lowering<'_> {
         }
     }
 
-    fn scope(&self, atomic: Atomic) -> u32 {
+    fn scope(&self, atomic: AtomicSemantics) -> u32 {
+        // SAFETY: LLVM reads no more than the given length of the name.
         unsafe { LLVMGetSyncScopeID(self.context, atomic.scope.as_ptr().cast(), atomic.scope.len()) }
     }
 
-    fn access(&self, raw: LLVMValueRef, access: Access) -> LLVMValueRef {
+    fn access(&self, raw: LLVMValueRef, access: MemoryAccess) -> LLVMValueRef {
+        // SAFETY: `raw` is an alloca or a memory access, which the builder never folds. Only a load, a store or an
+        // `atomicrmw` comes here with an ordering.
         unsafe {
             LLVMSetAlignment(raw, access.align);
             if let Some(atomic) = access.atomic {
-                LLVMSetOrdering(raw, find(&ORDERINGS, atomic.ordering));
+                LLVMSetOrdering(raw, keywords::ordering(atomic.ordering));
                 LLVMSetAtomicSyncScopeID(raw, self.scope(atomic));
             }
         }
@@ -203,6 +169,8 @@ impl Lowering<'_> {
     ) -> LLVMValueRef {
         const TAG: &str = "convergencectrl";
         let like = like.map(|like| &self.ir[like]);
+        // SAFETY: The builder stands in a block of a function. Without `like` the callee is an intrinsic's
+        // declaration, and so a global. The call copies the bundles before they are freed.
         unsafe {
             let ty = like.map_or_else(|| LLVMGlobalGetValueType(callee), |like| self.function_type(like));
             let mut bundles: Vec<_> = token
@@ -228,77 +196,78 @@ impl Lowering<'_> {
                     .for_each(|(index, attribute)| LLVMAddCallSiteAttribute(raw, index, attribute));
             }
             // Every call in a strict function has to say that it is strict too.
-            let strict = self.attribute(&Attribute::Flag("strictfp"));
+            let strict = self.attribute(&IrAttribute::Flag("strictfp"));
             let caller = LLVMGetBasicBlockParent(LLVMGetInsertBlock(self.builder));
-            if !LLVMGetEnumAttributeAtIndex(caller, u32::MAX, LLVMGetEnumAttributeKind(strict)).is_null() {
-                LLVMAddCallSiteAttribute(raw, u32::MAX, strict);
+            if !LLVMGetEnumAttributeAtIndex(caller, LLVMAttributeFunctionIndex, LLVMGetEnumAttributeKind(strict))
+                .is_null()
+            {
+                LLVMAddCallSiteAttribute(raw, LLVMAttributeFunctionIndex, strict);
             }
             raw
         }
     }
 
-    fn decorate(&mut self, raw: LLVMValueRef, instruction: &Instruction) {
-        let has = |flag| instruction.flags.contains(&flag);
-        unsafe {
-            if matches!(instruction.operation, Operation::Gep(_)) {
-                LLVMGEPSetNoWrapFlags(
-                    raw,
-                    if has("inbounds") { LLVMGEPFlagInBounds } else { 0 } | if has("nuw") { LLVMGEPFlagNUW } else { 0 },
-                );
-            } else if !instruction.flags.is_empty() {
-                FLAG_SETTERS.iter().filter(|row| has(row.0)).for_each(|row| row.1(raw, 1));
-                let fast = FAST_MATH
-                    .iter()
-                    .enumerate()
-                    .filter(|&(_, &flag)| has(flag))
-                    .fold(0, |bits, (bit, _)| bits | 1 << bit);
-                if fast != 0 {
-                    LLVMSetFastMathFlags(raw, fast);
-                }
-            }
-            for (position, attribute) in &instruction.attributes {
-                LLVMAddCallSiteAttribute(raw, position + 1, self.attribute(attribute));
-            }
-            for (kind, metadata) in &instruction.metadata {
-                let node = if *kind == "llvm.loop" { self.loop_id(metadata) } else { self.metadata(metadata) };
-                LLVMSetMetadata(raw, self.metadata_kind(kind), LLVMMetadataAsValue(self.context, node));
-            }
+    fn decorate(&mut self, raw: LLVMValueRef, instruction: &IrInstruction) {
+        set_flags(raw, instruction);
+        for (position, attribute) in &instruction.attributes {
+            // SAFETY: Only calls have attributes, and each is at the position of one of the arguments.
+            unsafe { LLVMAddCallSiteAttribute(raw, position + 1, self.attribute(attribute)) };
         }
-    }
-
-    /// A loop's metadata is a node whose first operand is the node itself.
-    fn loop_id(&mut self, hint: &Metadata) -> LLVMMetadataRef {
-        unsafe {
-            let mut operands = [LLVMTemporaryMDNode(self.context, null_mut(), 0), self.metadata(hint)];
-            let node = LLVMMDNodeInContext2(self.context, operands.as_mut_ptr(), operands.len());
-            LLVMMetadataReplaceAllUsesWith(operands[0], node);
-            node
+        for (kind, metadata) in &instruction.metadata {
+            // SAFETY: The caller checked that `raw` is an instruction, and `build` attaches only nodes.
+            unsafe { LLVMSetMetadata(raw, self.metadata_kind(kind), self.metadata_value(metadata)) };
         }
     }
 }
 
-fn plain(builder: LLVMBuilderRef, name: &str, ty: LLVMTypeRef, operands: &[LLVMValueRef]) -> LLVMValueRef {
+/// `raw` must be the instruction that was built for `instruction`, and not a value that it was folded to.
+fn set_flags(raw: LLVMValueRef, instruction: &IrInstruction) {
+    let flags = instruction.flags;
+    if matches!(instruction.operation, Operation::Gep(_)) {
+        let inbounds = if flags.contains(InstructionFlags::INBOUNDS) { LLVMGEPFlagInBounds } else { 0 };
+        let nuw = if flags.contains(InstructionFlags::NUW) { LLVMGEPFlagNUW } else { 0 };
+        // SAFETY: `raw` is a GEP instruction.
+        return unsafe { LLVMGEPSetNoWrapFlags(raw, inbounds | nuw) };
+    }
+    for (_, set) in FLAG_SETTERS.into_iter().filter(|&(flag, _)| flags.contains(flag)) {
+        // SAFETY: Each setter casts `raw` to a class that has its flag. The loader refuses a row whose instruction
+        // is not of that class, and the only other flag that `build` sets here is `volatile`, on a load.
+        unsafe { set(raw, 1) };
+    }
+    let fast_math = FAST_MATH.into_iter().filter(|&(flag, _)| flags.contains(flag)).fold(0, |all, (_, bit)| all | bit);
+    if fast_math != 0 {
+        // SAFETY: The loader allows `fast` only on floating-point operations.
+        unsafe { LLVMSetFastMathFlags(raw, fast_math) };
+    }
+}
+
+fn plain(builder: LLVMBuilderRef, opcode: PlainOpcode, ty: LLVMTypeRef, operands: &[LLVMValueRef]) -> LLVMValueRef {
+    assert_eq!(operands.len(), opcode.operand_count(), "the operands of {opcode:?}");
+    // SAFETY: The builder stands in a block and the operands are well typed. Their number is right, so the last two
+    // arms get only casts and binary operators.
     unsafe {
-        match (name.split_once('.').unwrap_or((name, "")), operands) {
-            (("icmp", predicate), &[left, right]) => {
-                LLVMBuildICmp(builder, find(&INT_PREDICATES, predicate), left, right, UNNAMED)
+        match (opcode, operands) {
+            (PlainOpcode::ICmp(condition), &[left, right]) => {
+                LLVMBuildICmp(builder, keywords::int_predicate(condition), left, right, UNNAMED)
             }
-            (("fcmp", predicate), &[left, right]) => {
-                LLVMBuildFCmp(builder, find(&FLOAT_PREDICATES, predicate), left, right, UNNAMED)
+            (PlainOpcode::FCmp(condition), &[left, right]) => {
+                LLVMBuildFCmp(builder, keywords::float_predicate(condition), left, right, UNNAMED)
             }
-            (("fneg", _), &[value]) => LLVMBuildFNeg(builder, value, UNNAMED),
-            (("freeze", _), &[value]) => LLVMBuildFreeze(builder, value, UNNAMED),
-            (("select", _), &[condition, then, otherwise]) => {
+            (PlainOpcode::FNeg, &[value]) => LLVMBuildFNeg(builder, value, UNNAMED),
+            (PlainOpcode::Freeze, &[value]) => LLVMBuildFreeze(builder, value, UNNAMED),
+            (PlainOpcode::Select, &[condition, then, otherwise]) => {
                 LLVMBuildSelect(builder, condition, then, otherwise, UNNAMED)
             }
-            (("extractelement", _), &[vector, lane]) => LLVMBuildExtractElement(builder, vector, lane, UNNAMED),
-            (("insertelement", _), &[vector, value, lane]) => {
+            (PlainOpcode::ExtractElement, &[vector, lane]) => LLVMBuildExtractElement(builder, vector, lane, UNNAMED),
+            (PlainOpcode::InsertElement, &[vector, value, lane]) => {
                 LLVMBuildInsertElement(builder, vector, value, lane, UNNAMED)
             }
-            (("shufflevector", _), &[left, right, mask]) => LLVMBuildShuffleVector(builder, left, right, mask, UNNAMED),
-            (_, &[value]) => LLVMBuildCast(builder, find(&OPCODES, name), value, ty, UNNAMED),
-            (_, &[left, right]) => LLVMBuildBinOp(builder, find(&OPCODES, name), left, right, UNNAMED),
-            _ => panic!("{name} has the wrong number of operands"),
+            (PlainOpcode::ShuffleVector, &[left, right, mask]) => {
+                LLVMBuildShuffleVector(builder, left, right, mask, UNNAMED)
+            }
+            (_, &[value]) => LLVMBuildCast(builder, keywords::opcode(opcode), value, ty, UNNAMED),
+            (_, &[left, right]) => LLVMBuildBinOp(builder, keywords::opcode(opcode), left, right, UNNAMED),
+            _ => panic!("{opcode:?} has no builder"),
         }
     }
 }

@@ -6,25 +6,28 @@
 
 mod debug;
 mod instructions;
+mod keywords;
 mod values;
 
 use std::ffi::CString;
 use std::ptr::null_mut;
 
 use inkwell::context::Context;
+use inkwell::llvm_sys::LLVMAttributeFunctionIndex;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::module::Module;
 use inkwell::targets::TargetTriple;
 
-use crate::Program;
-use crate::ir::{self, Definition, FunctionId, Operation};
-use crate::types::Type;
+use crate::feature::OutputSwitch;
+use crate::ir::{Definition, FunctionId, IrFunction, IrInstruction, IrModule, Operation};
+use crate::options::Options;
+use crate::types::IrType;
 
 /// Every raw pointer here belongs to the one context, which outlives the lowering, and `build` makes only well-typed
 /// instructions. Those two facts are what the `unsafe` blocks of this module rely on.
 struct Lowering<'a> {
-    ir: &'a ir::Module,
+    ir: &'a IrModule,
     context: LLVMContextRef,
     module: LLVMModuleRef,
     builder: LLVMBuilderRef,
@@ -33,7 +36,7 @@ struct Lowering<'a> {
     blocks: Vec<LLVMBasicBlockRef>,
     functions: Vec<LLVMValueRef>,
     /// The identified structs, if the options ask for those.
-    structs: Option<Vec<(Type, LLVMTypeRef)>>,
+    structs: Option<Vec<(IrType, LLVMTypeRef)>>,
     names_values: bool,
 }
 
@@ -41,10 +44,11 @@ fn c_string(text: &str) -> CString {
     CString::new(text).expect("names have no zero byte")
 }
 
-pub(crate) fn module<'ctx>(program: &Program, context: &'ctx Context) -> Module<'ctx> {
-    let (ir, module, builder) = (&program.module, context.create_module("kernelsmith"), context.create_builder());
-    module.set_triple(&TargetTriple::create(&program.triple().to_string()));
-    unsafe { LLVMSetDataLayout(module.as_mut_ptr(), c_string(&program.triple().data_layout()).as_ptr()) };
+pub(crate) fn module<'ctx>(ir: &IrModule, options: &Options, context: &'ctx Context) -> Module<'ctx> {
+    let (module, builder) = (context.create_module("kernelsmith"), context.create_builder());
+    module.set_triple(&TargetTriple::create(&options.triple.to_string()));
+    // SAFETY: The module is live, and LLVM copies the string before the statement ends.
+    unsafe { LLVMSetDataLayout(module.as_mut_ptr(), c_string(&options.triple.data_layout()).as_ptr()) };
     let mut lowering = Lowering {
         ir,
         context: context.raw(),
@@ -53,26 +57,32 @@ pub(crate) fn module<'ctx>(program: &Program, context: &'ctx Context) -> Module<
         values: vec![null_mut(); ir.values.len()],
         blocks: vec![null_mut(); ir.blocks.len()],
         functions: Vec::new(),
-        structs: program.options.has("named-structs").then(Vec::new),
-        names_values: program.options.has("value-names"),
+        structs: options.has(OutputSwitch::NamedStructs).then(Vec::new),
+        names_values: options.has(OutputSwitch::ValueNames),
     };
     lowering.functions = ir.functions.iter().map(|function| lowering.declare(function)).collect();
-    (0..ir.functions.len() as u32).for_each(|function| lowering.define(FunctionId(function)));
-    ir.roots.iter().for_each(|&root| _ = lowering.value(root));
+    for function in 0..ir.functions.len() as u32 {
+        lowering.define(FunctionId(function));
+    }
+    for &root in &ir.roots {
+        lowering.value(root);
+    }
     for (name, metadata) in &ir.metadata {
         let operand = lowering.metadata_value(metadata);
+        // SAFETY: The module is live, and `build` gives named metadata only nodes as operands.
         unsafe { LLVMAddNamedMetadataOperand(lowering.module, c_string(name).as_ptr(), operand) };
     }
-    if program.options.has("debug-info") {
+    if options.has(OutputSwitch::DebugInfo) {
         lowering.describe();
     }
     module
 }
 
 impl Lowering<'_> {
-    fn function_type(&mut self, function: &ir::Function) -> LLVMTypeRef {
+    fn function_type(&mut self, function: &IrFunction) -> LLVMTypeRef {
         let ir = self.ir;
         let mut parameters: Vec<_> = function.parameters.iter().map(|&parameter| self.ty(&ir[parameter].ty)).collect();
+        // SAFETY: The types belong to the context, and the count is that of the vector.
         unsafe {
             LLVMFunctionType(
                 self.ty(&function.result),
@@ -84,7 +94,7 @@ impl Lowering<'_> {
     }
 
     /// The attributes of the function's parameters, with LLVM's index for each.
-    fn parameter_attributes(&mut self, function: &ir::Function) -> Vec<(u32, LLVMAttributeRef)> {
+    fn parameter_attributes(&mut self, function: &IrFunction) -> Vec<(u32, LLVMAttributeRef)> {
         let mut all = Vec::new();
         for (&parameter, index) in function.parameters.iter().zip(1..) {
             if let Definition::Parameter { attributes, .. } = &self.ir[parameter].definition {
@@ -94,16 +104,18 @@ impl Lowering<'_> {
         all
     }
 
-    fn declare(&mut self, function: &ir::Function) -> LLVMValueRef {
+    fn declare(&mut self, function: &IrFunction) -> LLVMValueRef {
         if function.is_only_a_type {
             return null_mut();
         }
+        // SAFETY: The function is new in the live module, and its type has one parameter for each index that is used
+        // here.
         unsafe {
             let raw = LLVMAddFunction(self.module, c_string(&function.name).as_ptr(), self.function_type(function));
             LLVMSetFunctionCallConv(raw, function.convention as u32);
             values::set_linkage(raw, function.linkage);
             for attribute in &function.attributes {
-                LLVMAddAttributeAtIndex(raw, u32::MAX, self.attribute(attribute));
+                LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex, self.attribute(attribute));
             }
             for (index, attribute) in self.parameter_attributes(function) {
                 LLVMAddAttributeAtIndex(raw, index, attribute);
@@ -124,11 +136,13 @@ impl Lowering<'_> {
         self.attach(raw, &ir[id].metadata);
         let [prologue, blocks @ ..] = &ir[id].blocks[..] else { return };
         for &block in blocks {
+            // SAFETY: `raw` is a function, since one that is only a type has no blocks and returned above.
             self.blocks[block.0 as usize] =
                 unsafe { LLVMAppendBasicBlockInContext(self.context, raw, c_string(ir[block].name).as_ptr()) };
         }
         self.blocks[prologue.0 as usize] = self.blocks[blocks[0].0 as usize];
         for &block in &ir[id].blocks {
+            // SAFETY: Each of the function's blocks was made just above.
             unsafe { LLVMPositionBuilderAtEnd(self.builder, self.blocks[block.0 as usize]) };
             for &value in ir[block].body.iter().chain(&ir[block].terminator) {
                 self.values[value.0 as usize] = self.instruction(value);
@@ -136,10 +150,12 @@ impl Lowering<'_> {
         }
         // A phi may name values that come after it.
         for &value in blocks.iter().flat_map(|&block| &ir[block].body) {
-            if let Definition::Instruction(ir::Instruction { operation: Operation::Phi(from), operands, .. }) =
+            if let Definition::Instruction(IrInstruction { operation: Operation::Phi(from), operands, .. }) =
                 &ir[value].definition
             {
                 let mut from: Vec<_> = from.iter().map(|block| self.blocks[block.0 as usize]).collect();
+                // SAFETY: The value is a phi, which the builder never folds, and `build` gives it as many operands as
+                // blocks.
                 unsafe {
                     LLVMAddIncoming(
                         self.value(value),

@@ -1,7 +1,7 @@
 //! Itanium name mangling, as clang does it for OpenCL C.
 
-use super::signature::Typed;
-use crate::types::{Float, Sign, Space, Type};
+use super::names::OpenClType;
+use crate::types::{AddrSpace, Float, IrType, Sign};
 
 /// The type of a parameter in C.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,26 +12,26 @@ pub(crate) enum CType {
     Vector(u8, Box<CType>),
     Atomic(Box<CType>),
     /// A pointee, with its address space and whether it is volatile and const.
-    Qualified(Space, bool, bool, Box<CType>),
+    Qualified(AddrSpace, bool, bool, Box<CType>),
     Pointer(Box<CType>),
 }
 
 impl CType {
-    pub fn of(typed: &Typed) -> Self {
+    pub fn of(typed: &OpenClType) -> Self {
         if let Some(name) = typed.c_name {
             return Self::Named(name);
         }
         let signed = typed.sign == Sign::Signed;
         let (code, name) = match *typed.ty.element() {
-            Type::Int(1) => ("b", "bool"),
-            Type::Int(8) => [("h", "uchar"), ("c", "char")][usize::from(signed)],
-            Type::Int(16) => [("t", "ushort"), ("s", "short")][usize::from(signed)],
-            Type::Int(32) => [("j", "uint"), ("i", "int")][usize::from(signed)],
-            Type::Int(_) => [("m", "ulong"), ("l", "long")][usize::from(signed)],
-            Type::Float(Float::Half) => ("Dh", "half"),
-            Type::Float(Float::Brain) => ("DF16b", "__bf16"),
-            Type::Float(Float::Single) => ("f", "float"),
-            Type::Float(Float::Double) => ("d", "double"),
+            IrType::Int(1) => ("b", "bool"),
+            IrType::Int(8) => [("h", "uchar"), ("c", "char")][usize::from(signed)],
+            IrType::Int(16) => [("t", "ushort"), ("s", "short")][usize::from(signed)],
+            IrType::Int(32) => [("j", "uint"), ("i", "int")][usize::from(signed)],
+            IrType::Int(_) => [("m", "ulong"), ("l", "long")][usize::from(signed)],
+            IrType::Float(Float::Half) => ("Dh", "half"),
+            IrType::Float(Float::Bfloat) => ("DF16b", "__bf16"),
+            IrType::Float(Float::Single) => ("f", "float"),
+            IrType::Float(Float::Double) => ("d", "double"),
             _ => ("v", "void"),
         };
         let scalar = Self::Builtin(code, name);
@@ -64,7 +64,7 @@ impl CType {
             Self::Atomic(inner) => ("U7_Atomic".into(), Some(inner)),
             Self::Pointer(inner) => ("P".into(), Some(inner)),
             Self::Qualified(space, volatile, constant, inner) => {
-                let space = if *space == Space::Private { String::new() } else { format!("U3AS{}", *space as u8) };
+                let space = if *space == AddrSpace::Private { String::new() } else { format!("U3AS{}", *space as u8) };
                 (space + if *volatile { "V" } else { "" } + if *constant { "K" } else { "" }, Some(inner))
             }
         };

@@ -1,166 +1,158 @@
 //! The operation tables. An operation is a row of text in `tables/`; `docs/operations.md` gives the notation.
 
-pub(crate) mod mangle;
+mod action;
+mod attributes;
+mod load;
+mod mangle;
 mod names;
-pub(crate) mod signature;
+mod parameter;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod type_expr;
 
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use strum::{EnumIter, IntoStaticStr};
 
-use self::names::NAMES;
-use self::signature::Signature;
-use crate::types::TypeSet;
-use crate::{Feature, UnknownName, serde_by_name};
+pub(crate) use self::action::{BuildRule, RewriteRule, RowAction, RowInstruction};
+use self::attributes::RowProperties;
+pub(crate) use self::attributes::{ModuleList, RowAttribute};
+use self::load::Catalogue;
+pub(crate) use self::mangle::{CType, mangle};
+pub(crate) use self::names::OpenClType;
+pub(crate) use self::parameter::{
+    ArgumentSource, FixedOperand, NewObject, ObjectQualifier, OperandGuard, RowLiteral, RowParameter,
+};
+use self::signature::RowSignature;
+pub(crate) use self::type_expr::TypeArguments;
+use crate::feature::Feature;
+use crate::table::{self, TableLine};
+use crate::types::{AddrSpace, TypeSet};
+use crate::{UnknownName, serde_by_name};
 
-/// Stored inputs name a table by its position: only ever append.
-const TABLES: [&str; 6] = [
-    include_str!("../../tables/instructions.txt"),
-    include_str!("../../tables/intrinsics.txt"),
-    include_str!("../../tables/opencl.txt"),
-    include_str!("../../tables/vulkan.txt"),
-    include_str!("../../tables/extensions.txt"),
-    include_str!("../../tables/metadata.txt"),
-];
-
-/// The lines of a table that are neither blank nor comments.
-pub(crate) fn table_lines(table: &'static str) -> impl Iterator<Item = &'static str> {
-    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
+static CATALOGUE: LazyLock<Catalogue> =
+    LazyLock::new(|| Catalogue::load(table::TYPES, &table::OPERATIONS).unwrap_or_else(|error| panic!("{error}")));
 
 /// A run of rows that make up one feature.
-pub(crate) struct Section {
-    pub name: &'static str,
-    pub about: &'static str,
-    /// How often a seed turns the feature on.
-    pub odds: f64,
+pub(crate) struct TableSection {
+    /// Its position among the sections of all tables.
+    position: usize,
+    /// Whether seeds draw from it even if they did not turn it on.
+    pub is_always_on: bool,
     ops: Range<u16>,
 }
 
-impl Section {
+impl TableSection {
+    pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
+        CATALOGUE.tables.iter().flatten()
+    }
+
+    pub fn feature(&self) -> Feature {
+        Feature::of_section(self.position)
+    }
+
     pub fn ops(&self) -> impl Iterator<Item = OpId> + use<> {
         self.ops.clone().map(OpId)
     }
 }
 
-pub(crate) struct Op {
+/// One row, with its braces expanded and its words checked.
+pub(crate) struct OpRow {
     pub name: &'static str,
-    /// The name up to its first slash: the instruction, the function, or the rule that builds the step.
+    /// The name up to its first slash. The rest is a label, which only tells rows of one stem apart.
     pub stem: &'static str,
-    /// The rest of the name, then the attributes of the row and of its section.
-    words: Vec<&'static str>,
-    /// The [`sketch`] of each word, which answers most questions without reading any.
-    sketches: u128,
-    /// The part of the name after its first slash, up to the next.
-    pub variant: &'static str,
+    pub action: RowAction,
+    pub properties: RowProperties,
+    /// The memory that it works on: its `space=`, or else that of its first parameter such as `T*global`.
+    pub space: Option<AddrSpace>,
     pub types: [TypeSet; 2],
-    pub signature: Signature,
-    section: &'static str,
-    /// Positions of the table, the section in it and the row in that.
+    pub signature: RowSignature,
+    /// The position of its section among those of all tables.
+    section: usize,
+    /// The positions of the table, of the section in it and of the row in that.
     pub code: [u8; 3],
 }
 
-impl Op {
-    #[inline]
-    pub fn has(&self, word: &str) -> bool {
-        self.sketches & sketch(word) != 0 && self.words.contains(&word)
+impl OpRow {
+    pub fn has(&self, attribute: RowAttribute) -> bool {
+        self.properties.has(attribute)
     }
 
-    /// The values of the attributes written `key=value`.
-    #[inline]
-    pub fn values(&self, key: &'static str) -> impl Iterator<Item = &'static str> {
-        let words = if self.sketches & sketch(key) == 0 { &[][..] } else { &self.words };
-        words.iter().filter_map(move |word| word.strip_prefix(key)?.strip_prefix('='))
+    /// The rule that builds it, unless its signature does.
+    pub fn rule(&self) -> Option<BuildRule> {
+        if let RowAction::Rule(rule) = self.action { Some(rule) } else { None }
+    }
+
+    pub fn is(&self, rule: BuildRule) -> bool {
+        self.action == RowAction::Rule(rule)
+    }
+
+    pub fn is_rewrite(&self) -> bool {
+        matches!(self.action, RowAction::Rewrite(_))
+    }
+
+    /// Whether either row says that it `excludes=` the other.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.properties.excludes.contains(&other.name) || other.properties.excludes.contains(&self.name)
+    }
+
+    pub fn section(&self) -> &'static TableSection {
+        &CATALOGUE.tables[usize::from(self.code[0])][usize::from(self.code[1])]
     }
 
     pub fn runs_on(&self, vulkan: bool) -> bool {
         match vulkan {
-            true => (self.has("both") || self.has("vulkan")) && !self.has("kernel"),
-            false => !self.has("vulkan"),
+            true => (self.has(RowAttribute::Both) || self.has(RowAttribute::Vulkan)) && !self.has(RowAttribute::Kernel),
+            false => !self.has(RowAttribute::Vulkan),
         }
     }
 }
 
-/// One bit for a word or a key. For a literal, the compiler works it out.
-#[inline]
-fn sketch(word: &str) -> u128 {
-    let [first, last] = [word.bytes().next(), word.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
-    1 << ((first * 31 + last * 7 + word.len()) % 128)
+/// A place where one row names another.
+struct RowReference {
+    line: TableLine,
+    row: &'static str,
+    target: &'static str,
 }
 
-#[derive(Default)]
-struct Catalogue {
-    ops: Vec<Op>,
-    tables: Vec<Vec<Section>>,
-    by_name: FxHashMap<&'static str, OpId>,
+/// The rows that the code asks for by name. The tables do not load without them.
+#[derive(Clone, Copy, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum KnownRow {
+    If,
+    Else,
+    Case,
+    End,
+    #[strum(to_string = "case/fallthrough")]
+    FallthroughCase,
+    #[strum(to_string = "icmp.slt")]
+    SignedLess,
+    #[strum(to_string = "icmp.ugt")]
+    UnsignedGreater,
+    #[strum(to_string = "icmp.sge")]
+    SignedGreaterOrEqual,
+    #[strum(to_string = "icmp.ne")]
+    NotEqual,
+    #[strum(to_string = "icmp.eq")]
+    Equal,
+    #[strum(to_string = "cl.get_default_queue")]
+    DefaultQueue,
+    #[strum(to_string = "cl.create_user_event")]
+    UserEvent,
+    #[strum(to_string = "cl.barrier")]
+    KernelBarrier,
+    #[strum(to_string = "llvm.spv.group.memory.barrier.with.group.sync")]
+    ShaderBarrier,
 }
 
-static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
-    let mut catalogue = Catalogue::default();
-    TABLES.into_iter().for_each(|table| catalogue.read_table(table));
-    catalogue
-});
-
-impl Catalogue {
-    fn read_table(&mut self, table: &'static str) {
-        let mut sections: Vec<Section> = Vec::new();
-        let mut shared = Vec::new();
-        for line in table_lines(table) {
-            if let Some((header, about)) = line.strip_prefix('[').and_then(|line| line.split_once("] ")) {
-                shared = header.split(' ').collect();
-                let name = shared.remove(0);
-                let odds = [("core", 0.45), ("rare", 0.012), ("structure", 0.0), ("often", 0.2)];
-                let odds = odds.iter().find(|(word, _)| shared.contains(word)).map_or(0.06, |row| row.1);
-                let next = self.ops.len() as u16;
-                sections.push(Section { name, about, odds, ops: next..next });
-                continue;
-            }
-            let section_code = sections.len() as u8 - 1;
-            let section = sections.last_mut().expect("a row follows a section header");
-            let columns: Vec<&str> = line.split_whitespace().collect();
-            for (name, choice) in expand(columns[0]) {
-                let name: &'static str = name.leak();
-                let [types, signature] = [1, 2].map(|column| &*columns[column].replace('$', choice).leak());
-                let (first, second) = types.split_once('/').unwrap_or((types, "-"));
-                let mut parts = name.split('/');
-                let row = u8::try_from(section.ops.len()).ok().filter(|&row| row < u8::MAX);
-                let stem = parts.next().expect("split gives a part");
-                let variant = parts.clone().next().unwrap_or("");
-                let words: Vec<&str> = parts.chain(columns[3..].iter().chain(&shared).copied()).collect();
-                let keys = words.iter().filter_map(|word| Some(word.split_once('=')?.0));
-                self.ops.push(Op {
-                    name,
-                    stem,
-                    variant,
-                    sketches: words.iter().copied().chain(keys).fold(0, |bits, word| bits | sketch(word)),
-                    words,
-                    types: [first, second].map(|set| TypeSet::parse(set, &NAMES.sets)),
-                    signature: Signature::parse(signature),
-                    section: section.name,
-                    code: [self.tables.len() as u8, section_code, row.expect("at most 255 rows in a section")],
-                });
-                assert!(self.by_name.insert(name, OpId(section.ops.end)).is_none(), "two rows are named {name}");
-                section.ops.end += 1;
-            }
-        }
-        self.tables.push(sections);
+impl KnownRow {
+    pub fn id(self) -> OpId {
+        OpId::named(self.into())
     }
-}
-
-/// Expands braces as a shell does. Each name comes with its choice in the first pair of braces.
-fn expand(pattern: &str) -> Vec<(String, &str)> {
-    let Some((head, rest)) = pattern.split_once('{') else { return vec![(pattern.into(), "")] };
-    let (choices, tail) = rest.split_once('}').expect("a closing brace");
-    let tails = expand(tail);
-    let with = |choice| tails.iter().map(move |(tail, _)| (format!("{head}{choice}{tail}"), choice));
-    choices.split(',').flat_map(with).collect()
-}
-
-pub(crate) fn sections() -> impl Iterator<Item = &'static Section> + Clone {
-    CATALOGUE.tables.iter().flatten()
 }
 
 /// An operation: one row of the tables.
@@ -173,30 +165,31 @@ impl OpId {
         (0..CATALOGUE.ops.len() as u16).map(Self)
     }
 
-    /// Its name: the instruction or function, then after slashes what sets this row apart from its twins.
+    /// Its name: the instruction or function, then after slashes a label that sets it apart from rows like it.
     pub fn name(self) -> &'static str {
         self.op().name
     }
 
     /// The feature that it belongs to.
     pub fn feature(self) -> Feature {
-        Feature::named(self.op().section)
+        Feature::of_section(self.op().section)
     }
 
     /// Whether it is never a step of its own, and only completes another, as a wait does a copy.
     pub fn is_follower(self) -> bool {
-        self.op().has("follower")
+        self.op().has(RowAttribute::Follower)
     }
 
     /// Whether it only continues or ends a region that another step opened, as `else` and `end` do.
     pub fn is_structure(self) -> bool {
-        self.op().has("structure")
+        self.op().has(RowAttribute::Structure)
     }
 
-    pub(crate) fn op(self) -> &'static Op {
+    pub(crate) fn op(self) -> &'static OpRow {
         &CATALOGUE.ops[usize::from(self.0)]
     }
 
+    /// The row of a name that was checked when the tables loaded.
     pub(crate) fn named(name: &str) -> Self {
         CATALOGUE.by_name[name]
     }

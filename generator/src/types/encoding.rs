@@ -2,12 +2,13 @@
 
 use arbitrary::Unstructured;
 
-use super::{Element, F32, I32, Space, Type};
-use crate::input::byte;
+use super::{AddrSpace, Element, F32, I32, IrType};
+use crate::record::byte;
 
 pub(super) const LANES: [u8; 6] = [2, 4, 3, 8, 16, 1];
 pub(super) const LENGTHS: [u32; 6] = [2, 1, 3, 4, 5, 8];
-const SPACES: [Space; 5] = [Space::Global, Space::Private, Space::Local, Space::Generic, Space::Constant];
+const SPACES: [AddrSpace; 5] =
+    [AddrSpace::Global, AddrSpace::Private, AddrSpace::Local, AddrSpace::Generic, AddrSpace::Constant];
 const FIELD_COUNTS: [u32; 5] = [1, 2, 3, 4, 0];
 const NUMBERS: [Element; 9] = [
     Element::Int32,
@@ -29,8 +30,13 @@ const STRUCT: u8 = 12;
 const PACKED: u8 = 13;
 const POINTER: u8 = 14;
 
+// The widths that the tag `INT` spells. `i1` has a tag of its own, and constants are held in 128 bits.
+const MIN_INT_BITS: u8 = 2;
+const MAX_INT_BITS: u8 = 128;
+
+/// How deep types nest, which bounds the length of their encoding.
 pub(super) const MAX_DEPTH: u32 = 3;
-/// Keeps one step from turning into hundreds of instructions.
+/// The most values in one type. It keeps one step from turning into hundreds of instructions.
 pub(super) const MAX_WEIGHT: u32 = 16;
 
 fn read<T: Copy>(bytes: &mut Unstructured, list: &[T]) -> T {
@@ -41,7 +47,7 @@ fn code<T: PartialEq>(list: &[T], item: &T) -> Option<u8> {
     list.iter().position(|other| other == item).map(|index| index as u8)
 }
 
-impl Type {
+impl IrType {
     pub(crate) fn decode(bytes: &mut Unstructured) -> Self {
         Self::decode_within(bytes, MAX_DEPTH)
     }
@@ -74,7 +80,7 @@ impl Type {
     fn number(tag: u8, bytes: &mut Unstructured) -> Self {
         match NUMBERS.get(usize::from(tag)) {
             Some(element) => element.example(),
-            None => Self::Int(2 + byte(bytes) % 127),
+            None => Self::Int(MIN_INT_BITS + byte(bytes) % (MAX_INT_BITS - MIN_INT_BITS + 1)),
         }
     }
 
@@ -85,7 +91,8 @@ impl Type {
             Self::Struct { packed, .. } => (STRUCT + u8::from(*packed), code(&FIELD_COUNTS, &self.member_count())),
             Self::Pointer(space, _) => (POINTER, code(&SPACES, space)),
             Self::Void => (0, None),
-            _ => code(&NUMBERS, &Element::of(self)).map_or_else(|| (INT, Some(self.bits() - 2)), |tag| (tag, None)),
+            _ => code(&NUMBERS, &Element::of(self))
+                .map_or_else(|| (INT, Some(self.bits() - MIN_INT_BITS)), |tag| (tag, None)),
         };
         bytes.push(tag);
         bytes.extend(detail);
@@ -101,7 +108,7 @@ impl Type {
             Self::Int(_) => types.extend([Self::Int(64), Self::Int(8), Self::Int(24)]),
             Self::Vector(..) => types.extend([2, 4, 8].map(|lanes| self.with_lanes(Some(lanes)))),
             Self::Array(_, element) => types.push(element.array(2)),
-            Self::Pointer(_, pointee) => types.push(pointee.pointer(Space::Global)),
+            Self::Pointer(_, pointee) => types.push(pointee.pointer(AddrSpace::Global)),
             Self::Struct { packed, fields } => {
                 types.push(Self::structure(fields.iter().cloned()));
                 for gone in (0..fields.len()).filter(|_| fields.len() > 1) {

@@ -6,13 +6,17 @@ mod set;
 
 use std::sync::Arc;
 
+use strum::{EnumIter, EnumString, IntoStaticStr};
+
 pub use class::{Element, Form, TypeClass};
+#[cfg(test)]
+pub(crate) use set::words as type_set_words;
 pub(crate) use set::{Sign, TypeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Float {
     Half,
-    Brain,
+    Bfloat,
     Single,
     Double,
 }
@@ -22,7 +26,7 @@ impl Float {
     pub fn fields(self) -> (u8, u8) {
         match self {
             Self::Half => (5, 10),
-            Self::Brain => (8, 7),
+            Self::Bfloat => (8, 7),
             Self::Single => (8, 23),
             Self::Double => (11, 52),
         }
@@ -30,8 +34,9 @@ impl Float {
 }
 
 /// An address space, with LLVM's number for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Space {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum AddrSpace {
     Private = 0,
     Global = 1,
     Constant = 2,
@@ -39,6 +44,8 @@ pub(crate) enum Space {
     Generic = 4,
     Device = 5,
     Host = 6,
+    /// Only builtin variables live here, so no row names it.
+    #[strum(disabled)]
     Input = 7,
     Static = 10,
     Storage = 11,
@@ -46,61 +53,80 @@ pub(crate) enum Space {
     Push = 13,
 }
 
-impl Space {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "private" => Self::Private,
-            "global" => Self::Global,
-            "constant" => Self::Constant,
-            "local" => Self::Local,
-            "generic" => Self::Generic,
-            "device" => Self::Device,
-            "host" => Self::Host,
-            "static" => Self::Static,
-            "storage" => Self::Storage,
-            "uniform" => Self::Uniform,
-            "push" => Self::Push,
-            _ => return None,
-        })
-    }
+/// The name of a target extension type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
+pub(crate) enum OpaqueName {
+    #[strum(to_string = "spirv.Image")]
+    Image,
+    #[strum(to_string = "spirv.SignedImage")]
+    SignedImage,
+    #[strum(to_string = "spirv.Sampler")]
+    Sampler,
+    #[strum(to_string = "spirv.SampledImage")]
+    SampledImage,
+    #[strum(to_string = "spirv.Event")]
+    Event,
+    #[strum(to_string = "spirv.DeviceEvent")]
+    DeviceEvent,
+    #[strum(to_string = "spirv.Queue")]
+    Queue,
+    #[strum(to_string = "spirv.Pipe")]
+    Pipe,
+    #[strum(to_string = "spirv.ReserveId")]
+    ReserveId,
+    #[strum(to_string = "spirv.CooperativeMatrixKHR")]
+    CooperativeMatrixKHR,
+    #[strum(to_string = "spirv.VulkanBuffer")]
+    VulkanBuffer,
+}
+
+/// Where a new value of a target extension type comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum OpaqueOrigin {
+    Argument,
+    Null,
+    Binding,
+    /// The result of the row with this name.
+    #[strum(disabled)]
+    Row(&'static str),
 }
 
 /// A target extension type.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Opaque {
-    pub name: &'static str,
-    pub types: Vec<Type>,
+    pub name: OpaqueName,
+    pub types: Vec<IrType>,
     pub integers: Vec<u32>,
-    /// Where a value comes from: `argument`, `null`, `binding`, or an operation's name.
-    pub source: &'static str,
+    pub origin: OpaqueOrigin,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Type {
+pub(crate) enum IrType {
     #[default]
     Void,
     Int(u8),
     Float(Float),
-    Vector(u8, Arc<Type>),
-    Array(u32, Arc<Type>),
+    Vector(u8, Arc<IrType>),
+    Array(u32, Arc<IrType>),
     Struct {
         packed: bool,
-        fields: Arc<[Type]>,
+        fields: Arc<[IrType]>,
     },
     /// LLVM's pointers are opaque. Ours know what they point to, which is what keeps accesses in bounds.
-    Pointer(Space, Arc<Type>),
+    Pointer(AddrSpace, Arc<IrType>),
     Opaque(Arc<Opaque>),
     Token,
 }
 
-pub(crate) const BOOL: Type = Type::Int(1);
-pub(crate) const I8: Type = Type::Int(8);
-pub(crate) const I32: Type = Type::Int(32);
-pub(crate) const I64: Type = Type::Int(64);
-pub(crate) const F32: Type = Type::Float(Float::Single);
+pub(crate) const BOOL: IrType = IrType::Int(1);
+pub(crate) const I8: IrType = IrType::Int(8);
+pub(crate) const I32: IrType = IrType::Int(32);
+pub(crate) const I64: IrType = IrType::Int(64);
+pub(crate) const F32: IrType = IrType::Float(Float::Single);
 
-impl Type {
-    pub fn pointer(&self, space: Space) -> Self {
+impl IrType {
+    pub fn pointer(&self, space: AddrSpace) -> Self {
         Self::Pointer(space, Arc::new(self.clone()))
     }
 
@@ -152,7 +178,7 @@ impl Type {
     }
 
     /// The address space and the pointee of a pointer.
-    pub fn target(&self) -> (Space, &Self) {
+    pub fn space_and_pointee(&self) -> (AddrSpace, &Self) {
         let Self::Pointer(space, pointee) = self else { panic!("{self:?} is not a pointer") };
         (*space, pointee)
     }
@@ -214,7 +240,7 @@ impl Type {
 
     /// Whether a value may lead to an alloca, and so must not outlive its function.
     pub fn may_point_to_stack(&self) -> bool {
-        self.contains(&|part| matches!(part, Self::Pointer(Space::Private | Space::Generic, _)))
+        self.contains(&|part| matches!(part, Self::Pointer(AddrSpace::Private | AddrSpace::Generic, _)))
     }
 
     /// The index paths to the members that are not aggregates.

@@ -4,16 +4,21 @@ use std::collections::{BTreeSet, HashMap};
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
+use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::class::ELEMENTS;
 use super::encoding::{LANES, LENGTHS, MAX_DEPTH, MAX_WEIGHT};
-use super::{Element, Form, Space, Type};
-use crate::Feature;
+use super::{AddrSpace, Element, Form, IrType};
+use crate::feature::Feature;
+use crate::table::{Parsed, TableWord};
+use crate::tuning;
 
 /// How OpenCL C, which has signed and unsigned types, sees an integer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
 pub(crate) enum Sign {
+    #[strum(to_string = "s")]
     Signed,
+    #[strum(to_string = "u")]
     Unsigned,
 }
 
@@ -30,45 +35,73 @@ pub(crate) struct TypeSet {
     pub sign: Option<Sign>,
 }
 
-const GROUPS: [(&str, &str); 3] =
-    [("int", "i8+i16+i32+i64"), ("float", "f16+f32+f64"), ("pointer", "global+private+local+generic+constant")];
+/// What may stand between the angle brackets of a set, beside a number of lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
+enum SetForm {
+    #[strum(to_string = "s")]
+    Scalar,
+    #[strum(to_string = "v")]
+    Vector,
+    #[strum(to_string = "a")]
+    Aggregate,
+}
+
+const SCALAR: u32 = 1;
+const SINGLE_LANE: u32 = 1 << 1;
 const VECTOR_LANES: u32 = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 8 | 1 << 16;
-const SHADER_LANES: u32 = 1 | 1 << 2 | 1 << 3 | 1 << 4;
+const SHADER_LANES: u32 = SCALAR | 1 << 2 | 1 << 3 | 1 << 4;
+
+/// Every word of the notation for sets.
+#[cfg(test)]
+pub(crate) fn words() -> Vec<&'static str> {
+    [ELEMENTS.map(|(_, name, _)| name).to_vec(), SetForm::words(), Sign::words()].concat()
+}
 
 impl TypeSet {
     /// Every type that a step can name.
-    pub const ALL: Self = Self { elements: !1, lanes: VECTOR_LANES | 3, aggregates: true, shader: false, sign: None };
+    pub const ALL: Self = Self {
+        elements: !(1 << Element::None as u32),
+        lanes: SCALAR | SINGLE_LANE | VECTOR_LANES,
+        aggregates: true,
+        shader: false,
+        sign: None,
+    };
 
     /// Reads the tables' notation, as in `u:int+odd<s,v>`.
-    pub fn parse(text: &str, named: &HashMap<&str, Self>) -> Self {
+    pub fn parse(text: &str, named: &HashMap<&str, Self>) -> Parsed<Self> {
         if let Some((sign, rest)) = text.split_once(':') {
-            let sign = Some(if sign == "s" { Sign::Signed } else { Sign::Unsigned });
-            return Self { sign, ..Self::parse(rest, named) };
+            return Ok(Self { sign: Some(Sign::read("sign", sign)?), ..Self::parse(rest, named)? });
         }
-        let (terms, forms) = text.split_once('<').unwrap_or((text, ""));
+        let (terms, forms) = text.split_once('<').map_or((text, None), |(terms, forms)| (terms, Some(forms)));
         let mut set = Self::default();
         for term in terms.split('+').filter(|&term| term != "-") {
-            let term = match (ELEMENTS.iter().find(|row| row.1 == term), GROUPS.iter().find(|row| row.0 == term)) {
-                (Some(row), _) => Self { elements: 1 << row.0 as u32, lanes: 1, ..Self::default() },
-                (_, Some(group)) => Self::parse(group.1, named),
-                _ => *named.get(term).unwrap_or_else(|| panic!("unknown type set {term}")),
+            let term = match ELEMENTS.iter().find(|(_, name, _)| *name == term) {
+                Some(&(element, ..)) => Self { elements: 1 << element as u32, lanes: SCALAR, ..Self::default() },
+                None => *named.get(term).ok_or_else(|| format!("unknown type set {term:?}"))?,
             };
             set.elements |= term.elements;
             set.lanes |= term.lanes;
             set.aggregates |= term.aggregates;
         }
-        if let Some(forms) = forms.strip_suffix('>') {
+        if let Some(forms) = forms {
             set.lanes = 0;
-            for form in forms.split(',') {
-                match form {
-                    "s" => set.lanes |= 1,
-                    "v" => set.lanes |= VECTOR_LANES,
-                    "a" => set.aggregates = true,
-                    lanes => set.lanes |= 1 << lanes.parse::<u32>().expect("a number of lanes"),
+            for form in forms.strip_suffix('>').ok_or("a type set lacks its `>`")?.split(',') {
+                match form.parse::<u8>() {
+                    Ok(lanes) if LANES.contains(&lanes) => set.lanes |= 1 << lanes,
+                    _ => match SetForm::read("form", form)? {
+                        SetForm::Scalar => set.lanes |= SCALAR,
+                        SetForm::Vector => set.lanes |= VECTOR_LANES,
+                        SetForm::Aggregate => set.aggregates = true,
+                    },
                 }
             }
         }
-        set
+        Ok(set)
+    }
+
+    /// Whether every member is a float or a vector of floats.
+    pub fn is_all_float(self) -> bool {
+        !self.is_absent() && !self.aggregates && self.elements().all(|element| element.example().is_float())
     }
 
     /// Whether the operation has no type here.
@@ -85,7 +118,7 @@ impl TypeSet {
     }
 
     fn elements(self) -> impl Iterator<Item = Element> {
-        ELEMENTS.iter().map(|row| row.0).filter(move |&element| self.elements & 1 << element as u32 != 0)
+        ELEMENTS.iter().map(|&(element, ..)| element).filter(move |&element| self.elements & 1 << element as u32 != 0)
     }
 
     fn lane_counts(self) -> impl Iterator<Item = Option<u8>> {
@@ -95,35 +128,39 @@ impl TypeSet {
 
     /// What the members of this set's aggregates may be.
     fn members(self) -> Self {
-        let lanes = if self.lanes == 0 { 1 | VECTOR_LANES } else { self.lanes | 1 };
+        let lanes = if self.lanes == 0 { SCALAR | VECTOR_LANES } else { self.lanes | SCALAR };
         Self { lanes: if self.shader { lanes & SHADER_LANES } else { lanes }, ..self }
     }
 
     /// The type itself if it is in the set, or else a member that resembles it.
-    pub fn repair(self, ty: &Type) -> Type {
+    pub fn repair(self, ty: &IrType) -> IrType {
         if self.is_absent() {
-            return Type::Void;
+            return IrType::Void;
         }
         match (ty.is_aggregate(), self.aggregates) {
             (true, true) if self.shader && (ty.is_packed() || ty.member_count() == 0) => {
                 let fields = if ty.parts().is_empty() { &[super::I32] } else { ty.parts() };
-                self.repair(&Type::structure(fields.iter().cloned()))
+                self.repair(&IrType::structure(fields.iter().cloned()))
             }
             (true, true) => ty.map_parts(|part| self.members().repair(part)),
             (true, false) => self.repair(ty.parts().first().unwrap_or(&super::I32)),
-            (false, _) if self.lanes == 0 => Type::structure([self.members().repair(ty.parts().first().unwrap_or(ty))]),
+            (false, _) if self.lanes == 0 => {
+                IrType::structure([self.members().repair(ty.parts().first().unwrap_or(ty))])
+            }
             (false, _) => self.repair_leaf(ty),
         }
     }
 
-    fn repair_leaf(self, ty: &Type) -> Type {
+    fn repair_leaf(self, ty: &IrType) -> IrType {
         let class = Element::of(ty);
         let element = match ty.element() {
             _ if self.elements & 1 << class as u32 == 0 => {
                 nth_wrapping(self.elements(), (class as usize).saturating_sub(1)).example()
             }
             // Constant memory has an initialiser, and only a constant's address is the same for every work-item.
-            Type::Pointer(Space::Constant, pointee) => pointee.with_constant_pointers().pointer(Space::Constant),
+            IrType::Pointer(AddrSpace::Constant, pointee) => {
+                pointee.with_constant_pointers().pointer(AddrSpace::Constant)
+            }
             element => element.clone(),
         };
         let lanes = ty.lanes().unwrap_or(0);
@@ -135,41 +172,40 @@ impl TypeSet {
     }
 
     /// A random member, made of enabled features as far as the set has any.
-    pub fn draw(self, rng: &mut impl Rng, enabled: &BTreeSet<Feature>) -> Type {
-        if self.is_absent() { Type::Void } else { self.draw_within(rng, enabled, MAX_DEPTH) }
+    pub fn draw(self, rng: &mut impl Rng, enabled: &BTreeSet<Feature>) -> IrType {
+        if self.is_absent() { IrType::Void } else { self.draw_within(rng, enabled, MAX_DEPTH) }
     }
 
-    fn draw_within(self, rng: &mut impl Rng, enabled: &BTreeSet<Feature>, depth: u32) -> Type {
+    fn draw_within(self, rng: &mut impl Rng, enabled: &BTreeSet<Feature>, depth: u32) -> IrType {
         let on = |feature: Option<Feature>| feature.is_none_or(|feature| enabled.contains(&feature));
         let mut aggregates: Vec<Form> =
             [Form::Array, Form::Struct, Form::PackedStruct].into_iter().filter(|form| on(form.feature())).collect();
         if self.lanes == 0 && aggregates.is_empty() {
             aggregates = vec![Form::Array, Form::Struct];
         }
-        let wants_aggregate = self.lanes == 0 || (self.aggregates && depth > 0 && rng.random_ratio(2, 5));
+        let wants_aggregate = self.lanes == 0 || (self.aggregates && depth > 0 && tuning::AGGREGATE_TYPE.draw(rng));
         if let Some(&form) = aggregates.choose(rng).filter(|_| wants_aggregate) {
             let members = Self { aggregates: on(Form::Nested.feature()), ..self.members() };
-            let empty = on(Form::ZeroSize.feature()) && rng.random_ratio(1, 4);
-            let count = if form == Form::Array { 1 } else { rng.random_range(1..=4) * usize::from(!empty) };
-            let fields: Vec<Type> = (0..count).map(|_| members.draw_within(rng, enabled, depth - 1)).collect();
+            let empty = on(Form::ZeroSize.feature()) && tuning::EMPTY_STRUCT.draw(rng);
+            let count =
+                if form == Form::Array { 1 } else { rng.random_range(tuning::STRUCT_FIELDS) * usize::from(!empty) };
+            let fields: Vec<IrType> = (0..count).map(|_| members.draw_within(rng, enabled, depth - 1)).collect();
             let ty = match form {
                 Form::Array => fields[0].array(*LENGTHS.choose(rng).expect("lengths")),
-                _ => Type::Struct { packed: form == Form::PackedStruct, fields: fields.into() },
+                _ => IrType::Struct { packed: form == Form::PackedStruct, fields: fields.into() },
             };
             return if ty.weight() > MAX_WEIGHT { ty.parts()[0].clone() } else { ty };
         }
         let usable = |element: &Element| on(element.feature()) && (depth > 0 || element.example().bits() > 0);
         let element = match prefer(rng, self.elements(), usable) {
-            Element::OddInt => {
-                Type::Int(*[2, 3, 4, 5, 7, 9, 12, 17, 24, 31, 33, 40, 48, 63].choose(rng).expect("widths"))
-            }
-            Element::WideInt => Type::Int(*[65, 96, 128, 128].choose(rng).expect("widths")),
+            Element::OddInt => IrType::Int(*tuning::ODD_WIDTHS.choose(rng).expect("widths")),
+            Element::WideInt => IrType::Int(*tuning::WIDE_WIDTHS.choose(rng).expect("widths")),
             element => element.example(),
         };
-        if let Type::Pointer(space, _) = element {
-            return Self::ALL.draw_within(rng, enabled, depth.min(2) - 1).pointer(space);
+        if let IrType::Pointer(space, _) = element {
+            return Self::ALL.draw_within(rng, enabled, (depth - 1).min(tuning::POINTEE_DEPTH)).pointer(space);
         }
-        let scalar = self.lanes & 1 != 0 && rng.random_ratio(2, 5);
+        let scalar = self.lanes & SCALAR != 0 && tuning::SCALAR_TYPE.draw(rng);
         let usable = |lanes: &Option<u8>| on(Form::outermost(&element.with_lanes(*lanes)).feature());
         element.with_lanes(if scalar { None } else { prefer(rng, self.lane_counts(), usable) })
     }
@@ -187,11 +223,11 @@ fn prefer<T: Copy>(rng: &mut impl Rng, items: impl Iterator<Item = T>, test: imp
     *preferred.choose(rng).unwrap_or(&items[0])
 }
 
-impl Type {
+impl IrType {
     /// This type with every pointer in it moved to the constant address space.
     pub(crate) fn with_constant_pointers(&self) -> Self {
         match self {
-            Self::Pointer(_, pointee) => pointee.with_constant_pointers().pointer(Space::Constant),
+            Self::Pointer(_, pointee) => pointee.with_constant_pointers().pointer(AddrSpace::Constant),
             _ => self.map_parts(Self::with_constant_pointers),
         }
     }

@@ -1,26 +1,11 @@
 //! The choices that a step's bytes make. Zero is always the simplest.
 
-use crate::Step;
-use crate::ir::Value;
+use crate::input::Step;
+use crate::ir::ValueId;
 
-/// What an operand byte asks for: each code starts a range.
-pub(crate) mod operand_codes {
-    /// A new kernel argument. The other codes fall back on this.
-    pub const ARGUMENT: u8 = 0;
-    /// A load from the input buffer.
-    pub const LOAD: u8 = 1;
-    /// A boundary constant.
-    pub const CONSTANT: u8 = 2;
-    /// The latest value of the type.
-    pub const RECENT: u8 = 128;
-    /// A value of the type, by the hash of the two steps' ids.
-    pub const ANY: u8 = 176;
-    /// The same, even if the step already uses the value.
-    pub const REPEAT: u8 = 248;
-}
-
+/// Reads a step's bytes as a stream of decisions. Nothing here is random: the same step decides the same way.
 #[derive(Clone, Default)]
-pub(super) struct Dice {
+pub(super) struct StepChoices {
     id: u64,
     operands: [u8; 4],
     choices: [u8; 4],
@@ -28,7 +13,7 @@ pub(super) struct Dice {
     choices_drawn: usize,
     keys_drawn: u64,
     /// The values that the step already uses.
-    pub picked: Vec<Value>,
+    pub picked: Vec<ValueId>,
 }
 
 /// A hash that no release of any library can change: the finaliser of SplitMix64.
@@ -39,7 +24,7 @@ pub(super) fn mix(first: u64, second: u64) -> u64 {
     x ^ x >> 31
 }
 
-impl Dice {
+impl StepChoices {
     pub fn new(step: &Step) -> Self {
         Self {
             id: u16::from_le_bytes(step.id).into(),
@@ -70,8 +55,13 @@ impl Dice {
         (number % bound as u64) as usize
     }
 
+    /// Whether a rare case applies, which is once in `times` and never for a zero byte.
+    pub fn one_in(&mut self, times: usize) -> bool {
+        self.below(times) == times - 1
+    }
+
     pub fn flip(&mut self) -> bool {
-        self.below(2) == 1
+        self.one_in(2)
     }
 
     pub fn choose<T: Clone>(&mut self, list: &[T]) -> T {
