@@ -2,6 +2,10 @@
 //!
 //! [`Reference::run`] executes a module before any pass has touched it, and
 //! [`Reference::compare_spirv`] holds the compiler's output to those results.
+//!
+//! The modules depend on each other one way. `oracle` uses the two front ends, `llvm` and `spirv`,
+//! and `machine`. The front ends use `library`. All of those build on `program`, that on
+//! `functions`, and that on `value`.
 
 mod functions;
 mod library;
@@ -12,6 +16,5 @@ mod program;
 mod spirv;
 mod value;
 
-use kernelsmith_model::{Argument, Binding, Contents, Data, Launch, Skip, SkipReason};
 pub use llvm::made_up_launches;
 pub use oracle::{Accuracy, Buffer, Reference, Run, Settings, run_spirv};

@@ -3,44 +3,45 @@
 //! The result's value is always the function of the operands' values, so a run is one execution
 //! that the specifications allow. Its open bits cover every other.
 
-use super::licence::{
-    ANY_LIBRARY, APPROXIMATE, CONTRACT, FLUSH, NO_INFINITIES, NO_NANS, NO_SIGNED_ZEROS, REASSOCIATE, RECIPROCAL,
-};
-use super::{Function, Modifiers, Operands, Precision, Spread};
-use crate::value::{Format, Kind, Lane, Scalar, low_bits};
+use super::{FastMath, LaneFunction, Modifiers, Operands, Precision, Propagation};
+use crate::value::{FloatClass, FloatFormat, Lane, LaneKind, Scalar, low_bits};
 
-/// Up to so many open bits, every possible value is tried.
+/// Up to so many open bits, every possible value is tried. That covers two NaNs, at sixteen evaluations.
 const MAX_TRIED_BITS: u32 = 4;
 
-/// Allows for the error of our own `libm`.
+/// Our own `libm` is inexact too, so a result may lie this much further from the value that it gives.
 const OWN_ULPS: u32 = 2;
 
 /// What a result depends on besides the function and its operands.
 #[derive(Clone, Copy)]
-pub struct Surroundings {
+pub struct EvaluationContext {
     /// The kind of a result that the function doesn't define.
-    pub invalid: Kind,
+    pub invalid: LaneKind,
     pub on_device: bool,
     pub pointer_width: u32,
 }
 
 /// One instruction's function, ready for each of its lanes.
 pub struct Evaluator {
-    function: Function,
+    function: LaneFunction,
     operands: Operands,
-    around: Surroundings,
+    context: EvaluationContext,
 }
 
 impl Evaluator {
     #[inline]
     pub fn new(
-        function: Function,
+        function: LaneFunction,
         modifiers: Modifiers,
         result: Scalar,
-        types: [Scalar; Function::MAX_OPERANDS],
-        around: Surroundings,
+        types: [Scalar; LaneFunction::MAX_OPERANDS],
+        context: EvaluationContext,
     ) -> Self {
-        Self { function, operands: Operands { bits: [0; Function::MAX_OPERANDS], types, result, modifiers }, around }
+        Self {
+            function,
+            operands: Operands { bits: [0; LaneFunction::MAX_OPERANDS], types, result, modifiers },
+            context,
+        }
     }
 
     #[inline]
@@ -52,18 +53,18 @@ impl Evaluator {
         }
         let result = self.plain(&self.operands);
         let result = if open == 0 { result } else { self.widen(result, lanes) };
-        if self.operands.modifiers.licence == 0 { result } else { self.with_licence(result, lanes) }
+        if self.operands.modifiers.fast_math.is_empty() { result } else { self.with_fast_math(result, lanes) }
     }
 
     #[inline]
     fn plain(&self, x: &Operands) -> Lane {
         let exact = |bits| Lane::exact(bits & x.result.mask());
-        let invalid = || Lane::void(x.result, self.around.invalid);
+        let invalid = || Lane::arbitrary(x.result, self.context.invalid);
         match self.function {
-            Function::Total(function, _) => exact(function(x)),
-            Function::Partial(function, _) => function(x).map_or_else(invalid, exact),
-            Function::Loose(function) => function(x).unwrap_or_else(invalid),
-            Function::Real(function, precision) => self.rounded(function(x), precision),
+            LaneFunction::Total(function, _) => exact(function(x)),
+            LaneFunction::Partial(function, _) => function(x).map_or_else(invalid, exact),
+            LaneFunction::Loose(function) => function(x).unwrap_or_else(invalid),
+            LaneFunction::Real(function, precision) => self.rounded(function(x), precision),
         }
     }
 
@@ -73,10 +74,12 @@ impl Evaluator {
         let lane = Lane::number(format, bits);
         match precision {
             Precision::Exact => lane,
-            Precision::Ieee(ulps) if ulps == 0 || !self.around.on_device => lane,
-            Precision::Native if self.around.on_device => Lane::wholly(self.operands.result, bits, Kind::Unspecified),
+            Precision::Ieee(ulps) if ulps == 0 || !self.context.on_device => lane,
+            Precision::Native if self.context.on_device => {
+                Lane::wholly(self.operands.result, bits, LaneKind::Unspecified)
+            }
             Precision::Ieee(ulps) => lane.loosened(format, ulps.into()),
-            Precision::Ulps(ulps) if modifiers.licence & ANY_LIBRARY == 0 => {
+            Precision::Ulps(ulps) if !modifiers.fast_math.contains(FastMath::ANY_LIBRARY) => {
                 lane.loosened(format, (ulps + OWN_ULPS).into())
             }
             Precision::Ulps(_) | Precision::Native => lane.loosened(format, half_the_digits(format)),
@@ -85,8 +88,8 @@ impl Evaluator {
 
     /// Opens the bits of `result` that depend on open bits of the operands.
     fn widen(&self, result: Lane, lanes: &[Lane]) -> Lane {
-        let (ty, spread) = (self.operands.result, self.function.spread());
-        let kind = lanes.iter().fold(Kind::Exact, |kind, lane| kind.mix(lane.kind));
+        let (ty, propagation) = (self.operands.result, self.function.propagation());
+        let kind = lanes.iter().fold(LaneKind::Exact, |kind, lane| kind.mix(lane.kind));
         if kind.is_contagious() {
             return Lane::wholly(ty, result.bits, kind);
         }
@@ -94,34 +97,34 @@ impl Evaluator {
             if !result.is_exact() {
                 return result;
             }
-            return match (spread, lanes[0].kind, lanes.get(1).map_or(Kind::Exact, |lane| lane.kind)) {
-                (Spread::Subtract, Kind::Address(a), Kind::Address(b))
-                    if a == b && ty.width() <= self.around.pointer_width =>
+            return match (propagation, lanes[0].kind, lanes.get(1).map_or(LaneKind::Exact, |lane| lane.kind)) {
+                (Propagation::Subtract, LaneKind::Address(a), LaneKind::Address(b))
+                    if a == b && ty.width() <= self.context.pointer_width =>
                 {
                     result
                 }
-                (Spread::Add | Spread::Subtract, kept @ Kind::Address(_), Kind::Exact)
-                | (Spread::Add, Kind::Exact, kept @ Kind::Address(_))
-                | (Spread::Sign, kept @ (Kind::Nan(_) | Kind::Near(..)), Kind::Exact) => {
+                (Propagation::Add | Propagation::Subtract, kept @ LaneKind::Address(_), LaneKind::Exact)
+                | (Propagation::Add, LaneKind::Exact, kept @ LaneKind::Address(_))
+                | (Propagation::Sign, kept @ (LaneKind::Nan(_) | LaneKind::Near(..)), LaneKind::Exact) => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
-                (Spread::Resize, kept @ Kind::Address(_), _) if ty.width() >= self.around.pointer_width => {
+                (Propagation::Resize, kept @ LaneKind::Address(_), _) if ty.width() >= self.context.pointer_width => {
                     Lane::partly(ty, result.bits, open, kept)
                 }
                 _ => Lane::partly(ty, result.bits, open, kind),
             };
         }
         self.try_all(result, lanes, kind).unwrap_or_else(|| {
-            let is_total = matches!(self.function, Function::Total(..) | Function::Real(..));
+            let is_total = matches!(self.function, LaneFunction::Total(..) | LaneFunction::Real(..));
             Lane::wholly(ty, result.bits, if is_total { kind } else { self.perhaps_invalid(kind) })
         })
     }
 
     /// The kind of a result that open operands of kind `kind` may or may not make invalid.
-    pub fn perhaps_invalid(&self, kind: Kind) -> Kind {
-        match (kind, self.around.invalid) {
-            (Kind::Poison(_), _) | (Kind::Undefined(_), Kind::Undefined(_)) => kind,
-            _ => Kind::Unknown,
+    pub fn perhaps_invalid(&self, kind: LaneKind) -> LaneKind {
+        match (kind, self.context.invalid) {
+            (LaneKind::Poison(_), _) | (LaneKind::Undefined(_), LaneKind::Undefined(_)) => kind,
+            _ => LaneKind::Unknown,
         }
     }
 
@@ -142,22 +145,22 @@ impl Evaluator {
             }
             Some(self.plain(&masks).bits)
         };
-        match self.function.spread() {
-            Spread::All => None,
-            Spread::And => Some(either & (a.bits | a.open) & (b.bits | b.open)),
-            Spread::Or => Some(either & (!a.bits | a.open) & (!b.bits | b.open)),
-            Spread::Xor => Some(either),
-            Spread::Multiply if a == Lane::ZERO || b == Lane::ZERO => Some(0),
-            Spread::Add | Spread::Subtract | Spread::Multiply => Some(carried),
-            Spread::Move(count) => moved(count),
-            Spread::Resize => moved(1),
-            Spread::Sign => {
+        match self.function.propagation() {
+            Propagation::All => None,
+            Propagation::And => Some(either & (a.bits | a.open) & (b.bits | b.open)),
+            Propagation::Or => Some(either & (!a.bits | a.open) & (!b.bits | b.open)),
+            Propagation::Xor => Some(either),
+            Propagation::Multiply if a == Lane::ZERO || b == Lane::ZERO => Some(0),
+            Propagation::Add | Propagation::Subtract | Propagation::Multiply => Some(carried),
+            Propagation::Move(count) => moved(count),
+            Propagation::Resize => moved(1),
+            Propagation::Sign => {
                 let sign = x.result.sign_bit();
                 let flipped = Operands { bits: [a.bits ^ (a.open & sign), b.bits ^ (b.open & sign), 0, 0], ..*x };
                 Some((a.open & !sign) | (self.plain(x).bits ^ self.plain(&flipped).bits))
             }
-            Spread::Equality => Some(((a.bits ^ b.bits) & !either == 0).into()),
-            Spread::Order { signed } => {
+            Propagation::Equality => Some(((a.bits ^ b.bits) & !either == 0).into()),
+            Propagation::Order { signed } => {
                 let sign = if signed { x.types[0].sign_bit() } else { 0 };
                 let least = |lane: Lane| (lane.bits & !lane.open) | (lane.open & sign);
                 let greatest = |lane: Lane| least(lane) ^ lane.open;
@@ -168,12 +171,12 @@ impl Evaluator {
     }
 
     /// Joins the results for every value of the operands, if they have few.
-    fn try_all(&self, mut result: Lane, lanes: &[Lane], why: Kind) -> Option<Lane> {
+    fn try_all(&self, mut result: Lane, lanes: &[Lane], why: LaneKind) -> Option<Lane> {
         let mut x = self.operands;
-        let mut open = [0; Function::MAX_OPERANDS];
+        let mut open = [0; LaneFunction::MAX_OPERANDS];
         for (at, lane) in lanes.iter().enumerate() {
             open[at] = lane.open;
-            if let Kind::Nan(format) = lane.kind
+            if let LaneKind::Nan(format) = lane.kind
                 && x.types[at] == Scalar::Float(format)
             {
                 // Arithmetic sees no more of a NaN than its sign and whether it signals.
@@ -184,7 +187,7 @@ impl Evaluator {
         if open.iter().map(|bits| bits.count_ones()).sum::<u32>() > MAX_TRIED_BITS {
             return None;
         }
-        let (base, mut flipped) = (x.bits, [0u128; Function::MAX_OPERANDS]);
+        let (base, mut flipped) = (x.bits, [0u128; LaneFunction::MAX_OPERANDS]);
         loop {
             let Some(at) = (0..lanes.len()).find(|&at| flipped[at] != open[at]) else {
                 return Some(result);
@@ -197,53 +200,61 @@ impl Evaluator {
     }
 
     /// Allows what fast-math flags and flushing of denormals allow.
-    fn with_licence(&self, result: Lane, lanes: &[Lane]) -> Lane {
+    fn with_fast_math(&self, result: Lane, lanes: &[Lane]) -> Lane {
         let x = &self.operands;
-        let has = |flags: u16| x.modifiers.licence & flags != 0;
-        if result.kind.is_contagious() || result.kind.cause().is_some() {
+        let has = |flags| x.modifiers.fast_math.intersects(flags);
+        if result.kind.is_contagious() || result.kind.undef_origin().is_some() {
             return result;
         }
         let floats = || {
             let all = lanes.iter().copied().zip(x.types).chain([(result, x.result)]);
             all.filter_map(|(lane, ty)| Some((lane, ty.format()?)))
         };
-        let banned = if has(NO_NANS) { 0x3 } else { 0 } | if has(NO_INFINITIES) { 0x204 } else { 0 };
-        if banned != 0 {
-            let is_settled = |lane: Lane, format: Format| match lane.kind {
-                Kind::Nan(_) => true,
-                Kind::Near(_, ulps) => format.magnitude(lane.bits) + u128::from(ulps) < format.infinity(),
+        let mut banned = FloatClass::empty();
+        banned.set(FloatClass::NAN, has(FastMath::NO_NANS));
+        banned.set(FloatClass::INFINITY, has(FastMath::NO_INFINITIES));
+        if !banned.is_empty() {
+            let is_settled = |lane: Lane, format: FloatFormat| match lane.kind {
+                LaneKind::Nan(_) => true,
+                LaneKind::Near(_, ulps) => format.magnitude(lane.bits) + u128::from(ulps) < format.infinity(),
                 _ => format.magnitude(lane.open) == 0,
             };
             if floats().any(|(lane, format)| !is_settled(lane, format)) {
-                return Lane::wholly(x.result, result.bits, Kind::Unknown);
-            } else if floats().any(|(lane, format)| format.class(lane.bits) & banned != 0) {
-                return Lane::wholly(x.result, result.bits, self.around.invalid);
+                return Lane::wholly(x.result, result.bits, LaneKind::Unknown);
+            } else if floats().any(|(lane, format)| banned.contains(format.class(lane.bits))) {
+                return Lane::wholly(x.result, result.bits, self.context.invalid);
             }
         }
-        let anything = Lane::wholly(x.result, result.bits, if banned == 0 { Kind::Unspecified } else { Kind::Unknown });
-        let is_arithmetic = matches!(self.function, Function::Real(..) | Function::Loose(_));
-        let is_inexact = matches!(self.function, Function::Real(_, precision) if precision != Precision::Exact);
-        let flushes = has(FLUSH) && self.function.spread() != Spread::Sign;
+        let anything = Lane::wholly(
+            x.result,
+            result.bits,
+            if banned.is_empty() { LaneKind::Unspecified } else { LaneKind::Unknown },
+        );
+        let is_arithmetic = matches!(self.function, LaneFunction::Real(..) | LaneFunction::Loose(_));
+        let is_inexact = matches!(self.function, LaneFunction::Real(_, precision) if precision != Precision::Exact);
+        let flushes = has(FastMath::FLUSH) && self.function.propagation() != Propagation::Sign;
         if flushes && floats().any(|(lane, format)| format.is_denormal(lane.bits)) {
             return anything;
-        } else if (is_arithmetic && has(REASSOCIATE)) || (is_inexact && has(RECIPROCAL | APPROXIMATE)) {
+        } else if (is_arithmetic && has(FastMath::REASSOCIATE))
+            || (is_inexact && has(FastMath::RECIPROCAL | FastMath::APPROXIMATE))
+        {
             // Alone, it can only be approximated. Together with others, whose results are open by now,
             // it can be rewritten into anything.
-            let is_moderate = |(lane, format): (Lane, Format)| format.is_moderate(lane.bits);
+            let is_moderate = |(lane, format): (Lane, FloatFormat)| format.is_moderate(lane.bits);
             let is_alone =
-                lanes.iter().all(|lane| lane.is_exact()) && !self.around.on_device && floats().all(is_moderate);
+                lanes.iter().all(|lane| lane.is_exact()) && !self.context.on_device && floats().all(is_moderate);
             return match (x.result, result.kind) {
-                (Scalar::Float(format), Kind::Exact | Kind::Near(..)) if is_alone => {
+                (Scalar::Float(format), LaneKind::Exact | LaneKind::Near(..)) if is_alone => {
                     result.loosened(format, half_the_digits(format))
                 }
                 _ => anything,
             };
         }
         let mut result = result;
-        if has(NO_SIGNED_ZEROS) {
+        if has(FastMath::NO_SIGNED_ZEROS) {
             let unsigned = |lane: Lane, ty: Scalar| match ty.format() {
                 Some(format) if format.magnitude(lane.bits) == 0 && lane.is_exact() => {
-                    Lane::partly(ty, lane.bits, format.sign_bit(), Kind::Unspecified)
+                    Lane::partly(ty, lane.bits, format.sign_bit(), LaneKind::Unspecified)
                 }
                 _ => lane,
             };
@@ -255,8 +266,8 @@ impl Evaluator {
         }
         match x.result {
             // An open last place keeps whatever is computed from it open, as it may be fused with that.
-            Scalar::Float(format) if is_arithmetic && has(CONTRACT) => match result.kind {
-                Kind::Unspecified => anything,
+            Scalar::Float(format) if is_arithmetic && has(FastMath::CONTRACT) => match result.kind {
+                LaneKind::Unspecified => anything,
                 _ => result.loosened(format, 1),
             },
             _ => result,
@@ -265,6 +276,6 @@ impl Evaluator {
 }
 
 /// The ulps of a function that has no stated accuracy.
-fn half_the_digits(format: Format) -> u128 {
+fn half_the_digits(format: FloatFormat) -> u128 {
     1 << (format.fraction_bits() / 2 + 1)
 }

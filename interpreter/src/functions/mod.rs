@@ -1,25 +1,30 @@
 //! The meaning of each scalar operation.
 //!
-//! The tables say what a function gives for plain values, under the name that SPIR-V, OpenCL.std
-//! or LLVM has for it. [`Evaluator`] extends that to values with open bits.
+//! [`LaneOp`] says what each gives for plain values, and [`Evaluator`] extends that to values with open bits.
 
 mod evaluate;
 mod float;
 mod geometric;
 mod integer;
+mod promise;
+mod table;
 
-pub use evaluate::{Evaluator, Surroundings};
+use bitflags::bitflags;
+
+pub use evaluate::{EvaluationContext, Evaluator};
 pub use geometric::Geometric;
+pub use promise::Promise;
+pub use table::LaneOp;
 
-use crate::Skip;
-use crate::value::{Format, Lane, Rounding, Scalar};
+use crate::value::{FloatFormat, Lane, Rounding, Scalar};
 
+/// What a [`LaneOp`] computes.
 #[derive(Clone, Copy, Debug)]
-pub enum Function {
+pub enum LaneFunction {
     /// Gives bits for any operands.
-    Total(fn(&Operands) -> u128, Spread),
+    Total(fn(&Operands) -> u128, Propagation),
     /// Gives bits, or `None` for poison or an undefined value.
-    Partial(fn(&Operands) -> Option<u128>, Spread),
+    Partial(fn(&Operands) -> Option<u128>, Propagation),
     /// Gives a number, which is then rounded to the result's format.
     Real(fn(&Operands) -> f64, Precision),
     /// As `Partial`, but may leave some of its result open.
@@ -28,7 +33,7 @@ pub enum Function {
 
 /// Which bits of a result depend on the open bits of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spread {
+pub enum Propagation {
     All,
     And,
     Or,
@@ -55,33 +60,40 @@ pub enum Precision {
     /// Exact in IEEE 754, within so many ulps on an OpenCL device, and approximate in a shader.
     Ieee(u32),
     Ulps(u32),
-    /// As a device likes.
+    /// The device chooses the accuracy.
     Native,
 }
 
-/// Fast-math flags, with the bits that LLVM gives them, and other licence.
-pub mod licence {
-    pub const REASSOCIATE: u16 = 1;
-    pub const NO_NANS: u16 = 1 << 1;
-    pub const NO_INFINITIES: u16 = 1 << 2;
-    pub const NO_SIGNED_ZEROS: u16 = 1 << 3;
-    pub const RECIPROCAL: u16 = 1 << 4;
-    pub const CONTRACT: u16 = 1 << 5;
-    pub const APPROXIMATE: u16 = 1 << 6;
-    /// Denormals may be flushed to zero.
-    pub const FLUSH: u16 = 1 << 7;
-    /// An inexact function has no stated accuracy, as LLVM's intrinsics haven't.
-    pub const ANY_LIBRARY: u16 = 1 << 8;
+bitflags! {
+    /// LLVM's fast-math flags, with the bits that it gives them, and other leave to be inexact.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct FastMath: u16 {
+        const REASSOCIATE = 1;
+        const NO_NANS = 1 << 1;
+        const NO_INFINITIES = 1 << 2;
+        const NO_SIGNED_ZEROS = 1 << 3;
+        const RECIPROCAL = 1 << 4;
+        const CONTRACT = 1 << 5;
+        const APPROXIMATE = 1 << 6;
+        /// Denormals may be flushed to zero.
+        const FLUSH = 1 << 7;
+        /// An inexact function has no stated accuracy, as is the case for LLVM's intrinsics.
+        const ANY_LIBRARY = 1 << 8;
+    }
+}
+
+impl FastMath {
+    /// There are no NaNs and no infinities, and the sign of a zero doesn't matter.
+    pub const NO_SPECIAL_VALUES: Self = Self::NO_NANS.union(Self::NO_INFINITIES).union(Self::NO_SIGNED_ZEROS);
     /// What Vulkan allows a device unless it is told otherwise.
-    pub const SHADER: u16 = NO_NANS | NO_INFINITIES | NO_SIGNED_ZEROS | CONTRACT | APPROXIMATE;
+    pub const SHADER: Self = Self::NO_SPECIAL_VALUES.union(Self::CONTRACT).union(Self::APPROXIMATE);
 }
 
 /// What flags and decorations change about a function.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Modifiers {
-    /// Bits of [`licence`].
-    pub licence: u16,
-    /// Of a conversion.
+    pub fast_math: FastMath,
+    /// How a conversion rounds.
     pub rounding: Option<Rounding>,
     /// Whether a conversion to an integer clamps.
     pub saturate: bool,
@@ -90,23 +102,20 @@ pub struct Modifiers {
 /// The plain values that a function is applied to.
 #[derive(Clone, Copy)]
 pub struct Operands {
-    bits: [u128; Function::MAX_OPERANDS],
-    types: [Scalar; Function::MAX_OPERANDS],
+    bits: [u128; LaneFunction::MAX_OPERANDS],
+    types: [Scalar; LaneFunction::MAX_OPERANDS],
     result: Scalar,
     modifiers: Modifiers,
 }
 
-impl Function {
+impl LaneFunction {
+    /// `OpBitFieldInsert` has the most.
     pub const MAX_OPERANDS: usize = 4;
 
-    pub fn named(name: &str) -> Result<Self, Skip> {
-        integer::named(name).or_else(|| float::named(name)).ok_or_else(|| Skip::unsupported(name))
-    }
-
-    pub fn spread(self) -> Spread {
+    pub fn propagation(self) -> Propagation {
         match self {
-            Self::Total(_, spread) | Self::Partial(_, spread) => spread,
-            Self::Real(..) | Self::Loose(_) => Spread::All,
+            Self::Total(_, propagation) | Self::Partial(_, propagation) => propagation,
+            Self::Real(..) | Self::Loose(_) => Propagation::All,
         }
     }
 }
@@ -140,11 +149,11 @@ impl Operands {
     }
 
     /// The format of the first operand.
-    fn format(&self) -> Format {
-        self.types[0].format().unwrap_or(Format::Double)
+    fn format(&self) -> FloatFormat {
+        self.types[0].format().unwrap_or(FloatFormat::Double)
     }
 
-    fn result_format(&self) -> Format {
-        self.result.format().unwrap_or(Format::Double)
+    fn result_format(&self) -> FloatFormat {
+        self.result.format().unwrap_or(FloatFormat::Double)
     }
 }

@@ -1,7 +1,7 @@
-//! Expands named operations into instructions of the machine.
+//! Expands SPIR-V's instructions and extended instructions into those of the machine.
 //!
-//! The names are those of SPIR-V and its extended instruction sets. LLVM's intrinsics and OpenCL C's
-//! functions are mapped onto them, and the `__spirv_` builtins have them already.
+//! LLVM's intrinsics and OpenCL C's functions are mapped onto them, and the `__spirv_` builtins are
+//! named after them, so both front ends share one meaning for each.
 
 mod atomics;
 mod extended;
@@ -9,112 +9,159 @@ mod groups;
 mod queries;
 mod vendor;
 
-use crate::Skip;
-use crate::functions::Geometric;
-use crate::program::{Builder, Op, Reg};
-use crate::value::{Kind, Lane, Scalar};
+use kernelsmith_model::Skip;
+use rspirv::grammar::INSTRUCTION_TABLE;
+use rspirv::spirv::Op as SpirvOp;
 
-impl Builder {
+pub use atomics::AtomicOp;
+use groups::GroupOp;
+pub use groups::Reduction;
+
+use crate::functions::{Geometric, LaneOp};
+use crate::program::{CodeBuilder, MachineOp, Reg};
+use crate::value::{Lane, LaneKind, Scalar};
+
+/// Which factors of an integer dot product are signed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SignedFactors {
+    Both,
+    First,
+    Neither,
+}
+
+/// The skip for an instruction that isn't modelled, or not with the operands that it was given.
+fn unmodelled(op: SpirvOp) -> Skip {
+    let name = INSTRUCTION_TABLE.get(op).opname;
+    // An instruction's suffix changes as its extension is adopted, so it is left out.
+    Skip::unsupported(["KHR", "INTEL", "ALTERA"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name))
+}
+
+impl CodeBuilder {
     /// A core instruction that needs no more of its operands' types than their registers tell.
-    pub fn instruction(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
-        if let Some(name) = name.strip_suffix("INTEL").or(name.strip_suffix("ALTERA")) {
-            return self.vendor_instruction(name, dest, args);
-        }
-        let name = name.trim_end_matches("KHR");
-        match (name, args) {
-            ("UDiv" | "UMod" | "SDiv" | "SRem" | "SMod", &[dividend, divisor]) => {
-                self.demand_divisible(dividend, divisor, name.starts_with('S'))?;
-                self.map(name, dest, args)
-            }
-            ("UConvert", _) if self.modifiers.saturate => self.map("SatConvertUToU", dest, args),
-            ("SConvert", _) if self.modifiers.saturate => self.map("SatConvertSToS", dest, args),
-            ("ConvertPtrToU" | "ConvertUToPtr", _) => self.map("UConvert", dest, args),
-            ("Bitcast", &[value]) if value.len != dest.len => self.emitted(Op::Bitcast, dest, args),
+    pub fn instruction(&mut self, op: SpirvOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        match (op, args) {
+            (SpirvOp::UConvert, _) if self.modifiers.saturate => self.map(LaneOp::SatConvertUToU, dest, args),
+            (SpirvOp::SConvert, _) if self.modifiers.saturate => self.map(LaneOp::SatConvertSToS, dest, args),
+            _ if let Some(op) = LaneOp::from_spirv(op) => self.arithmetic(op, dest, args),
+            (SpirvOp::ConvertPtrToU | SpirvOp::ConvertUToPtr, _) => self.map(LaneOp::UConvert, dest, args),
+            (SpirvOp::Bitcast, &[value]) if value.len != dest.len => self.emitted(MachineOp::Bitcast, dest, args),
             (
-                "Bitcast" | "CopyObject" | "CopyLogical" | "Expect" | "ArithmeticFenceEXT" | "PtrCastToGeneric",
+                SpirvOp::Bitcast
+                | SpirvOp::CopyObject
+                | SpirvOp::CopyLogical
+                | SpirvOp::ExpectKHR
+                | SpirvOp::ArithmeticFenceEXT
+                | SpirvOp::PtrCastToGeneric,
                 &[value, ..],
             ) => self.copy(dest, &[value]),
-            ("CompositeConstruct", _) => self.copy(dest, args),
-            ("Select", [_, _, _]) => self.emitted(Op::Select, dest, args),
-            ("Freeze", [_]) => self.emitted(Op::Freeze, dest, args),
-            ("VectorExtractDynamic", [_, _]) => self.emitted(Op::Pick, dest, args),
-            ("VectorInsertDynamic", &[vector, value, index]) => self.insert_lane(dest, vector, value, index),
-            ("Any", &[vector]) if vector.ty == Scalar::BOOL => self.reduce("LogicalOr", dest, vector.lanes()),
-            ("All", &[vector]) if vector.ty == Scalar::BOOL => self.reduce("LogicalAnd", dest, vector.lanes()),
-            ("Dot", _) => self.dot(dest, args),
-            ("SDot" | "UDot" | "SUDot", &[a, b, ..]) => self.integer_dot(name, dest, [a, b], None),
-            ("SDotAccSat" | "UDotAccSat" | "SUDotAccSat", &[a, b, sum, ..]) => {
-                self.integer_dot(name, dest, [a, b], Some(sum))
+            (SpirvOp::CompositeConstruct, _) => self.copy(dest, args),
+            (SpirvOp::Select, [_, _, _]) => self.emitted(MachineOp::Select, dest, args),
+            (SpirvOp::VectorExtractDynamic, [_, _]) => self.emitted(MachineOp::ExtractLanes, dest, args),
+            (SpirvOp::VectorInsertDynamic, &[vector, value, index]) => self.insert_lane(dest, vector, value, index),
+            (SpirvOp::Any, &[vector]) if vector.ty == Scalar::BOOL => {
+                self.reduce(LaneOp::BitwiseOr, dest, vector.lanes())
             }
-            ("IAddCarry" | "ISubBorrow", _) => {
-                let (operation, (value, carry)) = (&name[..4], dest.split(dest.len / 2));
-                self.with_overflow(operation, "nuw", [value, carry], args)
+            (SpirvOp::All, &[vector]) if vector.ty == Scalar::BOOL => {
+                self.reduce(LaneOp::BitwiseAnd, dest, vector.lanes())
             }
-            ("UMulExtended", _) => self.pair(["IMul", "u_mul_hi"], dest.split(dest.len / 2).into(), args),
-            ("SMulExtended", _) => self.pair(["IMul", "s_mul_hi"], dest.split(dest.len / 2).into(), args),
-            ("AssumeTrue", [_]) => self.emitted(Op::Demand("false assumption"), Reg::NONE, args),
-            ("MemoryBarrier", _) => Ok(()),
-            ("ReadClock", _) => self.yields(dest, Lane::wholly(dest.ty, 0, Kind::Unspecified)),
-            _ if name.starts_with("Atomic") => self.atomic_instruction(name, dest, args),
-            _ if name.starts_with("Group") || name == "ControlBarrier" => self.group_instruction(name, dest, args),
-            _ => self.map(name, dest, args),
+            (SpirvOp::Dot, _) => self.dot(dest, args),
+            (SpirvOp::SDot, &[a, b, ..]) => self.integer_dot(SignedFactors::Both, dest, [a, b], None),
+            (SpirvOp::SUDot, &[a, b, ..]) => self.integer_dot(SignedFactors::First, dest, [a, b], None),
+            (SpirvOp::UDot, &[a, b, ..]) => self.integer_dot(SignedFactors::Neither, dest, [a, b], None),
+            (SpirvOp::SDotAccSat, &[a, b, sum, ..]) => self.integer_dot(SignedFactors::Both, dest, [a, b], Some(sum)),
+            (SpirvOp::SUDotAccSat, &[a, b, sum, ..]) => self.integer_dot(SignedFactors::First, dest, [a, b], Some(sum)),
+            (SpirvOp::UDotAccSat, &[a, b, sum, ..]) => {
+                self.integer_dot(SignedFactors::Neither, dest, [a, b], Some(sum))
+            }
+            (SpirvOp::IAddCarry, _) => self.with_overflow(LaneOp::IAdd, LaneOp::AddFitsUnsigned, dest.halves(), args),
+            (SpirvOp::ISubBorrow, _) => self.with_overflow(LaneOp::ISub, LaneOp::SubFitsUnsigned, dest.halves(), args),
+            (SpirvOp::UMulExtended, _) => self.pair([LaneOp::IMul, LaneOp::u_mul_hi], dest.halves(), args),
+            (SpirvOp::SMulExtended, _) => self.pair([LaneOp::IMul, LaneOp::s_mul_hi], dest.halves(), args),
+            (SpirvOp::AssumeTrueKHR, [_]) => self.emitted(MachineOp::Require("false assumption"), Reg::NONE, args),
+            (SpirvOp::MemoryBarrier, _) => Ok(()),
+            (SpirvOp::ControlBarrier, &[_, _, semantics]) => self.barrier(semantics),
+            (SpirvOp::ReadClockKHR, _) => self.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified)),
+            (_, &[pointer, _scope, _semantics, ref values @ ..]) if let Some(atomic) = AtomicOp::from_spirv(op) => {
+                self.atomic(atomic, dest, pointer, values)
+            }
+            (_, [_scope, args @ ..]) if let Some(group_op) = GroupOp::from_spirv(op) => {
+                self.group_operation(group_op, dest, args)
+            }
+            _ => self.vendor_instruction(op, dest, args),
         }
     }
 
-    /// [`Builder::emit`], for where a result is wanted.
-    pub fn emitted(&mut self, op: Op, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+    /// As [`CodeBuilder::map`], and an integer division that has no result is undefined behaviour.
+    pub fn arithmetic(&mut self, op: LaneOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        match (op, args) {
+            (LaneOp::UDiv | LaneOp::UMod, &[dividend, divisor]) => self.require_divisible(dividend, divisor, false)?,
+            (LaneOp::SDiv | LaneOp::SRem | LaneOp::SMod, &[dividend, divisor]) => {
+                self.require_divisible(dividend, divisor, true)?
+            }
+            _ => {}
+        }
+        self.map(op, dest, args)
+    }
+
+    /// The skip for operands that the instruction being translated doesn't take.
+    fn wrong_operands(&self) -> Skip {
+        Skip::unsupported(self.origin)
+    }
+
+    /// As [`CodeBuilder::emit`], for the last step of a translation that could have failed.
+    pub fn emitted(&mut self, op: MachineOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         self.emit(op, dest, args);
         Ok(())
     }
 
     /// Sets each lane of `dest` to a constant.
-    pub fn yields(&mut self, dest: Reg, lane: Lane) -> Result<(), Skip> {
+    pub fn set_lanes(&mut self, dest: Reg, lane: Lane) -> Result<(), Skip> {
         let value = self.constant(dest.ty, lane);
         self.copy(dest, &vec![value; dest.len as usize])
     }
 
-    fn geometric_or_map(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
-        match Geometric::named(name) {
-            Some(function) if dest.ty.format().is_some() => self.emitted(Op::Geometric(function), dest, args),
-            _ => self.map(name, dest, args),
+    fn geometric(&mut self, op: Geometric, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        if dest.ty.format().is_none() {
+            return Err(self.wrong_operands());
         }
+        self.emitted(MachineOp::Geometric(op), dest, args)
     }
 
     /// A sum of products, in any order, of the operands' own type.
     pub fn dot(&mut self, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         if dest.ty.format().is_some() {
-            return self.geometric_or_map("Dot", dest, args);
+            return self.geometric(Geometric::Dot, dest, args);
         }
-        let products = self.compute("IMul", dest.ty, args)?;
-        self.reduce("IAdd", dest, products.lanes())
+        let products = self.compute(LaneOp::IMul, dest.ty, args)?;
+        self.reduce(LaneOp::IAdd, dest, products.lanes())
     }
 
-    /// Two functions of the same operands.
-    pub fn pair(&mut self, names: [&str; 2], dests: [Reg; 2], args: &[Reg]) -> Result<(), Skip> {
-        self.map(names[0], dests[0], args)?;
-        self.map(names[1], dests[1], args)
+    /// Applies two operations to the same operands.
+    pub fn pair(&mut self, ops: [LaneOp; 2], dests: [Reg; 2], args: &[Reg]) -> Result<(), Skip> {
+        self.map(ops[0], dests[0], args)?;
+        self.map(ops[1], dests[1], args)
     }
 
-    /// An operation, and whether it breaks the promise `nsw` or `nuw`.
+    /// Gives the result of `op`, and whether the test `fits` fails for its operands.
     pub fn with_overflow(
         &mut self,
-        name: &str,
-        promise: &str,
+        op: LaneOp,
+        fits: LaneOp,
         [value, overflow]: [Reg; 2],
         args: &[Reg],
     ) -> Result<(), Skip> {
-        self.map(name, value, args)?;
-        let fits = self.compute(&format!("{promise} {name}"), Scalar::BOOL, args)?;
-        let overflows = self.compute("LogicalNot", Scalar::BOOL, &[fits])?;
-        self.map("UConvert", overflow, &[overflows])
+        self.map(op, value, args)?;
+        let fits = self.compute(fits, Scalar::BOOL, args)?;
+        let overflows = self.compute(LaneOp::Not, Scalar::BOOL, &[fits])?;
+        self.map(LaneOp::UConvert, overflow, &[overflows])
     }
 
     /// Combines scalars from left to right.
-    pub fn reduce(&mut self, name: &str, dest: Reg, values: impl IntoIterator<Item = Reg>) -> Result<(), Skip> {
+    pub fn reduce(&mut self, op: LaneOp, dest: Reg, values: impl IntoIterator<Item = Reg>) -> Result<(), Skip> {
         let mut values = values.into_iter();
         let first = values.next().ok_or_else(|| Skip::unsupported("a reduction of nothing"))?;
-        let result = values.try_fold(first, |sum, value| self.compute(name, first.ty, &[sum, value]))?;
-        self.map("identity", dest, &[result])
+        let result = values.try_fold(first, |sum, value| self.compute(op, first.ty, &[sum, value]))?;
+        self.map(LaneOp::Identity, dest, &[result])
     }
 
     /// The vector 0, 1, 2...
@@ -123,15 +170,15 @@ impl Builder {
         Ok(Reg { len, ..numbers.first().copied().unwrap_or(Reg::NONE) })
     }
 
-    fn demand_divisible(&mut self, dividend: Reg, divisor: Reg, signed: bool) -> Result<(), Skip> {
-        let nonzero = self.compute("nonzero", Scalar::BOOL, &[divisor])?;
-        self.emit(Op::Demand("division by zero"), Reg::NONE, &[nonzero]);
+    fn require_divisible(&mut self, dividend: Reg, divisor: Reg, signed: bool) -> Result<(), Skip> {
+        let nonzero = self.compute(LaneOp::IsNonZero, Scalar::BOOL, &[divisor])?;
+        self.emit(MachineOp::Require("division by zero"), Reg::NONE, &[nonzero]);
         if signed {
             let (minus_one, always) = (self.literal(divisor.ty, u128::MAX), self.literal(Scalar::BOOL, true));
-            let negates = self.compute("IEqual", Scalar::BOOL, &[divisor, minus_one])?;
-            let can_negate = self.compute("nsw SNegate", Scalar::BOOL, &[dividend])?;
+            let negates = self.compute(LaneOp::IEqual, Scalar::BOOL, &[divisor, minus_one])?;
+            let can_negate = self.compute(LaneOp::NegationFits, Scalar::BOOL, &[dividend])?;
             let fits = self.select(negates, can_negate, always)?;
-            self.emit(Op::Demand("overflowing division"), Reg::NONE, &[fits]);
+            self.emit(MachineOp::Require("overflowing division"), Reg::NONE, &[fits]);
         }
         Ok(())
     }
@@ -142,31 +189,37 @@ impl Builder {
         }
         // These compare as plain numbers, whatever the width of the index.
         let (numbers, len) = (self.lane_numbers(Scalar::I32, vector.len)?, self.literal(Scalar::I32, vector.len));
-        let is_here = self.compute("IEqual", Scalar::BOOL, &[numbers, index])?;
-        self.emit(Op::Select, dest, &[is_here, value, vector]);
-        self.guard("ULessThan", dest, &[index, len])
+        let is_here = self.compute(LaneOp::IEqual, Scalar::BOOL, &[numbers, index])?;
+        self.emit(MachineOp::Select, dest, &[is_here, value, vector]);
+        self.guard(LaneOp::ULessThan, dest, &[index, len])
     }
 
-    /// `name` starts with the signedness of the operands, which are four bytes each if scalar.
-    pub fn integer_dot(&mut self, name: &str, dest: Reg, operands: [Reg; 2], sum: Option<Reg>) -> Result<(), Skip> {
+    /// A dot product that may be added to `sum` with saturation. A scalar operand holds four bytes.
+    pub fn integer_dot(
+        &mut self,
+        signed: SignedFactors,
+        dest: Reg,
+        operands: [Reg; 2],
+        sum: Option<Reg>,
+    ) -> Result<(), Skip> {
         const WIDE: Scalar = Scalar::Int(128);
-        let is_signed = name.starts_with('S');
+        let is_signed = signed != SignedFactors::Neither;
         let mut factors = Vec::new();
-        for (mut operand, signed) in operands.into_iter().zip([is_signed, name.starts_with("SD")]) {
+        for (mut operand, signed) in operands.into_iter().zip([is_signed, signed == SignedFactors::Both]) {
             if operand.len == 1 {
                 let packed = std::mem::replace(&mut operand, self.register(Scalar::I8, 4u8)?);
-                self.emit(Op::Bitcast, operand, &[packed]);
+                self.emit(MachineOp::Bitcast, operand, &[packed]);
             }
-            factors.push(self.compute(if signed { "SConvert" } else { "UConvert" }, WIDE, &[operand])?);
+            factors.push(self.compute(if signed { LaneOp::SConvert } else { LaneOp::UConvert }, WIDE, &[operand])?);
         }
-        let (products, exact) = (self.compute("IMul", WIDE, &factors)?, self.register(WIDE, 1u8)?);
-        self.reduce("IAdd", exact, products.lanes())?;
-        let dot = self.compute("UConvert", dest.ty, &[exact])?;
+        let (products, exact) = (self.compute(LaneOp::IMul, WIDE, &factors)?, self.register(WIDE, 1u8)?);
+        self.reduce(LaneOp::IAdd, exact, products.lanes())?;
+        let dot = self.compute(LaneOp::UConvert, dest.ty, &[exact])?;
         let Some(sum) = sum else {
             return self.copy(dest, &[dot]);
         };
         // Only the final addition may overflow.
-        self.guard(if is_signed { "same signed value" } else { "IEqual" }, dot, &[dot, exact])?;
-        self.map(if is_signed { "s_add_sat" } else { "u_add_sat" }, dest, &[dot, sum])
+        self.guard(if is_signed { LaneOp::EqualAsSigned } else { LaneOp::IEqual }, dot, &[dot, exact])?;
+        self.map(if is_signed { LaneOp::s_add_sat } else { LaneOp::u_add_sat }, dest, &[dot, sum])
     }
 }

@@ -1,76 +1,101 @@
 //! SPIR-V's built-in variables.
 
-use crate::Skip;
-use crate::program::{Builder, Global, Op, Query, Reg, Scan, Section, Space, Type};
+use kernelsmith_model::Skip;
+use rspirv::spirv::BuiltIn;
+
+use crate::functions::LaneOp;
+use crate::program::{AddressSpace, CodeBuilder, CodeSection, Global, MachineOp, Query, Reg, Scan, Type};
 use crate::value::{Lane, Scalar};
 
-impl Builder {
+/// Every launch has three dimensions here.
+const DIMENSIONS: u8 = 3;
+
+/// Whether a built-in counts work-items or groups, as opposed to numbering them.
+fn is_size(built_in: BuiltIn) -> bool {
+    use BuiltIn::*;
+    matches!(
+        built_in,
+        GlobalSize
+            | WorkgroupSize
+            | EnqueuedWorkgroupSize
+            | NumWorkgroups
+            | SubgroupSize
+            | SubgroupMaxSize
+            | NumSubgroups
+            | NumEnqueuedSubgroups
+    )
+}
+
+impl CodeBuilder {
     pub(super) fn query(&mut self, query: Query, ty: Scalar, len: u32) -> Result<Reg, Skip> {
         let dest = self.register(ty, len)?;
-        self.emit(Op::Query(query), dest, &[]);
+        self.emit(MachineOp::Query(query), dest, &[]);
         Ok(dest)
     }
 
-    /// The whole value of the built-in `name`.
-    pub fn built_in(&mut self, name: &str, dest: Reg) -> Result<(), Skip> {
-        let query = match name {
-            "GlobalInvocationId" => Query::GlobalId,
-            "LocalInvocationId" => Query::LocalId,
-            "WorkgroupId" => Query::GroupId,
-            "GlobalSize" => Query::GlobalSize,
-            "WorkgroupSize" | "EnqueuedWorkgroupSize" => Query::LocalSize,
-            "NumWorkgroups" => Query::GroupCount,
-            "GlobalLinearId" => Query::GlobalIndex,
-            "LocalInvocationIndex" | "SubgroupLocalInvocationId" => Query::LocalIndex,
-            "SubgroupSize" | "SubgroupMaxSize" => Query::SubgroupSize,
-            "GlobalOffset" | "SubgroupId" => return self.yields(dest, Lane::exact(0)),
-            "NumSubgroups" | "NumEnqueuedSubgroups" => return self.yields(dest, Lane::exact(1)),
-            "WorkDim" => return self.yields(dest, Lane::exact(3)),
-            _ => return self.subgroup_mask(name, dest),
+    /// The whole value of a built-in.
+    pub fn built_in(&mut self, built_in: BuiltIn, dest: Reg) -> Result<(), Skip> {
+        let query = match built_in {
+            BuiltIn::GlobalInvocationId => Query::GlobalId,
+            BuiltIn::LocalInvocationId => Query::LocalId,
+            BuiltIn::WorkgroupId => Query::GroupId,
+            BuiltIn::GlobalSize => Query::GlobalSize,
+            BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => Query::LocalSize,
+            BuiltIn::NumWorkgroups => Query::GroupCount,
+            BuiltIn::GlobalLinearId => Query::GlobalIndex,
+            BuiltIn::LocalInvocationIndex | BuiltIn::SubgroupLocalInvocationId => Query::LocalIndex,
+            BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => Query::SubgroupSize,
+            BuiltIn::GlobalOffset | BuiltIn::SubgroupId => return self.set_lanes(dest, Lane::exact(0)),
+            BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => return self.set_lanes(dest, Lane::exact(1)),
+            BuiltIn::WorkDim => return self.set_lanes(dest, Lane::exact(DIMENSIONS.into())),
+            _ => return self.subgroup_mask(built_in, dest),
         };
-        self.emitted(Op::Query(query), dest, &[])
+        self.emitted(MachineOp::Query(query), dest, &[])
     }
 
-    /// One dimension of the built-in `name`, as OpenCL C gives it: 1 for a size beyond the third,
+    /// One dimension of a built-in, as OpenCL C gives it: 1 for a size beyond the third,
     /// and 0 for anything else.
-    pub fn built_in_along(&mut self, name: &str, dest: Reg, dimension: Reg) -> Result<(), Skip> {
-        let all = self.register(dest.ty, 3u8)?;
-        self.built_in(name, all)?;
-        let beyond = self.literal(dest.ty, name.ends_with("Size") || name.starts_with("Num"));
-        let (choices, last) = (self.concatenate(dest.ty, &[all, beyond])?, self.literal(dimension.ty, 3u8));
-        let index = self.compute("u_min", dimension.ty, &[dimension, last])?;
-        self.emitted(Op::Pick, dest, &[choices, index])
+    pub fn built_in_along(&mut self, built_in: BuiltIn, dest: Reg, dimension: Reg) -> Result<(), Skip> {
+        let all = self.register(dest.ty, DIMENSIONS)?;
+        self.built_in(built_in, all)?;
+        let beyond = self.literal(dest.ty, is_size(built_in));
+        let (choices, last) = (self.concatenate(dest.ty, &[all, beyond])?, self.literal(dimension.ty, DIMENSIONS));
+        let index = self.compute(LaneOp::u_min, dimension.ty, &[dimension, last])?;
+        self.emitted(MachineOp::ExtractLanes, dest, &[choices, index])
     }
 
-    /// The address of a variable that holds the built-in `name`.
-    pub fn built_in_variable(&mut self, name: &str, ty: &Type) -> Result<Reg, Skip> {
-        let section = std::mem::replace(&mut self.section, Section::Item);
-        let value = self.register_for(ty).and_then(|value| self.built_in(name, value).map(|()| value));
-        let address = value.map(|value| {
-            let align = ty.size.next_power_of_two();
-            let address =
-                self.global(Global::Variable { size: ty.size, align, space: Space::Private, read_only: true });
-            self.store(address, value);
-            address
-        });
+    /// The address of a variable that holds a built-in.
+    pub fn built_in_variable(&mut self, built_in: BuiltIn, ty: &Type) -> Result<Reg, Skip> {
+        let section = std::mem::replace(&mut self.section, CodeSection::Item);
+        let address = self.initialised_variable(built_in, ty);
         self.section = section;
         address
     }
 
-    fn subgroup_mask(&mut self, name: &str, dest: Reg) -> Result<(), Skip> {
-        let (covered, left_out) = match name.trim_end_matches("KHR") {
-            "SubgroupLtMask" => (Scan::Exclusive, None),
-            "SubgroupLeMask" => (Scan::Inclusive, None),
-            "SubgroupEqMask" => (Scan::Inclusive, Some(Scan::Exclusive)),
-            "SubgroupGeMask" => (Scan::All, Some(Scan::Exclusive)),
-            "SubgroupGtMask" => (Scan::All, Some(Scan::Inclusive)),
-            _ => return Err(Skip::unsupported(format!("BuiltIn {name}"))),
+    fn initialised_variable(&mut self, built_in: BuiltIn, ty: &Type) -> Result<Reg, Skip> {
+        let value = self.register_for(ty)?;
+        self.built_in(built_in, value)?;
+        let align = ty.size.next_power_of_two();
+        let address =
+            self.global(Global::Variable { size: ty.size, align, space: AddressSpace::Private, read_only: true });
+        self.store(address, value);
+        Ok(address)
+    }
+
+    fn subgroup_mask(&mut self, built_in: BuiltIn, dest: Reg) -> Result<(), Skip> {
+        let (covered, left_out) = match built_in {
+            BuiltIn::SubgroupLtMask => (Scan::Exclusive, None),
+            BuiltIn::SubgroupLeMask => (Scan::Inclusive, None),
+            BuiltIn::SubgroupEqMask => (Scan::Inclusive, Some(Scan::Exclusive)),
+            BuiltIn::SubgroupGeMask => (Scan::All, Some(Scan::Exclusive)),
+            BuiltIn::SubgroupGtMask => (Scan::All, Some(Scan::Inclusive)),
+            _ => return Err(Skip::unsupported(format!("BuiltIn {built_in:?}"))),
         };
         let mut mask = self.scan_mask(covered)?;
         if let Some(scan) = left_out {
             let left_out = self.scan_mask(scan)?;
-            mask = self.compute("BitwiseXor", mask.ty, &[mask, left_out])?;
+            mask = self.compute(LaneOp::BitwiseXor, mask.ty, &[mask, left_out])?;
         }
-        self.emitted(Op::Bitcast, dest, &[mask])
+        self.emitted(MachineOp::Bitcast, dest, &[mask])
     }
 }

@@ -1,24 +1,27 @@
 //! Calls: to the module's own functions, to intrinsics and to builtins.
 
-use super::mangling::Signature;
-use super::raw::{RETURN_VALUE, TypeKind, Value, ValueKind};
-use super::{KINDS, Translator, malformed, space_of};
-use crate::program::{Access, Op, Reg, Space};
+use kernelsmith_model::{Skip, SkipReason};
+use rspirv::spirv::{Op as SpirvOp, Scope};
+
+use super::mangling::BuiltinName;
+use super::raw::{RETURN_VALUE, TargetType, TypeKind, Value, ValueKind};
+use super::{KINDS, Translator, grammar, malformed, space_of};
+use crate::functions::LaneOp;
+use crate::program::{Access, AddressSpace, MachineOp, Reg};
 use crate::value::{Rounding, Scalar};
-use crate::{Skip, SkipReason};
 
 /// A call whose operands have their registers.
 #[derive(Clone, Copy)]
 pub(super) struct Call<'a, 'm> {
     pub instruction: Value<'m>,
     pub dest: Reg,
-    /// Without those that are metadata.
+    /// The arguments, without those that are metadata.
     pub args: &'a [Reg],
 }
 
 impl<'m> Call<'_, 'm> {
     /// Where an argument points.
-    pub fn space(&self, index: u32) -> Option<Space> {
+    pub fn space(&self, index: u32) -> Option<AddressSpace> {
         space_of(self.instruction.operand(index)?.ty())
     }
 
@@ -36,7 +39,7 @@ impl<'m> Translator<'m> {
             if argument.ty().kind() != TypeKind::LLVMMetadataTypeKind {
                 let arg = self.value(argument)?;
                 if [instruction, callee].iter().any(|owner| owner.attribute(index, KINDS.noundef).is_some()) {
-                    self.out.emit(Op::DemandDefined, Reg::NONE, &[arg]);
+                    self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[arg]);
                 }
                 args.push(arg);
             }
@@ -46,39 +49,40 @@ impl<'m> Translator<'m> {
             (ValueKind::LLVMFunctionValueKind, None) => self.external(callee, Call { instruction, dest, args: &args }),
             (_, Some(&routine)) => {
                 if callee.calling_convention() != instruction.calling_convention() {
-                    self.out.forbid("wrong calling convention");
+                    self.out.undefined_behaviour("wrong calling convention");
                 } else if callee.value_type() != instruction.called_type() || callee.parameters().len() != args.len() {
                     return Err(Skip::unsupported("a call whose arguments aren't its callee's parameters"));
                 }
-                self.out.emit(Op::Call(routine), dest, &args);
+                self.out.emit(MachineOp::Call(routine), dest, &args);
                 self.hold_to_attributes(dest, callee, RETURN_VALUE)
             }
             _ => {
                 args.insert(0, self.value(callee)?);
-                self.out.emitted(Op::CallIndirect, dest, &args)
+                self.out.emitted(MachineOp::CallIndirect, dest, &args)
             }
         }
     }
 
     fn external(&mut self, callee: Value<'m>, call: Call<'_, 'm>) -> Result<(), Skip> {
         let symbol = callee.name();
-        let signature = Signature::parse(&symbol);
-        let translation = match (callee.intrinsic(), signature.name.strip_prefix("__spirv_")) {
+        let builtin = BuiltinName::parse(&symbol);
+        let translation = match (callee.intrinsic(), builtin.name.strip_prefix("__spirv_")) {
             (Some(name), _) => {
                 self.intrinsic(name, call).map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
             }
-            (_, Some(name)) => self.spirv_builtin(callee, name, &signature, call),
-            _ => self.opencl_builtin(&signature, call),
+            (_, Some(name)) => self.spirv_builtin(callee, name, &builtin, call),
+            _ => self.opencl_builtin(&builtin, call),
         };
-        let is_opaque = |value: Value| value.ty().extension().is_some_and(|(name, ..)| name != "spirv.VulkanBuffer");
+        let is_opaque =
+            |value: Value| matches!(value.ty().target_type(), Some(TargetType::Padding | TargetType::Opaque));
         match translation {
             Ok(()) => self.symbols.mark_builtin(&symbol),
             Err(_) if is_opaque(call.instruction) || call.instruction.operands().any(is_opaque) => {
-                return Err(Skip::new(SkipReason::OpaqueType, callee.intrinsic().unwrap_or(signature.name)));
+                return Err(Skip::new(SkipReason::OpaqueType, callee.intrinsic().unwrap_or(builtin.name)));
             }
             Err(skip) if callee.intrinsic().is_some() => return Err(skip),
             Err(skip) => {
-                return Err(Skip { detail: signature.name.into(), ..skip });
+                return Err(Skip { detail: builtin.name.into(), ..skip });
             }
         }
         Ok(())
@@ -89,42 +93,59 @@ impl<'m> Translator<'m> {
         &mut self,
         callee: Value<'m>,
         name: &str,
-        signature: &Signature,
+        builtin: &BuiltinName,
         call: Call<'_, 'm>,
     ) -> Result<(), Skip> {
         let Call { instruction, dest, args } = call;
         if let Some(name) = name.strip_prefix("ocl_") {
-            return self.out.opencl_std(name.split_once("_R").map_or(name, |(name, _)| name), dest, args);
+            let without_result_type = name.split_once("_R").map_or(name, |(name, _)| name);
+            return self.out.opencl_std(grammar::opencl_op(without_result_type)?, dest, args);
         }
         let name = self.take_modifiers(name);
+        match (name, args) {
+            (_, []) if let Some(name) = name.strip_prefix("BuiltIn") => {
+                return self.out.built_in(grammar::built_in(name)?, dest);
+            }
+            (_, &[dimension]) if let Some(name) = name.strip_prefix("BuiltIn") => {
+                return self.out.built_in_along(grammar::built_in(name)?, dest, dimension);
+            }
+            // LLVM has these two, and rspirv's grammar doesn't.
+            ("PredicatedLoadINTEL", &[pointer, condition, otherwise, ..]) => {
+                return self.out.predicated_load(dest, pointer, condition, otherwise);
+            }
+            ("PredicatedStoreINTEL", &[pointer, value, condition, ..]) => {
+                return self.out.predicated_store(pointer, value, condition);
+            }
+            _ => {}
+        }
+        let op = grammar::spirv_op(name)?;
         if let (Some(ty), [pointer, args @ ..]) = (callee.attribute(1, KINDS.sret).and_then(|sret| sret.ty()), args) {
             let ty = self.ty(ty)?;
             let result = self.out.register_for(&ty)?;
-            self.out.instruction(name, result, args)?;
-            return self.out.emitted(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[*pointer, result]);
+            self.out.instruction(op, result, args)?;
+            return self.out.emitted(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[*pointer, result]);
         }
-        match (name, name.strip_prefix("BuiltIn"), args) {
-            (_, Some(name), []) => self.out.built_in(name, dest),
-            (_, Some(name), &[dimension]) => self.out.built_in_along(name, dest, dimension),
-            ("SpecConstant", _, &[_, default]) => self.out.map("identity", dest, &[default]),
-            ("SpecConstantComposite", ..) => self.out.copy(dest, args),
-            ("GenericCastToPtr" | "GenericCastToPtrExplicit", _, &[pointer, ..]) => {
-                self.narrow(call, pointer, name.ends_with("Explicit"))
-            }
-            ("Load", _, &[pointer, ref operands @ ..]) => {
+        match (op, args) {
+            (SpirvOp::SpecConstant, &[_, default]) => self.out.map(LaneOp::Identity, dest, &[default]),
+            (SpirvOp::SpecConstantComposite, _) => self.out.copy(dest, args),
+            (SpirvOp::GenericCastToPtr, &[pointer, ..]) => self.cast_from_generic(call, pointer, false),
+            (SpirvOp::GenericCastToPtrExplicit, &[pointer, ..]) => self.cast_from_generic(call, pointer, true),
+            (SpirvOp::Load, &[pointer, ref operands @ ..]) => {
                 let access = self.builtin_access(instruction, operands)?;
-                self.out.emitted(Op::Load(access), dest, &[pointer])
+                self.out.emitted(MachineOp::Load(access), dest, &[pointer])
             }
-            ("Store", _, &[pointer, value, ref operands @ ..]) => {
+            (SpirvOp::Store, &[pointer, value, ref operands @ ..]) => {
                 let access = self.builtin_access(instruction.operand(1).ok_or_else(malformed)?, operands)?;
-                self.out.emitted(Op::Store(access), Reg::NONE, &[pointer, value])
+                self.out.emitted(MachineOp::Store(access), Reg::NONE, &[pointer, value])
             }
-            ("GroupAsyncCopy", _, &[_, to, from, count, stride, _]) => {
-                self.out.async_copy([to, from, count, stride], call.space(1) == Some(Space::Local), signature.size(1)?)
-            }
+            (SpirvOp::GroupAsyncCopy, &[_, to, from, count, stride, _]) => self.out.async_copy(
+                [to, from, count, stride],
+                call.space(1) == Some(AddressSpace::Local),
+                builtin.size(1)?,
+            ),
             // No document says which integers a vector of these stands for.
-            _ if dest.len > 1 && dest.ty != Scalar::BOOL && is_test(name) => Err(Skip::unsupported(name)),
-            _ => self.out.instruction(name, dest, args),
+            _ if dest.len > 1 && dest.ty != Scalar::BOOL && is_float_test(op) => Err(Skip::unsupported(name)),
+            _ => self.out.instruction(op, dest, args),
         }
     }
 
@@ -135,10 +156,16 @@ impl<'m> Translator<'m> {
         name.split_once('_').map_or(name, |(first, _)| first)
     }
 
+    /// A group instruction for a builtin whose name implies its scope.
+    pub(super) fn group_instruction(&mut self, op: SpirvOp, scope: Scope, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        let args = [&[self.out.literal(Scalar::I32, scope as u32)], args].concat();
+        self.out.instruction(op, dest, &args)
+    }
+
     /// Casts a generic pointer to the space of the call's result.
-    pub(super) fn narrow(&mut self, call: Call<'_, 'm>, pointer: Reg, or_null: bool) -> Result<(), Skip> {
+    pub(super) fn cast_from_generic(&mut self, call: Call<'_, 'm>, pointer: Reg, or_null: bool) -> Result<(), Skip> {
         let space = space_of(call.instruction.ty()).ok_or_else(malformed)?;
-        self.out.emitted(Op::Narrow { space, or_null }, call.dest, &[pointer])
+        self.out.emitted(MachineOp::CastFromGeneric { space, or_null }, call.dest, &[pointer])
     }
 
     /// `operands` are SPIR-V's memory operands, of which the second is an alignment.
@@ -149,9 +176,9 @@ impl<'m> Translator<'m> {
     }
 }
 
-/// Whether a SPIR-V instruction gives booleans about numbers.
-fn is_test(name: &str) -> bool {
-    ["Is", "FOrd", "FUnord", "Ordered", "Unordered", "SignBitSet", "LessOrGreater"]
-        .iter()
-        .any(|start| name.starts_with(start))
+/// Whether an instruction classifies or compares floating-point numbers. Each of the two families has
+/// consecutive opcodes.
+fn is_float_test(op: SpirvOp) -> bool {
+    (SpirvOp::IsNan..=SpirvOp::Unordered).contains(&op)
+        || (SpirvOp::FOrdEqual..=SpirvOp::FUnordGreaterThanEqual).contains(&op)
 }

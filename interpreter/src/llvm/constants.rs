@@ -1,17 +1,22 @@
 //! Constants, and global variables.
 
+use kernelsmith_model::{Binding, Skip};
+
 use super::raw::{Value, ValueKind};
-use super::{PUSH_CONSTANT_SPACE, Translator, malformed, mangling, space_of};
+use super::{Translator, address_space, grammar, malformed, mangling, space_of};
 use crate::functions::Modifiers;
-use crate::program::{Access, Global, Op, Reg, Section, Shape, Type};
-use crate::value::{Cause, Kind, Lane, Scalar};
-use crate::{Binding, Skip};
+use crate::program::{Access, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 impl<'m> Translator<'m> {
     pub(super) fn constant(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
-        match (constant.kind(), &ty.shape) {
-            (ValueKind::LLVMPoisonValueKind, _) => self.out.uniform(ty, Kind::Poison(Cause::CONSTANT)),
-            (ValueKind::LLVMUndefValueValueKind, _) => self.out.uniform(ty, Kind::Undefined(Cause::CONSTANT)),
+        match (constant.kind(), &ty.structure) {
+            (ValueKind::LLVMPoisonValueKind, _) => {
+                self.out.zero_or_undefined(ty, LaneKind::Poison(UndefOrigin::CONSTANT))
+            }
+            (ValueKind::LLVMUndefValueValueKind, _) => {
+                self.out.zero_or_undefined(ty, LaneKind::Undefined(UndefOrigin::CONSTANT))
+            }
             (ValueKind::LLVMGlobalVariableValueKind, _) => self.variable(constant),
             (ValueKind::LLVMGlobalAliasValueKind, _) => self.operand(constant, 0),
             (ValueKind::LLVMFunctionValueKind, _) => match self.routines.get(&constant) {
@@ -19,12 +24,12 @@ impl<'m> Translator<'m> {
                 None => Err(Skip::unsupported("the address of an external function")),
             },
             (ValueKind::LLVMConstantExprValueKind, _) => self.expression(constant, ty),
-            (_, &Shape::Scalar(scalar)) => {
+            (_, &TypeStructure::Scalar(scalar)) => {
                 let bits = constant.integer_bits().or_else(|| constant.float_bits(scalar.width()));
                 let bits = bits.or(constant.is_zero().then_some(0));
                 Ok(self.out.literal(scalar, bits.ok_or_else(|| Skip::unsupported(format!("{:?}", constant.kind())))?))
             }
-            _ if constant.is_zero() => self.out.uniform(ty, Kind::Exact),
+            _ if constant.is_zero() => self.out.zero_or_undefined(ty, LaneKind::Exact),
             _ => {
                 let element = |index| self.value(constant.element(index as u32).ok_or_else(malformed)?);
                 let parts = (0..ty.count()).map(element).collect::<Result<Vec<_>, _>>()?;
@@ -37,7 +42,7 @@ impl<'m> Translator<'m> {
     fn expression(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
         let dest = self.out.register_for(ty)?;
         let outer = (self.out.section, self.out.origin, self.out.modifiers);
-        (self.out.section, self.out.modifiers) = (Section::Launch, Modifiers::default());
+        (self.out.section, self.out.modifiers) = (CodeSection::Launch, Modifiers::default());
         let translation = self.operation(constant, dest);
         (self.out.section, self.out.origin, self.out.modifiers) = outer;
         translation.map(|()| dest)
@@ -46,17 +51,17 @@ impl<'m> Translator<'m> {
     fn variable(&mut self, variable: Value<'m>) -> Result<Reg, Skip> {
         let ty = self.ty(variable.value_type().ok_or_else(malformed)?)?;
         let symbol = variable.name();
-        if let Some(built_in) = mangling::Signature::parse(&symbol).name.strip_prefix("__spirv_BuiltIn") {
-            let address = self.out.built_in_variable(built_in, &ty)?;
+        if let Some(built_in) = mangling::BuiltinName::parse(&symbol).name.strip_prefix("__spirv_BuiltIn") {
+            let address = self.out.built_in_variable(grammar::built_in(built_in)?, &ty)?;
             self.symbols.mark_builtin(&symbol);
             return Ok(address);
-        } else if variable.ty().address_space() == Some(PUSH_CONSTANT_SPACE) {
+        } else if variable.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         }
         self.pending.push(variable);
         Ok(self.out.global(Global::Variable {
             size: ty.size,
-            align: variable.alignment().max(if variable.alignment() == 0 { ty.align } else { 1 }),
+            align: if variable.alignment() == 0 { ty.align } else { variable.alignment() },
             space: space_of(variable.ty()).ok_or_else(malformed)?,
             read_only: variable.is_read_only(),
         }))
@@ -72,20 +77,24 @@ impl<'m> Translator<'m> {
     }
 
     fn initialise(&mut self, variable: Value<'m>) -> Result<(), Skip> {
-        self.out.section = Section::initialising(space_of(variable.ty()).ok_or_else(malformed)?);
+        self.out.section = CodeSection::initialising(space_of(variable.ty()).ok_or_else(malformed)?);
         let (address, ty) = (self.value(variable)?, self.ty(variable.value_type().ok_or_else(malformed)?)?);
         let initializer = variable.initializer();
         let is_undefined = |constant: Value| {
             matches!(constant.kind(), ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind)
         };
         match initializer {
-            None => self.out.fill(address, Lane::void(Scalar::I8, Kind::Unknown), ty.size),
+            None => self.out.fill(address, Lane::arbitrary(Scalar::I8, LaneKind::Unknown), ty.size),
             Some(constant) if is_undefined(constant) => {
-                self.out.fill(address, Lane::void(Scalar::I8, Kind::Undefined(Cause::UNINITIALISED)), ty.size);
+                self.out.fill(
+                    address,
+                    Lane::arbitrary(Scalar::I8, LaneKind::Undefined(UndefOrigin::UNINITIALISED)),
+                    ty.size,
+                );
             }
             Some(constant) => {
                 let value = self.value(constant)?;
-                self.out.emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
+                self.out.emit(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
             }
         }
         Ok(())

@@ -1,90 +1,15 @@
 //! LLVM's instructions.
 
+use kernelsmith_model::Skip;
+use rspirv::spirv::Op as SpirvOp;
 use smallvec::SmallVec;
 
-use super::raw::{Opcode, RETURN_VALUE, TypeKind, Value};
+use super::opcodes::{self, LANE_INSTRUCTIONS};
+use super::raw::{Indexing, Opcode, RETURN_VALUE, TypeKind, Value};
 use super::{Translator, malformed, space_of};
-use crate::Skip;
-use crate::program::{Access, Op, Reg, Shape, Space, Stride};
-use crate::value::{Cause, Kind, Lane, Scalar};
-
-/// The instructions that are one named operation on their operands, as LLVM and SPIR-V call them.
-pub(super) const SIMPLE: &[(Opcode, &str, &str)] = &[
-    (Opcode::LLVMAdd, "add", "IAdd"),
-    (Opcode::LLVMSub, "sub", "ISub"),
-    (Opcode::LLVMMul, "mul", "IMul"),
-    (Opcode::LLVMUDiv, "udiv", "UDiv"),
-    (Opcode::LLVMSDiv, "sdiv", "SDiv"),
-    (Opcode::LLVMURem, "urem", "UMod"),
-    (Opcode::LLVMSRem, "srem", "SRem"),
-    (Opcode::LLVMShl, "shl", "ShiftLeftLogical"),
-    (Opcode::LLVMLShr, "lshr", "ShiftRightLogical"),
-    (Opcode::LLVMAShr, "ashr", "ShiftRightArithmetic"),
-    (Opcode::LLVMAnd, "and", "BitwiseAnd"),
-    (Opcode::LLVMOr, "or", "BitwiseOr"),
-    (Opcode::LLVMXor, "xor", "BitwiseXor"),
-    (Opcode::LLVMFNeg, "fneg", "FNegate"),
-    (Opcode::LLVMFAdd, "fadd", "FAdd"),
-    (Opcode::LLVMFSub, "fsub", "FSub"),
-    (Opcode::LLVMFMul, "fmul", "FMul"),
-    (Opcode::LLVMFDiv, "fdiv", "FDiv"),
-    (Opcode::LLVMFRem, "frem", "fmod"),
-    (Opcode::LLVMTrunc, "trunc", "UConvert"),
-    (Opcode::LLVMZExt, "zext", "UConvert"),
-    (Opcode::LLVMSExt, "sext", "SConvert"),
-    (Opcode::LLVMFPToUI, "fptoui", "ConvertFToU"),
-    (Opcode::LLVMFPToSI, "fptosi", "ConvertFToS"),
-    (Opcode::LLVMUIToFP, "uitofp", "ConvertUToF"),
-    (Opcode::LLVMSIToFP, "sitofp", "ConvertSToF"),
-    (Opcode::LLVMFPTrunc, "fptrunc", "FConvert"),
-    (Opcode::LLVMFPExt, "fpext", "FConvert"),
-    (Opcode::LLVMPtrToInt, "ptrtoint", "UConvert"),
-    #[cfg(not(feature = "llvm21"))]
-    (Opcode::LLVMPtrToAddr, "ptrtoaddr", "UConvert"),
-    (Opcode::LLVMIntToPtr, "inttoptr", "UConvert"),
-    (Opcode::LLVMBitCast, "bitcast", "Bitcast"),
-    (Opcode::LLVMSelect, "select", "Select"),
-    (Opcode::LLVMFreeze, "freeze", "FreezeKHR"),
-    (Opcode::LLVMExtractElement, "extractelement", "VectorExtractDynamic"),
-    (Opcode::LLVMInsertElement, "insertelement", "VectorInsertDynamic"),
-];
-
-const INTEGER_PREDICATES: [&str; 10] = [
-    "IEqual",
-    "INotEqual",
-    "UGreaterThan",
-    "UGreaterThanEqual",
-    "ULessThan",
-    "ULessThanEqual",
-    "SGreaterThan",
-    "SGreaterThanEqual",
-    "SLessThan",
-    "SLessThanEqual",
-];
-
-/// In LLVM's order.
-pub(super) const FLOAT_PREDICATES: [(&str, &str); 16] = [
-    ("false", "false"),
-    ("oeq", "FOrdEqual"),
-    ("ogt", "FOrdGreaterThan"),
-    ("oge", "FOrdGreaterThanEqual"),
-    ("olt", "FOrdLessThan"),
-    ("ole", "FOrdLessThanEqual"),
-    ("one", "FOrdNotEqual"),
-    ("ord", "Ordered"),
-    ("uno", "Unordered"),
-    ("ueq", "FUnordEqual"),
-    ("ugt", "FUnordGreaterThan"),
-    ("uge", "FUnordGreaterThanEqual"),
-    ("ult", "FUnordLessThan"),
-    ("ule", "FUnordLessThanEqual"),
-    ("une", "FUnordNotEqual"),
-    ("true", "true"),
-];
-
-/// The function of each `atomicrmw`, in the order of LLVM's C API.
-const ATOMIC_FUNCTIONS: &str = "second IAdd ISub BitwiseAnd nand BitwiseOr BitwiseXor s_max s_min u_max u_min FAdd FSub \
-    fmax fmin uinc_wrap udec_wrap usub_cond u_sub_sat maximum minimum maximumnum minimumnum";
+use crate::functions::{LaneOp, Promise};
+use crate::program::{Access, AddressSpace, MachineOp, Reg, Stride, SwitchCase, TypeStructure};
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 impl<'m> Translator<'m> {
     pub(super) fn instruction(&mut self, block: Value<'m>, instruction: Value<'m>) -> Result<(), Skip> {
@@ -94,11 +19,11 @@ impl<'m> Translator<'m> {
             Opcode::LLVMRet => {
                 self.out.origin = "ret";
                 let value = instruction.operand(0).map_or(Ok(Reg::NONE), |value| self.value(value))?;
-                self.out.emit(Op::Return, Reg::NONE, &[value]);
+                self.out.emit(MachineOp::Return, Reg::NONE, &[value]);
             }
             Opcode::LLVMUnreachable => {
                 self.out.origin = "unreachable";
-                self.out.forbid("unreachable code");
+                self.out.undefined_behaviour("unreachable code");
             }
             Opcode::LLVMPHI => self.out.phi(dest)?,
             Opcode::LLVMCall => {
@@ -111,26 +36,28 @@ impl<'m> Translator<'m> {
                 self.out.origin = "alloca";
                 let (ty, count) =
                     (self.ty(instruction.allocated_type().ok_or_else(malformed)?)?, self.operand(instruction, 0)?);
-                self.out.emit(Op::Allocate { size: ty.size, align: instruction.alignment() }, dest, &[count]);
+                self.out.emit(MachineOp::Allocate { size: ty.size, align: instruction.alignment() }, dest, &[count]);
             }
             Opcode::LLVMLoad => {
                 self.out.origin = "load";
                 let (access, pointer) = (self.access(instruction, instruction)?, self.operand(instruction, 0)?);
-                self.out.emit(Op::Load(access), dest, &[pointer]);
+                self.out.emit(MachineOp::Load(access), dest, &[pointer]);
                 self.hold_to_metadata(instruction, dest)?;
             }
             Opcode::LLVMStore => {
                 self.out.origin = "store";
                 let args = [self.operand(instruction, 1)?, self.operand(instruction, 0)?];
                 let access = self.access(instruction, instruction.operand(0).ok_or_else(malformed)?)?;
-                self.out.emit(Op::Store(access), Reg::NONE, &args);
+                self.out.emit(MachineOp::Store(access), Reg::NONE, &args);
             }
             Opcode::LLVMFence => {}
             _ => self.operation(instruction, dest)?,
         }
         // These only pass a value on, so nothing has applied their fast-math flags yet.
-        if matches!(opcode, Opcode::LLVMPHI | Opcode::LLVMSelect | Opcode::LLVMCall) && instruction.fast_math() != 0 {
-            self.out.map("identity", dest, &[dest])?;
+        if matches!(opcode, Opcode::LLVMPHI | Opcode::LLVMSelect | Opcode::LLVMCall)
+            && !instruction.fast_math().is_empty()
+        {
+            self.out.map(LaneOp::Identity, dest, &[dest])?;
         }
         Ok(())
     }
@@ -139,38 +66,62 @@ impl<'m> Translator<'m> {
     pub(super) fn operation(&mut self, value: Value<'m>, dest: Reg) -> Result<(), Skip> {
         let opcode = value.opcode().ok_or_else(malformed)?;
         let args = value.operands().map(|operand| self.value(operand)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
-        let (origin, name) = match (opcode, &args[..]) {
+        let (origin, op) = match (opcode, &args[..]) {
             (Opcode::LLVMICmp, &[_, right]) => {
-                self.out.program.landmarks.extend(self.out.known(right));
-                ("icmp", INTEGER_PREDICATES[value.integer_predicate()])
+                self.out.program.compared_constants.extend(self.out.known(right));
+                ("icmp", opcodes::integer_comparison(value.integer_predicate().ok_or_else(malformed)?))
             }
-            (Opcode::LLVMFCmp, _) => ("fcmp", FLOAT_PREDICATES[value.float_predicate()].1),
-            _ => match SIMPLE.iter().find(|row| row.0 == opcode) {
-                Some(&(_, origin, name)) => (origin, name),
+            (Opcode::LLVMFCmp, _) => {
+                ("fcmp", value.float_predicate().and_then(opcodes::float_comparison).ok_or_else(malformed)?)
+            }
+            _ => match LANE_INSTRUCTIONS.iter().find(|&&(key, ..)| key == opcode) {
+                Some(&(_, origin, op)) => (origin, op),
                 None => return self.structured_operation(opcode, value, dest, &args),
             },
         };
         self.out.origin = origin;
-        self.out.instruction(name, dest, &args)?;
-        value.promises().into_iter().flatten().try_for_each(|promise| match (promise, opcode) {
-            ("nuw", Opcode::LLVMTrunc) => self.out.guard("IEqual", dest, &[dest, args[0]]),
-            ("nsw", Opcode::LLVMTrunc) => self.out.guard("same signed value", dest, &[dest, args[0]]),
-            ("nuw" | "nsw" | "exact", _) => self.out.guard(&format!("{promise} {name}"), dest, &args),
-            _ => self.out.guard(promise, dest, &args),
-        })
+        self.out.arithmetic(op, dest, &args)?;
+        for promise in value.promises().into_iter().flatten() {
+            match (promise, opcode) {
+                (Promise::NoUnsignedWrap, Opcode::LLVMTrunc) => {
+                    self.out.guard(LaneOp::IEqual, dest, &[dest, args[0]])?
+                }
+                (Promise::NoSignedWrap, Opcode::LLVMTrunc) => {
+                    self.out.guard(LaneOp::EqualAsSigned, dest, &[dest, args[0]])?
+                }
+                _ => self.out.guard(promise.test(op).ok_or_else(malformed)?, dest, &args)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Translates an instruction, which messages call `origin`, as the SPIR-V instruction that means the same.
+    fn as_spirv(&mut self, origin: &'static str, op: SpirvOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        self.out.origin = origin;
+        self.out.instruction(op, dest, args)
     }
 
     fn structured_operation(&mut self, opcode: Opcode, value: Value<'m>, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let first_type = value.operand(0).ok_or_else(|| Skip::unsupported(format!("{opcode:?}")))?.ty();
         match (opcode, args) {
+            (Opcode::LLVMBitCast, _) => self.as_spirv("bitcast", SpirvOp::Bitcast, dest, args),
+            (Opcode::LLVMSelect, _) => self.as_spirv("select", SpirvOp::Select, dest, args),
+            (Opcode::LLVMExtractElement, _) => {
+                self.as_spirv("extractelement", SpirvOp::VectorExtractDynamic, dest, args)
+            }
+            (Opcode::LLVMInsertElement, _) => self.as_spirv("insertelement", SpirvOp::VectorInsertDynamic, dest, args),
+            (Opcode::LLVMFreeze, _) => {
+                self.out.origin = "freeze";
+                self.out.emitted(MachineOp::Freeze, dest, args)
+            }
             (Opcode::LLVMGetElementPtr, &[base, ref indices @ ..]) => self.element_pointer(value, dest, base, indices),
             (Opcode::LLVMAddrSpaceCast, _) => {
                 self.out.origin = "addrspacecast";
                 match space_of(value.ty()).ok_or_else(malformed)? {
-                    space @ (Space::Private | Space::Global | Space::Local) => {
-                        self.out.emitted(Op::Narrow { space, or_null: false }, dest, args)
+                    space @ (AddressSpace::Private | AddressSpace::Global | AddressSpace::Local) => {
+                        self.out.emitted(MachineOp::CastFromGeneric { space, or_null: false }, dest, args)
                     }
-                    Space::Constant | Space::Generic => self.out.copy(dest, args),
+                    AddressSpace::Constant | AddressSpace::Generic => self.out.copy(dest, args),
                 }
             }
             (Opcode::LLVMExtractValue, &[whole]) => {
@@ -182,13 +133,14 @@ impl<'m> Translator<'m> {
                 self.out.replace(dest, whole, hole, part)
             }
             (Opcode::LLVMShuffleVector, &[left, right]) => {
-                let poison = self.out.constant(dest.ty, Lane::void(dest.ty, Kind::Poison(Cause::CONSTANT)));
+                let poison =
+                    self.out.constant(dest.ty, Lane::arbitrary(dest.ty, LaneKind::Poison(UndefOrigin::CONSTANT)));
                 self.out.shuffle(dest, [left, right], value.shuffle_mask(), poison)
             }
             (Opcode::LLVMAtomicRMW, &[pointer, operand]) => {
                 self.out.origin = "atomicrmw";
-                let function = ATOMIC_FUNCTIONS.split(' ').nth(value.atomic_operation()).ok_or_else(malformed)?;
-                self.out.read_modify_write(function, dest, pointer, operand)
+                let op = opcodes::read_modify_write(value.atomic_operation().ok_or_else(malformed)?);
+                self.out.atomic(op, dest, pointer, &[operand])
             }
             (Opcode::LLVMAtomicCmpXchg, &[pointer, expected, new]) => {
                 self.out.origin = "cmpxchg";
@@ -200,25 +152,29 @@ impl<'m> Translator<'m> {
         }
     }
 
-    /// One offset for each index, as `inbounds` must hold after each.
+    /// Emits one offset for each index, as `inbounds` must hold after each.
     fn element_pointer(&mut self, value: Value<'m>, dest: Reg, base: Reg, indices: &[Reg]) -> Result<(), Skip> {
         self.out.origin = "getelementptr";
-        let (ty, in_bounds, no_unsigned_wrap) = value.indexing().ok_or_else(malformed)?;
+        let Indexing { ty, in_bounds, no_unsigned_wrap } = value.indexing().ok_or_else(malformed)?;
         let (mut ty, mut pointer) = (self.ty(ty)?, base);
         for (depth, &index) in indices.iter().enumerate() {
-            let (index, scale, inner) = match &ty.shape {
+            let (index, scale, inner) = match &ty.structure {
                 _ if depth == 0 => (index, ty.size, ty.clone()),
-                Shape::Sequence { element, stride, .. } if *stride == element.size * 8 => {
+                TypeStructure::Sequence { element, stride, .. } if *stride == element.size * 8 => {
                     (index, element.size, element.clone())
                 }
-                Shape::Struct(members) => {
-                    let (offset, member) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
-                    (self.out.literal(Scalar::I64, *offset), 1, member.clone())
+                TypeStructure::Struct(members) => {
+                    let member = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
+                    (self.out.literal(Scalar::I64, member.offset), 1, member.ty.clone())
                 }
                 _ => return Err(Skip::unsupported("getelementptr into a packed vector")),
             };
             if index.len > 1 || self.out.known(index) != Some(0) {
-                self.out.emit(Op::Offset(Stride { scale, in_bounds, no_unsigned_wrap }), dest, &[pointer, index]);
+                self.out.emit(
+                    MachineOp::Offset(Stride { scale, in_bounds, no_unsigned_wrap }),
+                    dest,
+                    &[pointer, index],
+                );
                 pointer = dest;
             }
             ty = inner;
@@ -243,17 +199,17 @@ impl<'m> Translator<'m> {
             for &[start, end] in bounds.as_chunks().0 {
                 let (first, len) =
                     (self.out.literal(dest.ty, start), self.out.literal(dest.ty, end.wrapping_sub(start)));
-                let distance = self.out.compute("ISub", dest.ty, &[dest, first])?;
-                let is_here = self.out.compute("ULessThan", Scalar::BOOL, &[distance, len])?;
-                is_inside = self.out.compute("LogicalOr", Scalar::BOOL, &[is_inside, is_here])?;
+                let distance = self.out.compute(LaneOp::ISub, dest.ty, &[dest, first])?;
+                let is_here = self.out.compute(LaneOp::ULessThan, Scalar::BOOL, &[distance, len])?;
+                is_inside = self.out.compute(LaneOp::BitwiseOr, Scalar::BOOL, &[is_inside, is_here])?;
             }
-            self.out.guard("nonzero", dest, &[is_inside])?;
+            self.out.guard(LaneOp::IsNonZero, dest, &[is_inside])?;
         }
         if instruction.metadata("nonnull").is_some() {
-            self.out.guard("nonzero", dest, &[dest])?;
+            self.out.guard(LaneOp::IsNonZero, dest, &[dest])?;
         }
         if instruction.metadata("noundef").is_some() {
-            self.out.emit(Op::DemandDefined, Reg::NONE, &[dest]);
+            self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[dest]);
         }
         Ok(())
     }
@@ -261,10 +217,8 @@ impl<'m> Translator<'m> {
     fn branch(&mut self, block: Value<'m>, branch: Value<'m>) -> Result<(), Skip> {
         self.out.origin = "br";
         let successors = branch.successors();
-        for phi in successors
-            .iter()
-            .flat_map(|next| next.instructions().take_while(|phi| phi.opcode() == Some(Opcode::LLVMPHI)))
-        {
+        let is_phi = |instruction: &Value| instruction.opcode() == Some(Opcode::LLVMPHI);
+        for phi in successors.iter().flat_map(|next| next.instructions().take_while(is_phi)) {
             let (dest, value) = (self.value(phi)?, self.value(phi.incoming(block).ok_or_else(malformed)?)?);
             self.out.hand_to_phi(dest, value)?;
         }
@@ -275,15 +229,15 @@ impl<'m> Translator<'m> {
                 .into_iter()
                 .map(|case| case.integer_bits().ok_or_else(malformed))
                 .collect::<Result<_, _>>()?,
-            _ if labels.len() == 1 => return self.out.emitted(Op::Jump(labels[0]), Reg::NONE, &[]),
+            _ if labels.len() == 1 => return self.out.emitted(MachineOp::Jump(labels[0]), Reg::NONE, &[]),
             _ => vec![0],
         };
         let selector = self.operand(branch, 0)?;
-        let cases: Box<[_]> =
-            values.iter().map(|value| value & selector.ty.mask()).zip(labels[1..].iter().copied()).collect();
+        let case = |(value, &target): (&u128, _)| SwitchCase { value: value & selector.ty.mask(), target };
+        let cases = values.iter().zip(&labels[1..]).map(case).collect();
         if selector.ty != Scalar::BOOL {
-            self.out.program.landmarks.extend(values);
+            self.out.program.compared_constants.extend(values);
         }
-        self.out.emitted(Op::Switch(labels[0], cases), Reg::NONE, &[selector])
+        self.out.emitted(MachineOp::Switch(labels[0], cases), Reg::NONE, &[selector])
     }
 }

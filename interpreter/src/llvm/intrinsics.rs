@@ -1,52 +1,106 @@
 //! LLVM's target-independent intrinsics.
 
-use super::calls::Call;
-use super::instructions::{FLOAT_PREDICATES, SIMPLE};
-use super::{KINDS, Translator};
-use crate::Skip;
-use crate::functions::licence;
-use crate::program::{Access, Op, Reg};
-use crate::value::{Kind, Lane, Rounding, Scalar};
+use kernelsmith_model::Skip;
+use rspirv::spirv::Op as SpirvOp;
 
-/// The function of an intrinsic that applies one to each lane.
-fn lane_function(name: &str) -> Option<&str> {
+use super::calls::Call;
+use super::opcodes::{FLOAT_PREDICATES, LANE_INSTRUCTIONS};
+use super::{KINDS, Translator};
+use crate::functions::{FastMath, LaneOp};
+use crate::program::{Access, MachineOp, Reg};
+use crate::value::{Lane, LaneKind, Rounding, Scalar};
+
+/// The operation that an intrinsic applies to each lane, or that `llvm.vector.reduce` applies across them.
+fn lane_op(name: &str) -> Option<LaneOp> {
     Some(match name {
-        "smin" => "s_min",
-        "smax" => "s_max",
-        "umin" => "u_min",
-        "umax" => "u_max",
-        "add" => "IAdd",
-        "mul" => "IMul",
-        "and" => "BitwiseAnd",
-        "or" => "BitwiseOr",
-        "xor" => "BitwiseXor",
-        "fadd" => "FAdd",
-        "fmul" => "FMul",
-        "ctpop" => "popcount",
-        "bitreverse" => "BitReverse",
-        "sadd.sat" => "s_add_sat",
-        "uadd.sat" => "u_add_sat",
-        "ssub.sat" => "s_sub_sat",
-        "usub.sat" => "u_sub_sat",
-        "minnum" | "fmin" => "fmin",
-        "maxnum" | "fmax" => "fmax",
-        "fminimum" => "minimum",
-        "fmaximum" => "maximum",
-        "roundeven" | "nearbyint" => "rint",
-        "fmuladd" => "mad",
-        "bswap" | "fshl" | "fshr" | "scmp" | "ucmp" | "clmul" | "sshl.sat" | "ushl.sat" | "smul.fix" | "umul.fix"
-        | "smul.fix.sat" | "umul.fix.sat" | "sdiv.fix" | "udiv.fix" | "sdiv.fix.sat" | "udiv.fix.sat" | "fabs"
-        | "copysign" | "floor" | "ceil" | "trunc" | "rint" | "round" | "fma" | "minimum" | "maximum" | "minimumnum"
-        | "maximumnum" | "canonicalize" | "is.fpclass" | "ldexp" | "sqrt" | "sin" | "cos" | "tan" | "asin" | "acos"
-        | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow"
-        | "powi" => name,
+        "smin" => LaneOp::s_min,
+        "smax" => LaneOp::s_max,
+        "umin" => LaneOp::u_min,
+        "umax" => LaneOp::u_max,
+        "add" => LaneOp::IAdd,
+        "mul" => LaneOp::IMul,
+        "and" => LaneOp::BitwiseAnd,
+        "or" => LaneOp::BitwiseOr,
+        "xor" => LaneOp::BitwiseXor,
+        "fadd" => LaneOp::FAdd,
+        "fmul" => LaneOp::FMul,
+        "ctpop" => LaneOp::BitCount,
+        "bitreverse" => LaneOp::BitReverse,
+        "sadd.sat" => LaneOp::s_add_sat,
+        "uadd.sat" => LaneOp::u_add_sat,
+        "ssub.sat" => LaneOp::s_sub_sat,
+        "usub.sat" => LaneOp::u_sub_sat,
+        "minnum" | "fmin" => LaneOp::fmin,
+        "maxnum" | "fmax" => LaneOp::fmax,
+        "minimum" | "fminimum" => LaneOp::Minimum,
+        "maximum" | "fmaximum" => LaneOp::Maximum,
+        "rint" | "roundeven" | "nearbyint" => LaneOp::rint,
+        "fmuladd" => LaneOp::mad,
+        "bswap" => LaneOp::ByteSwap,
+        "fshl" => LaneOp::FunnelShiftLeft,
+        "fshr" => LaneOp::FunnelShiftRight,
+        "scmp" => LaneOp::SCompare,
+        "ucmp" => LaneOp::UCompare,
+        "clmul" => LaneOp::CarrylessMul,
+        "sshl.sat" => LaneOp::SShiftLeftSat,
+        "ushl.sat" => LaneOp::UShiftLeftSat,
+        "smul.fix" => LaneOp::SMulFix,
+        "umul.fix" => LaneOp::UMulFix,
+        "smul.fix.sat" => LaneOp::SMulFixSat,
+        "umul.fix.sat" => LaneOp::UMulFixSat,
+        "sdiv.fix" => LaneOp::SDivFix,
+        "udiv.fix" => LaneOp::UDivFix,
+        "sdiv.fix.sat" => LaneOp::SDivFixSat,
+        "udiv.fix.sat" => LaneOp::UDivFixSat,
+        "fabs" => LaneOp::fabs,
+        "copysign" => LaneOp::copysign,
+        "floor" => LaneOp::floor,
+        "ceil" => LaneOp::ceil,
+        "trunc" => LaneOp::trunc,
+        "round" => LaneOp::round,
+        "fma" => LaneOp::fma,
+        "minimumnum" => LaneOp::MinimumNum,
+        "maximumnum" => LaneOp::MaximumNum,
+        "canonicalize" => LaneOp::FConvert,
+        "is.fpclass" => LaneOp::IsFpClass,
+        "ldexp" => LaneOp::ldexp,
+        "sqrt" => LaneOp::sqrt,
+        "sin" => LaneOp::sin,
+        "cos" => LaneOp::cos,
+        "tan" => LaneOp::tan,
+        "asin" => LaneOp::asin,
+        "acos" => LaneOp::acos,
+        "atan" => LaneOp::atan,
+        "atan2" => LaneOp::atan2,
+        "sinh" => LaneOp::sinh,
+        "cosh" => LaneOp::cosh,
+        "tanh" => LaneOp::tanh,
+        "exp" => LaneOp::exp,
+        "exp2" => LaneOp::exp2,
+        "exp10" => LaneOp::exp10,
+        "log" => LaneOp::log,
+        "log2" => LaneOp::log2,
+        "log10" => LaneOp::log10,
+        "pow" => LaneOp::pow,
+        "powi" => LaneOp::PowI,
+        _ => return None,
+    })
+}
+
+/// Reads the metadata operand that names a rounding mode.
+fn rounding_mode(name: &str) -> Option<Rounding> {
+    Some(match name {
+        "round.tonearest" => Rounding::NearestEven,
+        "round.towardzero" => Rounding::TowardZero,
+        "round.upward" => Rounding::Up,
+        "round.downward" => Rounding::Down,
         _ => return None,
     })
 }
 
 impl<'m> Translator<'m> {
     pub(super) fn intrinsic(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        self.out.modifiers.licence |= licence::ANY_LIBRARY;
+        self.out.modifiers.fast_math |= FastMath::ANY_LIBRARY;
         match name.trim_start_matches("experimental.").split_once('.').unwrap_or((name, "")) {
             ("spv", name) => self.spirv_intrinsic(name, call),
             ("constrained", name) => self.constrained(name, call),
@@ -68,84 +122,88 @@ impl<'m> Translator<'m> {
     }
 
     fn numeric_intrinsic(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let Call { instruction, dest, args } = call;
+        let Call { dest, args, .. } = call;
         match (name, args) {
-            ("abs", &[value, is_poison]) => self.with_poison_flag("s_abs", "nsw SNegate", dest, [value, is_poison]),
-            ("ctlz", &[value, is_poison]) => self.with_poison_flag("clz", "nonzero", dest, [value, is_poison]),
-            ("cttz", &[value, is_poison]) => self.with_poison_flag("ctz", "nonzero", dest, [value, is_poison]),
+            ("abs", &[value, is_poison]) => {
+                self.with_poison_flag(LaneOp::s_abs, LaneOp::NegationFits, dest, [value, is_poison])
+            }
+            ("ctlz", &[value, is_poison]) => {
+                self.with_poison_flag(LaneOp::clz, LaneOp::IsNonZero, dest, [value, is_poison])
+            }
+            ("cttz", &[value, is_poison]) => {
+                self.with_poison_flag(LaneOp::ctz, LaneOp::IsNonZero, dest, [value, is_poison])
+            }
             ("fptosi.sat" | "fptoui.sat", _) => {
                 self.out.modifiers.saturate = true;
-                self.out.map(if name == "fptosi.sat" { "ConvertFToS" } else { "ConvertFToU" }, dest, args)
+                self.out.map(if name == "fptosi.sat" { LaneOp::ConvertFToS } else { LaneOp::ConvertFToU }, dest, args)
             }
             ("lround" | "llround" | "lrint" | "llrint", &[value]) => {
-                let rounded = self.out.compute(name.trim_start_matches('l'), value.ty, args)?;
-                self.out.map("ConvertFToS", dest, &[rounded])
+                let rounding = if matches!(name, "lround" | "llround") { LaneOp::round } else { LaneOp::rint };
+                let rounded = self.out.compute(rounding, value.ty, args)?;
+                self.out.map(LaneOp::ConvertFToS, dest, &[rounded])
             }
             ("fptrunc.round", _) => {
-                let modes = ["round.tonearest", "round.towardzero", "round.upward", "round.downward"];
-                let mode = modes.iter().position(|&mode| call.strings().any(|given| given == mode));
-                self.out.modifiers.rounding = Rounding::from_spirv(mode.ok_or_else(|| Skip::unsupported(name))? as u32);
-                self.out.map("FConvert", dest, args)
+                let mode = call.strings().find_map(rounding_mode).ok_or_else(|| Skip::unsupported(name))?;
+                self.out.modifiers.rounding = Some(mode);
+                self.out.map(LaneOp::FConvert, dest, args)
             }
-            ("frexp" | "modf" | "sincos" | "sincospi", _) => {
-                let functions = match name {
-                    "frexp" => ["frexp", "frexp exponent"],
-                    "modf" => ["modf", "trunc"],
-                    "sincos" => ["sin", "cos"],
-                    _ => ["sinpi", "cospi"],
-                };
-                let members = self.members(instruction)?;
-                self.out.pair(functions, members, args)
-            }
-            (_, [_, _]) if name.ends_with(".with.overflow") => {
-                let operation = match &name[1..4] {
-                    "add" => "IAdd",
-                    "sub" => "ISub",
-                    _ => "IMul",
-                };
-                let members = self.members(instruction)?;
-                self.out.with_overflow(operation, if name.starts_with('s') { "nsw" } else { "nuw" }, members, args)
-            }
-            ("assume", _) => self.out.instruction("AssumeTrueKHR", dest, args),
+            ("frexp", _) => self.pair([LaneOp::frexp, LaneOp::FrexpExponent], call),
+            ("modf", _) => self.pair([LaneOp::modf, LaneOp::trunc], call),
+            ("sincos", _) => self.pair([LaneOp::sin, LaneOp::cos], call),
+            ("sincospi", _) => self.pair([LaneOp::sinpi, LaneOp::cospi], call),
+            ("sadd.with.overflow", _) => self.with_overflow(LaneOp::IAdd, LaneOp::AddFitsSigned, call),
+            ("uadd.with.overflow", _) => self.with_overflow(LaneOp::IAdd, LaneOp::AddFitsUnsigned, call),
+            ("ssub.with.overflow", _) => self.with_overflow(LaneOp::ISub, LaneOp::SubFitsSigned, call),
+            ("usub.with.overflow", _) => self.with_overflow(LaneOp::ISub, LaneOp::SubFitsUnsigned, call),
+            ("smul.with.overflow", _) => self.with_overflow(LaneOp::IMul, LaneOp::MulFitsSigned, call),
+            ("umul.with.overflow", _) => self.with_overflow(LaneOp::IMul, LaneOp::MulFitsUnsigned, call),
+            ("assume", _) => self.out.instruction(SpirvOp::AssumeTrueKHR, dest, args),
             ("ptrmask", &[pointer, mask]) => {
                 // Subtracting the cleared bits keeps track of the object.
-                let cleared = self.out.compute("Not", mask.ty, &[mask])?;
-                let excess = self.out.compute("BitwiseAnd", mask.ty, &[pointer, cleared])?;
-                self.out.map("ISub", dest, &[pointer, excess])
+                let cleared = self.out.compute(LaneOp::Not, mask.ty, &[mask])?;
+                let excess = self.out.compute(LaneOp::BitwiseAnd, mask.ty, &[pointer, cleared])?;
+                self.out.map(LaneOp::ISub, dest, &[pointer, excess])
             }
             ("is.constant", &[value]) if value.len == 1 && self.out.known(value).is_some() => {
-                self.out.yields(dest, Lane::exact(1))
+                self.out.set_lanes(dest, Lane::exact(1))
             }
             ("is.constant" | "objectsize" | "readcyclecounter" | "readsteadycounter", _) => {
-                self.out.yields(dest, Lane::wholly(dest.ty, 0, Kind::Unspecified))
+                self.out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
             }
-            _ => self.out.map(lane_function(name).ok_or_else(|| Skip::unsupported(name))?, dest, args),
+            _ => self.out.map(lane_op(name).ok_or_else(|| Skip::unsupported(name))?, dest, args),
         }
     }
 
-    fn with_poison_flag(
-        &mut self,
-        function: &str,
-        promise: &str,
-        dest: Reg,
-        [value, flag]: [Reg; 2],
-    ) -> Result<(), Skip> {
-        self.out.map(function, dest, &[value])?;
-        if self.out.immediate(flag)? == 0 { Ok(()) } else { self.out.guard(promise, dest, &[value]) }
+    fn pair(&mut self, ops: [LaneOp; 2], call: Call<'_, 'm>) -> Result<(), Skip> {
+        let members = self.members(call.instruction)?;
+        self.out.pair(ops, members, call.args)
+    }
+
+    fn with_overflow(&mut self, op: LaneOp, fits: LaneOp, call: Call<'_, 'm>) -> Result<(), Skip> {
+        let members = self.members(call.instruction)?;
+        self.out.with_overflow(op, fits, members, call.args)
+    }
+
+    /// If `flag` is set, the result is poison for a value that fails `test`.
+    fn with_poison_flag(&mut self, op: LaneOp, test: LaneOp, dest: Reg, [value, flag]: [Reg; 2]) -> Result<(), Skip> {
+        self.out.map(op, dest, &[value])?;
+        if self.out.immediate(flag)? == 0 { Ok(()) } else { self.out.guard(test, dest, &[value]) }
     }
 
     fn constrained(&mut self, name: &str, call: Call<'_, 'm>) -> Result<(), Skip> {
-        let predicate = FLOAT_PREDICATES.iter().find(|(predicate, _)| call.strings().any(|given| given == *predicate));
-        let instruction = SIMPLE.iter().find(|row| row.1 == name && name != "trunc");
-        match predicate.map(|row| row.1).or(instruction.map(|row| row.2)) {
-            Some(function) => self.out.map(function, call.dest, call.args)?,
+        let is_given = |predicate| call.strings().any(|given| given == predicate);
+        let comparison = FLOAT_PREDICATES.iter().find_map(|&(_, predicate, op)| is_given(predicate).then_some(op));
+        let instruction = LANE_INSTRUCTIONS.iter().find_map(|&(_, mnemonic, op)| (mnemonic == name).then_some(op));
+        // The constrained `trunc` is `llvm.trunc`, and not the instruction.
+        match comparison.or(instruction.filter(|_| name != "trunc")) {
+            Some(op) => self.out.map(op, call.dest, call.args)?,
             None => self.numeric_intrinsic(name, call)?,
         }
         // A rounding mode here only asserts what the environment's is, and nothing sets that.
         let is_directed =
             |mode: &str| mode.starts_with("round.") && !matches!(mode, "round.tonearest" | "round.dynamic");
         if call.strings().any(is_directed) {
-            self.out.yields(call.dest, Lane::void(call.dest.ty, Kind::Unknown))
+            self.out.set_lanes(call.dest, Lane::arbitrary(call.dest.ty, LaneKind::Unknown))
         } else {
             Ok(())
         }
@@ -154,8 +212,8 @@ impl<'m> Translator<'m> {
     fn vector_intrinsic(&mut self, name: &str, Call { dest, args, .. }: Call<'_, 'm>) -> Result<(), Skip> {
         let out = &mut self.out;
         let all: Vec<Reg> = args.iter().flat_map(|arg| arg.lanes()).collect();
-        if let Some(function) = name.strip_prefix("reduce.").and_then(lane_function) {
-            return out.reduce(function, dest, all);
+        if let Some(op) = name.strip_prefix("reduce.").and_then(lane_op) {
+            return out.reduce(op, dest, all);
         }
         // Reads the lanes of the first operands as columns of this height, and writes them by rows.
         let transposed = |height: u32| {
@@ -211,9 +269,9 @@ impl<'m> Translator<'m> {
         let pointers = if pointers.len == 1 { self.out.offset(pointers, numbers, access.size)? } else { pointers };
         for ((lane, pointer), is_on) in value.lanes().zip(pointers.lanes()).zip(mask.lanes()) {
             if loads {
-                self.out.emit(Op::Load(access.clone()), lane, &[pointer, is_on]);
+                self.out.emit(MachineOp::Load(access.clone()), lane, &[pointer, is_on]);
             } else {
-                self.out.emit(Op::Store(access.clone()), Reg::NONE, &[pointer, lane, is_on]);
+                self.out.emit(MachineOp::Store(access.clone()), Reg::NONE, &[pointer, lane, is_on]);
             }
         }
         Ok(())
@@ -222,13 +280,13 @@ impl<'m> Translator<'m> {
     fn memory_intrinsic(&mut self, name: &str, Call { instruction, dest, args }: Call<'_, 'm>) -> Result<(), Skip> {
         let aligns = [1, 2].map(|index| instruction.attribute(index, KINDS.align).map_or(1, |align| align.number()));
         let (op, args) = match name.trim_end_matches(".inline") {
-            "memcpy" | "memmove" => (Op::CopyMemory { may_overlap: name == "memmove", aligns }, args),
-            "memset" => (Op::Fill { align: aligns[0] }, args),
+            "memcpy" | "memmove" => (MachineOp::CopyMemory { may_overlap: name == "memmove", aligns }, args),
+            "memset" => (MachineOp::Fill { align: aligns[0] }, args),
             "lifetime.start" | "lifetime.end" => {
-                (Op::Lifetime { start: name == "lifetime.start" }, &args[args.len() - 1..])
+                (MachineOp::Lifetime { start: name == "lifetime.start" }, &args[args.len() - 1..])
             }
-            "stacksave" => (Op::SaveStack, args),
-            "stackrestore" => (Op::RestoreStack, args),
+            "stacksave" => (MachineOp::SaveStack, args),
+            "stackrestore" => (MachineOp::RestoreStack, args),
             _ => return Err(Skip::unsupported(name)),
         };
         self.out.emitted(op, dest, args)

@@ -1,17 +1,18 @@
 //! Reads from an Itanium-mangled name what LLVM's types don't say: signedness, and what a pointer
 //! points to.
 
-use crate::Skip;
+use kernelsmith_model::Skip;
 
 /// The element type behind a parameter's pointers, qualifiers and vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Element {
+struct ElementType {
     is_signed: bool,
-    /// Of the whole vector; 0 if it is no number.
+    /// The bytes of the whole vector, or 0 if it is not a number.
     size: u64,
 }
 
-pub struct Signature<'a> {
+/// A symbol, split into its plain name and the mangled types of its parameters.
+pub struct BuiltinName<'a> {
     pub name: &'a str,
     pub is_mangled: bool,
     parameters: &'a str,
@@ -31,9 +32,9 @@ fn identifier(text: &str) -> Option<(&str, &str)> {
 
 /// Splits off one type. Builtins only ever substitute the element of an earlier parameter, which
 /// is taken to be `previous`.
-fn element(text: &str, previous: Element) -> Option<(Element, &str)> {
+fn element(text: &str, previous: ElementType) -> Option<(ElementType, &str)> {
     let (first, rest) = text.split_at_checked(1)?;
-    let scalar = |is_signed, size, rest| Some((Element { is_signed, size }, rest));
+    let scalar = |is_signed, size, rest| Some((ElementType { is_signed, size }, rest));
     match first {
         "P" | "K" | "V" | "r" => element(rest, previous),
         "U" => element(identifier(rest)?.1, previous),
@@ -53,7 +54,7 @@ fn element(text: &str, previous: Element) -> Option<(Element, &str)> {
     }
 }
 
-impl<'a> Signature<'a> {
+impl<'a> BuiltinName<'a> {
     pub fn parse(symbol: &'a str) -> Self {
         match symbol.strip_prefix("_Z").and_then(identifier) {
             Some((name, parameters)) => Self { name, is_mangled: true, parameters },
@@ -61,9 +62,9 @@ impl<'a> Signature<'a> {
         }
     }
 
-    fn parameter(&self, index: usize) -> Element {
-        let next = |&(previous, rest): &(Element, &'a str)| element(rest, previous);
-        let parameter = std::iter::successors(Some((Element::default(), self.parameters)), next).nth(index + 1);
+    fn parameter(&self, index: usize) -> ElementType {
+        let next = |&(previous, rest): &(ElementType, &'a str)| element(rest, previous);
+        let parameter = std::iter::successors(Some((ElementType::default(), self.parameters)), next).nth(index + 1);
         parameter.map(|(element, _)| element).unwrap_or_default()
     }
 
@@ -91,8 +92,8 @@ mod tests {
             ("_Z99short", "_Z99short", 0, false, 0),
         ];
         for (symbol, name, index, is_signed, size) in cases {
-            let signature = Signature::parse(symbol);
-            assert_eq!((signature.name, signature.parameter(index)), (name, Element { is_signed, size }));
+            let builtin = BuiltinName::parse(symbol);
+            assert_eq!((builtin.name, builtin.parameter(index)), (name, ElementType { is_signed, size }));
         }
     }
 }

@@ -2,10 +2,12 @@
 
 mod calls;
 mod constants;
+mod grammar;
 mod instructions;
 mod intrinsics;
 mod launches;
 mod mangling;
+mod opcodes;
 mod opencl;
 mod raw;
 mod shader;
@@ -14,19 +16,36 @@ mod symbols;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use kernelsmith_model::Skip;
 use rustc_hash::FxHashMap;
 
 pub use launches::made_up_launches;
-use raw::{Module, Ty, TypeKind, Value};
+use raw::{Layout, Module, SPIR_KERNEL, TargetType, Ty, TypeKind, Value};
 pub use symbols::Symbols;
 
-use crate::Skip;
-use crate::functions::{Modifiers, licence};
-use crate::program::{Builder, Label, Language, Op, Parameter, Program, Reg, Routine, Shape, Space, Type};
-use crate::value::{Format, MAX_WIDTH, Scalar};
+use crate::functions::{FastMath, LaneOp, Modifiers};
+use crate::program::{
+    AddressSpace, ByValue, CodeBuilder, EntryPoint, Label, Language, MachineOp, MachineProgram, Parameter, Reg,
+    Routine, StructMember, Type, TypeStructure,
+};
+use crate::value::{FloatFormat, MAX_WIDTH, Scalar};
 
-const SPIR_KERNEL: u32 = 76;
-const PUSH_CONSTANT_SPACE: u32 = 13;
+/// The SPIR-V target's address spaces, by the storage class that each becomes. The others hold global memory.
+mod address_space {
+    pub const FUNCTION: u32 = 0;
+    pub const UNIFORM_CONSTANT: u32 = 2;
+    pub const WORKGROUP: u32 = 3;
+    pub const GENERIC: u32 = 4;
+    pub const INPUT: u32 = 7;
+    pub const OUTPUT: u32 = 8;
+    pub const CODE_SECTION: u32 = 9;
+    pub const PRIVATE: u32 = 10;
+    pub const UNIFORM: u32 = 12;
+    pub const PUSH_CONSTANT: u32 = 13;
+}
+
+/// Room for the values of a typical generated program, which saves growing their map several times.
+const TYPICAL_VALUES: usize = 512;
 
 /// The numbers of the attributes that matter here.
 struct AttributeKinds {
@@ -44,18 +63,30 @@ static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
     AttributeKinds { align, byval, nofpclass, noundef, range, sret }
 });
 
-/// Function attributes that act like a flag on every instruction, unless they have this value.
-const FUNCTION_LICENCES: [(&str, &str, u16); 5] = [
-    ("no-nans-fp-math", "false", licence::NO_NANS),
-    ("no-infs-fp-math", "false", licence::NO_INFINITIES),
-    ("no-signed-zeros-fp-math", "false", licence::NO_SIGNED_ZEROS),
-    ("denormal-fp-math", "ieee,ieee", licence::FLUSH),
-    ("denormal-fp-math-f32", "ieee,ieee", licence::FLUSH),
+/// A function attribute that acts like a fast-math flag on every instruction.
+struct FastMathAttribute {
+    key: &'static str,
+    /// The value that turns it off, which may be cut short, as `ieee` is for `ieee,ieee`.
+    off: &'static str,
+    allows: FastMath,
+}
+
+const FAST_MATH_ATTRIBUTES: [FastMathAttribute; 5] = [
+    FastMathAttribute { key: "no-nans-fp-math", off: "false", allows: FastMath::NO_NANS },
+    FastMathAttribute { key: "no-infs-fp-math", off: "false", allows: FastMath::NO_INFINITIES },
+    FastMathAttribute { key: "no-signed-zeros-fp-math", off: "false", allows: FastMath::NO_SIGNED_ZEROS },
+    FastMathAttribute { key: "denormal-fp-math", off: "ieee,ieee", allows: FastMath::FLUSH },
+    FastMathAttribute { key: "denormal-fp-math-f32", off: "ieee,ieee", allows: FastMath::FLUSH },
 ];
+
+pub struct TranslatedIr {
+    pub program: MachineProgram,
+    pub symbols: Symbols,
+}
 
 struct Translator<'m> {
     module: Module<'m>,
-    out: Builder,
+    out: CodeBuilder,
     symbols: Symbols,
     types: FxHashMap<Ty<'m>, Rc<Type>>,
     values: FxHashMap<Value<'m>, Reg>,
@@ -66,17 +97,17 @@ struct Translator<'m> {
 }
 
 /// What can't be translated becomes an instruction that ends any run that reaches it.
-pub fn translate(module: &inkwell::module::Module) -> (Program, Symbols) {
+pub fn translate(module: &inkwell::module::Module) -> TranslatedIr {
     let module = Module::new(module);
     let definitions: Vec<Value> = module.functions().filter(|function| !function.is_declaration()).collect();
     let is_shader = definitions.iter().any(|&function| is_shader(function));
     let pointer = Scalar::Int(module.pointer_bytes().min(8) as u8 * 8);
     let mut translator = Translator {
         module,
-        out: Builder::new(Language::Llvm, is_shader, pointer),
+        out: CodeBuilder::new(Language::Llvm, is_shader, pointer),
         symbols: Symbols::of(module),
         types: FxHashMap::default(),
-        values: FxHashMap::with_capacity_and_hasher(512, Default::default()),
+        values: FxHashMap::with_capacity_and_hasher(TYPICAL_VALUES, Default::default()),
         labels: FxHashMap::default(),
         routines: definitions.iter().copied().zip(0..).collect(),
         pending: Vec::new(),
@@ -85,7 +116,7 @@ pub fn translate(module: &inkwell::module::Module) -> (Program, Symbols) {
         translator.function(function);
     }
     translator.initialise_variables();
-    (translator.out.finish(), translator.symbols)
+    TranslatedIr { program: translator.out.finish(), symbols: translator.symbols }
 }
 
 fn is_shader(function: Value) -> bool {
@@ -97,17 +128,26 @@ fn is_entry_point(function: Value) -> bool {
 }
 
 /// Where a pointer of this type points, by the SPIR-V target's numbering.
-fn space_of(ty: Ty) -> Option<Space> {
+fn space_of(ty: Ty) -> Option<AddressSpace> {
+    use address_space::*;
     Some(match ty.address_space()? {
-        0 | 7 | 8 | 10 => Space::Private,
-        2 | 9 | 12 | 13 => Space::Constant,
-        3 => Space::Local,
-        4 => Space::Generic,
-        _ => Space::Global,
+        FUNCTION | INPUT | OUTPUT | PRIVATE => AddressSpace::Private,
+        UNIFORM_CONSTANT | CODE_SECTION | UNIFORM | PUSH_CONSTANT => AddressSpace::Constant,
+        WORKGROUP => AddressSpace::Local,
+        GENERIC => AddressSpace::Generic,
+        _ => AddressSpace::Global,
     })
 }
 
-/// For what the verifier has made sure of.
+/// What a function's attributes allow each of its instructions.
+fn fast_math_of(function: Value) -> FastMath {
+    let is_on = |attribute: &FastMathAttribute| {
+        function.string_attribute(attribute.key).is_some_and(|value| !attribute.off.starts_with(value))
+    };
+    FAST_MATH_ATTRIBUTES.into_iter().filter(is_on).map(|attribute| attribute.allows).collect()
+}
+
+/// The skip for IR that the verifier would have refused.
 fn malformed() -> Skip {
     Skip::unsupported("malformed IR")
 }
@@ -127,19 +167,20 @@ impl<'m> Translator<'m> {
             routine.parameters.push(translated);
         }
         if is_entry_point(function) {
-            self.out.program.entry_points.push((function.name().into(), self.routines[&function]));
+            self.out
+                .program
+                .entry_points
+                .push(EntryPoint { name: function.name().into(), routine: self.routines[&function] });
         }
         self.out.program.routines.push(routine);
 
-        let applies = |&(key, off, _): &(&str, &str, u16)| {
-            function.string_attribute(key).is_some_and(|value| !off.starts_with(value))
-        };
-        let licence = FUNCTION_LICENCES.into_iter().filter(applies).fold(0, |all, (.., licence)| all | licence);
+        let fast_math = fast_math_of(function);
         for block in function.blocks() {
             let label = self.label(block);
             self.out.place(label);
             for instruction in block.instructions() {
-                self.out.modifiers = Modifiers { licence: licence | instruction.fast_math(), ..Modifiers::default() };
+                self.out.modifiers =
+                    Modifiers { fast_math: fast_math | instruction.fast_math(), ..Modifiers::default() };
                 let translation = self.instruction(block, instruction);
                 self.out.stop_unless(translation);
             }
@@ -152,7 +193,8 @@ impl<'m> Translator<'m> {
         }
         let pointee = function.attribute(index, KINDS.byval).and_then(|attribute| attribute.ty());
         let align = function.attribute(index, KINDS.align).map(|attribute| attribute.number());
-        let by_value = pointee.map(|ty| self.ty(ty)).transpose()?.map(|ty| (ty.clone(), align.unwrap_or(ty.align)));
+        let pointee = pointee.map(|ty| self.ty(ty)).transpose()?;
+        let by_value = pointee.map(|pointee| ByValue { align: align.unwrap_or(pointee.align), pointee });
         let (reg, ty) = (self.value(parameter)?, self.ty(parameter.ty())?);
         self.hold_to_attributes(reg, function, index)?;
         self.out.parameter(reg, ty, space_of(parameter.ty()), by_value)
@@ -162,10 +204,10 @@ impl<'m> Translator<'m> {
     fn hold_to_attributes(&mut self, reg: Reg, owner: Value<'m>, index: u32) -> Result<(), Skip> {
         if let Some(excluded) = owner.attribute(index, KINDS.nofpclass) {
             let allowed = self.out.literal(Scalar::I32, !excluded.number());
-            self.out.guard("is.fpclass", reg, &[reg, allowed])?;
+            self.out.guard(LaneOp::IsFpClass, reg, &[reg, allowed])?;
         }
         if owner.attribute(index, KINDS.noundef).is_some() {
-            self.out.emit(Op::DemandDefined, Reg::NONE, &[reg]);
+            self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[reg]);
         }
         Ok(())
     }
@@ -199,32 +241,33 @@ impl<'m> Translator<'m> {
             return Ok(known.clone());
         }
         let translated = match self.module.layout(ty) {
-            Some((size, align)) => Type::new(self.shape(ty)?, size, align),
+            Some(Layout { size, align }) => Type::new(self.structure(ty)?, size, align),
             None => Type::empty(),
         };
         self.types.insert(ty, translated.clone());
         Ok(translated)
     }
 
-    fn shape(&mut self, ty: Ty<'m>) -> Result<Shape, Skip> {
+    fn structure(&mut self, ty: Ty<'m>) -> Result<TypeStructure, Skip> {
         if let Some((element, count)) = ty.sequence() {
             let element = self.ty(element)?;
             let is_vector = ty.kind() == TypeKind::LLVMVectorTypeKind;
             let stride = if is_vector { element.scalar().width().into() } else { element.size.saturating_mul(8) };
-            return Ok(Shape::Sequence { element, count, stride });
+            return Ok(TypeStructure::Sequence { element, count, stride });
         }
-        Ok(Shape::Scalar(match (ty.kind(), ty.integer_width()) {
+        Ok(TypeStructure::Scalar(match (ty.kind(), ty.integer_width()) {
             (TypeKind::LLVMStructTypeKind, _) => {
-                let members = self.module.members(ty).map(|(offset, member)| Ok((offset, self.ty(member)?)));
-                return members.collect::<Result<_, _>>().map(Shape::Struct);
+                let members =
+                    self.module.members(ty).map(|(offset, member)| Ok(StructMember { offset, ty: self.ty(member)? }));
+                return members.collect::<Result<_, _>>().map(TypeStructure::Struct);
             }
             (_, Some(width @ ..=MAX_WIDTH)) => Scalar::Int(width as u8),
-            (TypeKind::LLVMHalfTypeKind, _) => Scalar::Float(Format::Half),
-            (TypeKind::LLVMBFloatTypeKind, _) => Scalar::Float(Format::Bfloat),
-            (TypeKind::LLVMFloatTypeKind, _) => Scalar::Float(Format::Single),
-            (TypeKind::LLVMDoubleTypeKind, _) => Scalar::Float(Format::Double),
-            (TypeKind::LLVMTargetExtTypeKind, _) if matches!(ty.extension(), Some(("spirv.Padding", ..))) => {
-                return Ok(Shape::Struct(Vec::new()));
+            (TypeKind::LLVMHalfTypeKind, _) => Scalar::Float(FloatFormat::Half),
+            (TypeKind::LLVMBFloatTypeKind, _) => Scalar::Float(FloatFormat::Bfloat),
+            (TypeKind::LLVMFloatTypeKind, _) => Scalar::Float(FloatFormat::Single),
+            (TypeKind::LLVMDoubleTypeKind, _) => Scalar::Float(FloatFormat::Double),
+            (TypeKind::LLVMTargetExtTypeKind, _) if ty.target_type() == Some(TargetType::Padding) => {
+                return Ok(TypeStructure::Struct(Vec::new()));
             }
             (TypeKind::LLVMPointerTypeKind | TypeKind::LLVMTargetExtTypeKind, _) => self.out.program.pointer,
             (kind, _) => return Err(Skip::unsupported(format!("{kind:?}"))),

@@ -1,58 +1,58 @@
 //! The SPIR-V target's own intrinsics, which HLSL is lowered to.
 
+use kernelsmith_model::{Binding, Skip};
+use rspirv::spirv::{BuiltIn, GlslStd450Op as GlslOp, MemorySemantics, Op as SpirvOp, Scope};
+
 use super::calls::Call;
-use super::raw::Value;
+use super::raw::{TargetType, Value};
 use super::{Translator, malformed};
-use crate::program::{Global, Reg, Scan, Shape};
+use crate::functions::LaneOp;
+use crate::library::{Reduction, SignedFactors};
+use crate::program::{Global, Reg, Scan, TypeStructure};
 use crate::value::Scalar;
-use crate::{Binding, Skip};
 
-/// SPIR-V's scope for a sub-group, and its memory semantics for local memory.
-const SUBGROUP: u8 = 3;
-const LOCAL_MEMORY: u16 = 0x100;
-
-fn built_in(name: &str) -> Option<&'static str> {
+fn built_in(name: &str) -> Option<BuiltIn> {
     Some(match name {
-        "thread.id" => "GlobalInvocationId",
-        "group.id" => "WorkgroupId",
-        "thread.id.in.group" => "LocalInvocationId",
-        "flattened.thread.id.in.group" => "LocalInvocationIndex",
-        "workgroup.size" => "WorkgroupSize",
-        "global.size" => "GlobalSize",
-        "global.offset" => "GlobalOffset",
-        "num.workgroups" => "NumWorkgroups",
-        "subgroup.size" | "wave.get.lane.count" => "SubgroupSize",
-        "subgroup.max.size" => "SubgroupMaxSize",
-        "num.subgroups" => "NumSubgroups",
-        "subgroup.id" => "SubgroupId",
-        "subgroup.local.invocation.id" => "SubgroupLocalInvocationId",
+        "thread.id" => BuiltIn::GlobalInvocationId,
+        "group.id" => BuiltIn::WorkgroupId,
+        "thread.id.in.group" => BuiltIn::LocalInvocationId,
+        "flattened.thread.id.in.group" => BuiltIn::LocalInvocationIndex,
+        "workgroup.size" => BuiltIn::WorkgroupSize,
+        "global.size" => BuiltIn::GlobalSize,
+        "global.offset" => BuiltIn::GlobalOffset,
+        "num.workgroups" => BuiltIn::NumWorkgroups,
+        "subgroup.size" | "wave.get.lane.count" => BuiltIn::SubgroupSize,
+        "subgroup.max.size" => BuiltIn::SubgroupMaxSize,
+        "num.subgroups" => BuiltIn::NumSubgroups,
+        "subgroup.id" => BuiltIn::SubgroupId,
+        "subgroup.local.invocation.id" => BuiltIn::SubgroupLocalInvocationId,
         _ => return None,
     })
 }
 
-fn glsl_function(name: &str) -> Option<&'static str> {
+fn glsl_function(name: &str) -> Option<GlslOp> {
     Some(match name {
-        "cross" => "Cross",
-        "degrees" => "Degrees",
-        "distance" => "Distance",
-        "faceforward" => "FaceForward",
-        "firstbitlow" => "FindILsb",
-        "firstbitshigh" => "FindSMsb",
-        "firstbituhigh" => "FindUMsb",
-        "frac" => "Fract",
-        "length" => "Length",
-        "lerp" => "FMix",
-        "nclamp" => "NClamp",
-        "normalize" => "Normalize",
-        "radians" => "Radians",
-        "reflect" => "Reflect",
-        "refract" => "Refract",
-        "rsqrt" => "InverseSqrt",
-        "sclamp" => "SClamp",
-        "smoothstep" => "SmoothStep",
-        "step" => "Step",
-        "uclamp" => "UClamp",
-        "unpackhalf2x16" => "UnpackHalf2x16",
+        "cross" => GlslOp::Cross,
+        "degrees" => GlslOp::Degrees,
+        "distance" => GlslOp::Distance,
+        "faceforward" => GlslOp::FaceForward,
+        "firstbitlow" => GlslOp::FindILsb,
+        "firstbitshigh" => GlslOp::FindSMsb,
+        "firstbituhigh" => GlslOp::FindUMsb,
+        "frac" => GlslOp::Fract,
+        "length" => GlslOp::Length,
+        "lerp" => GlslOp::FMix,
+        "nclamp" => GlslOp::NClamp,
+        "normalize" => GlslOp::Normalize,
+        "radians" => GlslOp::Radians,
+        "reflect" => GlslOp::Reflect,
+        "refract" => GlslOp::Refract,
+        "rsqrt" => GlslOp::InverseSqrt,
+        "sclamp" => GlslOp::SClamp,
+        "smoothstep" => GlslOp::SmoothStep,
+        "step" => GlslOp::Step,
+        "uclamp" => GlslOp::UClamp,
+        "unpackhalf2x16" => GlslOp::UnpackHalf2x16,
         _ => return None,
     })
 }
@@ -69,42 +69,43 @@ impl<'m> Translator<'m> {
         let Call { instruction, dest, args } = call;
         let out = &mut self.out;
         match (name, args) {
-            (_, []) if let Some(name) = built_in(name) => out.built_in(name, dest),
-            (_, &[dimension]) if let Some(name) = built_in(name) => out.built_in_along(name, dest, dimension),
-            _ if let Some(name) = glsl_function(name) => out.glsl_std(name, dest, args),
+            (_, []) if let Some(built_in) = built_in(name) => out.built_in(built_in, dest),
+            (_, &[dimension]) if let Some(built_in) = built_in(name) => out.built_in_along(built_in, dest, dimension),
+            _ if let Some(op) = glsl_function(name) => out.glsl_std(op, dest, args),
             _ if let Some(name) = name.strip_prefix("wave.") => self.wave(name, dest, args),
             ("all" | "any", &[value]) => {
                 let zero = out.literal(value.ty, 0u8);
                 // The backend takes a NaN for false, and HLSL doesn't say.
-                let test = if value.ty.format().is_some() { "FOrdNotEqual" } else { "INotEqual" };
+                let test = if value.ty.format().is_some() { LaneOp::FOrdNotEqual } else { LaneOp::INotEqual };
                 let truths = out.compute(test, Scalar::BOOL, &[value, zero])?;
-                out.instruction(if name == "all" { "All" } else { "Any" }, dest, &[truths])
+                out.instruction(if name == "all" { SpirvOp::All } else { SpirvOp::Any }, dest, &[truths])
             }
-            ("isinf", _) => out.map("IsInf", dest, args),
-            ("isnan", _) => out.map("IsNan", dest, args),
+            ("isinf", _) => out.map(LaneOp::IsInf, dest, args),
+            ("isnan", _) => out.map(LaneOp::IsNan, dest, args),
             ("fdot" | "sdot" | "udot", _) => out.dot(dest, args),
             ("dot4add.i8packed" | "dot4add.u8packed", &[sum, left, right]) => {
                 let dot = out.register(dest.ty, 1u8)?;
-                out.integer_dot(if name == "dot4add.i8packed" { "SDot" } else { "UDot" }, dot, [left, right], None)?;
-                out.map("IAdd", dest, &[sum, dot])
+                let signed = if name == "dot4add.i8packed" { SignedFactors::Both } else { SignedFactors::Neither };
+                out.integer_dot(signed, dot, [left, right], None)?;
+                out.map(LaneOp::IAdd, dest, &[sum, dot])
             }
             ("saturate", &[value]) => {
                 let args = [value, out.real(value.ty, 0.0), out.real(value.ty, 1.0)];
-                out.glsl_std("FClamp", dest, &args)
+                out.glsl_std(GlslOp::FClamp, dest, &args)
             }
             ("sign", &[value]) if value.ty.format().is_some() => {
-                let sign = out.compute("FSign", value.ty, args)?;
-                out.map("ConvertFToS", dest, &[sign])
+                let sign = out.compute(LaneOp::FSign, value.ty, args)?;
+                out.map(LaneOp::ConvertFToS, dest, &[sign])
             }
-            ("sign", _) => out.map("SSign", dest, args),
+            ("sign", _) => out.map(LaneOp::SSign, dest, args),
             ("group.memory.barrier.with.group.sync", []) => {
-                let semantics = out.literal(Scalar::I32, LOCAL_MEMORY);
+                let semantics = out.literal(Scalar::I32, MemorySemantics::WORKGROUP_MEMORY.bits());
                 out.barrier(semantics)
             }
-            ("generic.cast.to.ptr.explicit", &[pointer]) => self.narrow(call, pointer, true),
+            ("generic.cast.to.ptr.explicit", &[pointer]) => self.cast_from_generic(call, pointer, true),
             ("resource.nonuniformindex" | "pushconstant.getpointer", _) => out.copy(dest, args),
             ("resource.handlefrombinding", _)
-                if matches!(instruction.ty().extension(), Some(("spirv.VulkanBuffer", ..))) =>
+                if matches!(instruction.ty().target_type(), Some(TargetType::VulkanBuffer { .. })) =>
             {
                 let buffer =
                     out.global(Global::Resource(binding_of(instruction).ok_or_else(|| Skip::unsupported(name))?));
@@ -118,17 +119,17 @@ impl<'m> Translator<'m> {
     /// A buffer's handle is its address here.
     fn buffer_element(&mut self, call: Call<'_, 'm>, buffer: Reg, index: Reg) -> Result<(), Skip> {
         let handle = call.instruction.operand(0).ok_or_else(malformed)?.ty();
-        let Some(("spirv.VulkanBuffer", Some(contents), _)) = handle.extension() else {
+        let Some(TargetType::VulkanBuffer { contents: Some(contents) }) = handle.target_type() else {
             return Err(malformed());
         };
-        let pointer = match &self.ty(contents)?.shape {
-            Shape::Sequence { element, .. } => self.out.offset(buffer, index, element.size)?,
-            Shape::Struct(members) => {
-                let (offset, _) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
-                let offset = self.out.literal(Scalar::I64, *offset);
+        let pointer = match &self.ty(contents)?.structure {
+            TypeStructure::Sequence { element, .. } => self.out.offset(buffer, index, element.size)?,
+            TypeStructure::Struct(members) => {
+                let member = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
+                let offset = self.out.literal(Scalar::I64, member.offset);
                 self.out.offset(buffer, offset, 1)?
             }
-            Shape::Scalar(_) => return Err(malformed()),
+            TypeStructure::Scalar(_) => return Err(malformed()),
         };
         self.out.copy(call.dest, &[pointer])
     }
@@ -137,24 +138,23 @@ impl<'m> Translator<'m> {
         let is_float = dest.ty.format().is_some();
         let mut reduce =
             |integer, float| self.out.combine(if is_float { float } else { integer }, Scan::All, dest, args[0], None);
-        let instruction = match name {
-            "reduce.sum" => return reduce("IAdd", "FAdd"),
-            "reduce.max" => return reduce("SMax", "FMax"),
-            "reduce.min" => return reduce("SMin", "FMin"),
-            "reduce.umax" => return reduce("UMax", "FMax"),
-            "reduce.umin" => return reduce("UMin", "FMin"),
+        let op = match name {
+            "reduce.sum" => return reduce(Reduction::IAdd, Reduction::FAdd),
+            "reduce.max" => return reduce(Reduction::SMax, Reduction::FMax),
+            "reduce.min" => return reduce(Reduction::SMin, Reduction::FMin),
+            "reduce.umax" => return reduce(Reduction::UMax, Reduction::FMax),
+            "reduce.umin" => return reduce(Reduction::UMin, Reduction::FMin),
             "active.countbits" => {
-                let count = self.out.compute("UConvert", dest.ty, args)?;
-                return self.out.combine("IAdd", Scan::All, dest, count, None);
+                let count = self.out.compute(LaneOp::UConvert, dest.ty, args)?;
+                return self.out.combine(Reduction::IAdd, Scan::All, dest, count, None);
             }
-            "all" => "GroupNonUniformAll",
-            "any" => "GroupNonUniformAny",
-            "ballot" => "GroupNonUniformBallot",
-            "is.first.lane" => "GroupNonUniformElect",
-            "readlane" => "GroupNonUniformShuffle",
+            "all" => SpirvOp::GroupNonUniformAll,
+            "any" => SpirvOp::GroupNonUniformAny,
+            "ballot" => SpirvOp::GroupNonUniformBallot,
+            "is.first.lane" => SpirvOp::GroupNonUniformElect,
+            "readlane" => SpirvOp::GroupNonUniformShuffle,
             _ => return Err(Skip::unsupported(name)),
         };
-        let args = [&[self.out.literal(Scalar::I32, SUBGROUP)], args].concat();
-        self.out.instruction(instruction, dest, &args)
+        self.group_instruction(op, Scope::Subgroup, dest, args)
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::mangling::Signature;
+use super::mangling::BuiltinName;
 use super::raw::Module;
 use crate::value::Rounding;
 
@@ -40,7 +40,7 @@ impl Symbols {
             _ if let Some(intrinsic) = name.strip_prefix("spirv.llvm_") => {
                 Some(format!("llvm.{}", intrinsic.split('_').next().unwrap_or_default()))
             }
-            Some(Symbol::Builtin) | None => Some(family(Signature::parse(name).name)),
+            Some(Symbol::Builtin) | None => Some(family(BuiltinName::parse(name).name)),
         }
     }
 }

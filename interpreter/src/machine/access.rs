@@ -1,34 +1,47 @@
 //! The instructions that read and write memory.
 
-use super::cells::{self, Cell};
-use super::memory::{Life, Place};
-use super::races::Use;
-use super::{Fault, Machine, Role};
+use super::cells::{self, MemoryCell};
+use super::memory::{Liveness, Place};
+use super::races::AccessKind;
+use super::{BYTES_PER_STEP, Machine, RunFault, RunMode};
 use crate::program::{Access, Field, Language};
-use crate::value::{Cause, Kind, Lane};
+use crate::value::{Lane, LaneKind, UndefOrigin};
+
+/// An access that may go ahead.
+struct CheckedAccess {
+    place: Place,
+    /// Whether it races with another work-item's, which makes what it reads undefined.
+    races: bool,
+}
 
 impl Machine<'_> {
     /// The object that a pointer is about to be used on.
-    pub(super) fn object_at(&mut self, pointer: Lane) -> Result<usize, Fault> {
-        if !matches!(pointer.kind, Kind::Address(_)) {
+    pub(super) fn object_at(&mut self, pointer: Lane) -> Result<usize, RunFault> {
+        if !matches!(pointer.kind, LaneKind::Address(_)) {
             self.decide(pointer, "an address")?;
             if pointer.bits == 0 {
-                return Err(Fault::Undefined("null pointer"));
-            } else if self.role == Role::Reference {
-                return Err(Fault::Undefined("pointer to no object"));
+                return Err(RunFault::Undefined("null pointer"));
+            } else if self.mode == RunMode::Reference {
+                return Err(RunFault::Undefined("pointer to no object"));
             }
         }
-        self.memory.target(pointer).ok_or(Fault::Undefined("out-of-bounds access"))
+        self.memory.target(pointer).ok_or(RunFault::Undefined("out-of-bounds access"))
     }
 
     /// Checks an access. A race makes a read by compiled code give undefined bits and no fault,
     /// since an optimizer may add loads whose results it doesn't use.
-    fn reach(&mut self, pointer: Lane, size: u64, align: u64, access: Use) -> Result<(Place, bool), Fault> {
+    fn check_access(
+        &mut self,
+        pointer: Lane,
+        size: u64,
+        align: u64,
+        access: AccessKind,
+    ) -> Result<CheckedAccess, RunFault> {
         let index = self.object_at(pointer)?;
-        let (object, is_reference) = (&self.memory.objects[index], self.role == Role::Reference);
-        let problem = match object.life {
-            Life::Freed => Some("use after free"),
-            Life::Dormant if access.writes() && is_reference => Some("store outside a lifetime"),
+        let (object, is_reference) = (&self.memory.objects[index], self.mode == RunMode::Reference);
+        let problem = match object.liveness {
+            Liveness::Freed => Some("use after free"),
+            Liveness::Dormant if access.writes() && is_reference => Some("store outside a lifetime"),
             _ if !object.contains(pointer, size) => Some("out-of-bounds access"),
             _ if !(pointer.bits as u64).is_multiple_of(align) => Some("misaligned access"),
             _ if is_reference && align > object.align => Some("misaligned access"),
@@ -36,22 +49,22 @@ impl Machine<'_> {
             _ => None,
         };
         if let Some(problem) = problem {
-            return Err(Fault::Undefined(problem));
+            return Err(RunFault::Undefined(problem));
         }
         let copy = if object.per_item { u64::from(self.position.local_index) * object.size } else { 0 };
         let place = Place { object: index, start: (pointer.bits as u64 - object.base + copy) as usize };
-        self.spend(size / 8)?;
+        self.spend(size / BYTES_PER_STEP)?;
         if !self.is_concurrent || self.in_prologue {
-            return Ok((place, false));
+            return Ok(CheckedAccess { place, races: false });
         }
         match self.memory.record(place, size as usize, access, self.position.local_index) {
-            Some(other) if is_reference || (access.writes() && other.writes()) => Err(Fault::Race),
-            race => Ok((place, race.is_some())),
+            Some(other) if is_reference || (access.writes() && other.writes()) => Err(RunFault::Race),
+            race => Ok(CheckedAccess { place, races: race.is_some() }),
         }
     }
 
     /// The cells of an access, whose contents are settled from now on.
-    fn cells(&mut self, place: Place, size: u64) -> &mut [Cell] {
+    fn cells(&mut self, place: Place, size: u64) -> &mut [MemoryCell] {
         let (object, range) = (&mut self.memory.objects[place.object], place.start..place.start + size as usize);
         if let Some(lazy) = &mut object.lazy {
             lazy.untouched[range.clone()].fill(false);
@@ -67,42 +80,43 @@ impl Machine<'_> {
             let offset = place.start as u64 * 8 + field.offset;
             let span = cells::span(offset, field.ty);
             if lazy.untouched[span.clone()].iter().all(|&untouched| untouched) {
-                let value = lazy.inputs.value(lazy.argument, offset, field.ty, &self.program.landmarks);
+                let value = lazy.inputs.value(lazy.argument, offset, field.ty, &self.program.compared_constants);
                 for (at, byte) in span.zip(value.to_le_bytes()) {
-                    (lazy.initial[at], object.cells[at]) = (byte, Cell::input(byte));
+                    (lazy.initial[at], object.cells[at]) = (byte, MemoryCell::input(byte));
                 }
             }
         }
     }
 
-    pub(super) fn load(&mut self, access: &Access, pointer: Lane, dest: &mut [Lane]) -> Result<(), Fault> {
+    pub(super) fn load(&mut self, access: &Access, pointer: Lane, dest: &mut [Lane]) -> Result<(), RunFault> {
         if access.size == 0 {
             return Ok(());
         }
-        let (place, races) = self.reach(pointer, access.size, access.align, Use::new(false, access.atomic))?;
+        let CheckedAccess { place, races } =
+            self.check_access(pointer, access.size, access.align, AccessKind::new(false, access.atomic))?;
         self.make_up(place, &access.fields);
-        let is_strict = self.role == Role::Reference && self.program.language == Language::Llvm;
+        let is_strict = self.mode == RunMode::Reference && self.program.language == Language::Llvm;
         let cells = self.cells(place, access.size);
         for (lane, &Field { offset, ty }) in dest.iter_mut().zip(&*access.fields) {
             *lane = cells::read(cells, offset, ty);
             let is_narrow = !ty.width().is_multiple_of(8);
             if races {
-                *lane = Lane::wholly(ty, lane.bits, Kind::Undefined(Cause::RACE));
-            } else if is_strict && is_narrow && !cells::holds_narrow(cells, offset, ty, access.fields.len() == 1) {
-                *lane = Lane::wholly(ty, lane.bits, Kind::Unknown);
+                *lane = Lane::wholly(ty, lane.bits, LaneKind::Undefined(UndefOrigin::RACE));
+            } else if is_strict && is_narrow && !cells::was_stored_as(cells, offset, ty, access.fields.len() == 1) {
+                *lane = Lane::wholly(ty, lane.bits, LaneKind::Unknown);
             }
         }
         Ok(())
     }
 
-    pub(super) fn store(&mut self, access: &Access, pointer: Lane, value: &[Lane]) -> Result<(), Fault> {
+    pub(super) fn store(&mut self, access: &Access, pointer: Lane, value: &[Lane]) -> Result<(), RunFault> {
         if access.size == 0 {
             return Ok(());
         }
-        let (place, _) = self.reach(pointer, access.size, access.align, Use::new(true, access.atomic))?;
+        let place = self.check_access(pointer, access.size, access.align, AccessKind::new(true, access.atomic))?.place;
         let on_device = self.on_device;
         let cells = self.cells(place, access.size);
-        cells.fill(Cell::BLANK);
+        cells.fill(MemoryCell::BLANK);
         for (&lane, &Field { offset, ty }) in value.iter().zip(&*access.fields) {
             // Merely moving a NaN may change its bits on a device.
             let format = ty.format().filter(|_| on_device && lane.is_exact());
@@ -111,27 +125,27 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn copy_memory(&mut self, [to, from]: [Lane; 2], size: u64, aligns: [u64; 2]) -> Result<(), Fault> {
+    pub(super) fn copy_memory(&mut self, [to, from]: [Lane; 2], size: u64, aligns: [u64; 2]) -> Result<(), RunFault> {
         if size == 0 {
             return Ok(());
         }
-        let (source, races) = self.reach(from, size, aligns[1], Use::Read)?;
-        let (target, _) = self.reach(to, size, aligns[0], Use::Write)?;
+        let CheckedAccess { place: source, races } = self.check_access(from, size, aligns[1], AccessKind::Read)?;
+        let target = self.check_access(to, size, aligns[0], AccessKind::Write)?.place;
         let copied = self.cells(source, size).to_vec();
         for (cell, copied) in self.cells(target, size).iter_mut().zip(copied) {
             *cell = match copied {
-                _ if races => Cell::void(Kind::Undefined(Cause::RACE)),
-                Cell { width: 0, .. } => Cell { width: 8, ..copied },
+                _ if races => MemoryCell::arbitrary(LaneKind::Undefined(UndefOrigin::RACE)),
+                MemoryCell { width: 0, .. } => MemoryCell { width: 8, ..copied },
                 _ => copied,
             };
         }
         Ok(())
     }
 
-    pub(super) fn fill(&mut self, to: Lane, byte: Lane, size: u64, align: u64) -> Result<(), Fault> {
+    pub(super) fn fill(&mut self, to: Lane, byte: Lane, size: u64, align: u64) -> Result<(), RunFault> {
         if size > 0 {
-            let (place, _) = self.reach(to, size, align, Use::Write)?;
-            self.cells(place, size).fill(Cell::of(byte));
+            let place = self.check_access(to, size, align, AccessKind::Write)?.place;
+            self.cells(place, size).fill(MemoryCell::of(byte));
         }
         Ok(())
     }

@@ -1,29 +1,30 @@
 //! Binds a launch's arguments to a kernel, and the program's globals to memory.
 
-use super::cells::{self, Cell};
-use super::memory::{BUFFER_ALIGN, Lazy};
-use super::{Fault, Inputs, Machine};
-use crate::program::{Global, Parameter, Space, Type};
-use crate::value::Lane;
-use crate::{Contents, Data, Launch, Skip, SkipReason};
+use kernelsmith_model::{Contents, Data, Skip, SkipReason};
 
-/// The largest argument that may be passed by value.
+use super::cells::{self, MemoryCell};
+use super::memory::{BUFFER_ALIGN, LazyContents};
+use super::{FinalState, InputMaker, Machine, RunFault};
+use crate::program::{AddressSpace, Global, GlobalAddress, Parameter, Type};
+use crate::value::Lane;
+
+/// The largest argument that may be passed by value, which is far more than OpenCL's least of 1 KiB.
 const MAX_VALUE_BYTES: u64 = 1 << 16;
 
 /// What an argument has become.
-pub enum Bound {
+pub enum BoundArgument {
     Buffer(usize),
     Local(usize),
     Value(Vec<u8>),
 }
 
-pub fn bad_launch(detail: impl Into<String>) -> Fault {
-    Fault::Skip(Box::new(Skip::new(SkipReason::BadLaunch, detail)))
+pub fn bad_launch(detail: impl Into<String>) -> RunFault {
+    RunFault::Skip(Box::new(Skip::new(SkipReason::BadLaunch, detail)))
 }
 
 impl Machine<'_> {
     /// Fills in the registers of parameters and of globals' addresses.
-    pub(super) fn bind(&mut self, registers: &mut [Lane], inputs: Inputs) -> Result<Vec<Bound>, Fault> {
+    pub(super) fn bind(&mut self, registers: &mut [Lane], inputs: InputMaker) -> Result<Vec<BoundArgument>, RunFault> {
         let (program, launch) = (self.program, self.launch);
         let parameters = &program.routines[self.kernel as usize].parameters;
         let positional = launch.args.iter().filter(|argument| argument.binding.is_none()).count();
@@ -36,22 +37,22 @@ impl Machine<'_> {
             let parameter = argument.binding.map_or_else(|| parameters.next(), |_| None);
             bound.push(self.bind_argument(registers, (index, &argument.data), parameter, inputs)?);
         }
-        for (reg, global) in &program.globals {
+        for GlobalAddress { reg, global } in &program.globals {
             let object = match *global {
                 Global::Variable { size, align, space, read_only } => {
-                    let copies = if space == Space::Private { launch.local.iter().product() } else { 1 };
+                    let copies = if space == AddressSpace::Private { launch.local.iter().product() } else { 1 };
                     let object = self.memory.allocate(size, align, space, copies)?;
                     self.memory.objects[object].read_only = read_only;
                     Some(object)
                 }
                 Global::Routine(routine) => {
-                    let object = self.memory.allocate(1, 1, Space::Constant, 1)?;
+                    let object = self.memory.allocate(1, 1, AddressSpace::Constant, 1)?;
                     (self.memory.objects[object].routine, self.memory.objects[object].read_only) =
                         (Some(routine), true);
                     Some(object)
                 }
                 Global::Resource(binding) => launch.args.iter().zip(&bound).find_map(|(argument, bound)| match bound {
-                    Bound::Buffer(object) if argument.binding == Some(binding) => Some(*object),
+                    BoundArgument::Buffer(object) if argument.binding == Some(binding) => Some(*object),
                     _ => None,
                 }),
             };
@@ -66,38 +67,38 @@ impl Machine<'_> {
         registers: &mut [Lane],
         (index, data): (usize, &Data),
         parameter: Option<&Parameter>,
-        inputs: Inputs,
-    ) -> Result<Bound, Fault> {
-        let space = parameter.map_or(Some(Space::Global), |parameter| parameter.space);
+        inputs: InputMaker,
+    ) -> Result<BoundArgument, RunFault> {
+        let space = parameter.map_or(Some(AddressSpace::Global), |parameter| parameter.space);
         let (object, bound) = match (data, space, parameter) {
             (Data::Opaque, ..) => {
-                return Err(Fault::Skip(Box::new(Skip::new(SkipReason::OpaqueType, "an opaque argument"))));
+                return Err(RunFault::Skip(Box::new(Skip::new(SkipReason::OpaqueType, "an opaque argument"))));
             }
-            (Data::Local(size), Some(Space::Local), _) => {
-                let object = self.memory.allocate(*size as u64, BUFFER_ALIGN, Space::Local, 1)?;
-                (object, Bound::Local(object))
+            (Data::Local(size), Some(AddressSpace::Local), _) => {
+                let object = self.memory.allocate(*size as u64, BUFFER_ALIGN, AddressSpace::Local, 1)?;
+                (object, BoundArgument::Local(object))
             }
-            (Data::Buffer(contents), Some(space), _) if space != Space::Local => {
+            (Data::Buffer(contents), Some(space), _) if space != AddressSpace::Local => {
                 let object = self.buffer(contents, index, space, inputs)?;
-                (object, Bound::Buffer(object))
+                (object, BoundArgument::Buffer(object))
             }
             (Data::Value(pinned), _, Some(parameter)) => {
                 let ty = parameter.by_value.as_ref().unwrap_or(&parameter.ty);
                 if ty.size > MAX_VALUE_BYTES {
-                    return Err(Fault::TooMuchMemory);
+                    return Err(RunFault::TooMuchMemory);
                 }
                 let bytes = pinned.clone().unwrap_or_else(|| self.make_up_value(ty, index, inputs));
-                let mut cells: Vec<Cell> = bytes.iter().copied().map(Cell::input).collect();
-                cells.resize(ty.size as usize, Cell::input(0));
+                let mut cells: Vec<MemoryCell> = bytes.iter().copied().map(MemoryCell::input).collect();
+                cells.resize(ty.size as usize, MemoryCell::input(0));
                 if parameter.by_value.is_none() {
                     for (lane, field) in registers[parameter.reg.range()].iter_mut().zip(&*ty.fields()) {
                         *lane = cells::read(&cells, field.offset, field.ty);
                     }
-                    return Ok(Bound::Value(bytes));
+                    return Ok(BoundArgument::Value(bytes));
                 }
-                let object = self.memory.allocate(ty.size, BUFFER_ALIGN, Space::Constant, 1)?;
+                let object = self.memory.allocate(ty.size, BUFFER_ALIGN, AddressSpace::Constant, 1)?;
                 self.memory.objects[object].cells = cells;
-                (object, Bound::Value(bytes))
+                (object, BoundArgument::Value(bytes))
             }
             _ => {
                 return Err(bad_launch(format!("argument {index} doesn't fit its parameter")));
@@ -109,47 +110,56 @@ impl Machine<'_> {
         Ok(bound)
     }
 
-    fn buffer(&mut self, contents: &Contents, argument: usize, space: Space, inputs: Inputs) -> Result<usize, Fault> {
+    fn buffer(
+        &mut self,
+        contents: &Contents,
+        argument: usize,
+        space: AddressSpace,
+        inputs: InputMaker,
+    ) -> Result<usize, RunFault> {
         let size = match contents {
             Contents::MadeUp(size) => *size,
             Contents::Pinned(bytes) => bytes.len(),
         };
-        let space = if space == Space::Constant { space } else { Space::Global };
+        let space = if space == AddressSpace::Constant { space } else { AddressSpace::Global };
         let index = self.memory.allocate(size as u64, BUFFER_ALIGN, space, 1)?;
         let object = &mut self.memory.objects[index];
         let bytes = match contents {
             Contents::Pinned(bytes) => bytes,
             Contents::MadeUp(_) => {
-                let lazy =
-                    Lazy { inputs, argument, initial: inputs.filler(argument, size), untouched: vec![true; size] };
+                let lazy = LazyContents {
+                    inputs,
+                    argument,
+                    initial: inputs.filler(argument, size),
+                    untouched: vec![true; size],
+                };
                 &object.lazy.insert(Box::new(lazy)).initial
             }
         };
         for (cell, &byte) in object.cells.iter_mut().zip(bytes) {
-            *cell = Cell::input(byte);
+            *cell = MemoryCell::input(byte);
         }
-        object.read_only = space == Space::Constant;
+        object.read_only = space == AddressSpace::Constant;
         Ok(index)
     }
 
-    fn make_up_value(&self, ty: &Type, argument: usize, inputs: Inputs) -> Vec<u8> {
-        let mut cells = vec![Cell::input(0); ty.size as usize];
+    fn make_up_value(&self, ty: &Type, argument: usize, inputs: InputMaker) -> Vec<u8> {
+        let mut cells = vec![MemoryCell::input(0); ty.size as usize];
         for field in &*ty.fields() {
-            let value = inputs.value(argument, field.offset, field.ty, &self.program.landmarks);
+            let value = inputs.value(argument, field.offset, field.ty, &self.program.compared_constants);
             cells::write(&mut cells, field.offset, field.ty, Lane::exact(value));
         }
         cells.iter().map(|cell| cell.bits).collect()
     }
 
-    /// The launch with what was made up for it pinned, and the final cells of each buffer.
-    pub(super) fn unbind(&mut self, bound: Vec<Bound>) -> (Launch, Vec<Vec<Cell>>) {
+    pub(super) fn unbind(&mut self, bound: Vec<BoundArgument>) -> FinalState {
         let mut launch = self.launch.clone();
         let mut buffers = vec![Vec::new(); bound.len()];
         for ((argument, bound), buffer) in launch.args.iter_mut().zip(bound).zip(&mut buffers) {
             match bound {
-                Bound::Value(bytes) => argument.data = Data::Value(Some(bytes)),
-                Bound::Local(_) => {}
-                Bound::Buffer(object) => {
+                BoundArgument::Value(bytes) => argument.data = Data::Value(Some(bytes)),
+                BoundArgument::Local(_) => {}
+                BoundArgument::Buffer(object) => {
                     let object = &mut self.memory.objects[object];
                     *buffer = std::mem::take(&mut object.cells);
                     if let Some(lazy) = object.lazy.take() {
@@ -158,6 +168,6 @@ impl Machine<'_> {
                 }
             }
         }
-        (launch, buffers)
+        FinalState { launch, buffers }
     }
 }

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::Machine;
-use super::cells::{self, Cell};
+use super::cells::{self, MemoryCell};
 use super::step::WorkItem;
-use crate::functions::{Evaluator, Function, Modifiers, Spread, Surroundings, licence};
-use crate::program::{Instruction, Language, Op, Reg, Space, Stride};
-use crate::value::{Cause, Kind, Lane, Scalar};
+use crate::functions::{EvaluationContext, Evaluator, FastMath, LaneFunction, Modifiers, Propagation};
+use crate::program::{AddressSpace, Instruction, Language, MachineOp, Reg, Stride};
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 /// Stands in for the type of a lane of an aggregate, which its register doesn't know.
 const ANY_LANE: Scalar = Scalar::Int(128);
@@ -17,117 +17,126 @@ impl Machine<'_> {
     pub(super) fn compute(&self, item: &mut WorkItem, instruction: &Instruction) {
         let (dest, args) = (instruction.dest, &*instruction.args);
         match instruction.op {
-            Op::Map(function, modifiers) => {
+            MachineOp::Map(function, modifiers) => {
                 let mut evaluator = self.evaluator(function, modifiers, dest.ty, args);
                 item.set_each(dest, |item, index| self.apply(&mut evaluator, function, item, args, index));
             }
-            Op::Guard(predicate) => {
+            MachineOp::Guard(predicate) => {
                 let mut evaluator = self.evaluator(predicate, Modifiers::default(), Scalar::BOOL, args);
                 item.set_each(dest, |item, index| {
                     let (lane, holds) =
                         (item.lane(dest, index), self.apply(&mut evaluator, predicate, item, args, index));
                     let kind = match holds.kind {
-                        Kind::Exact if holds.bits == 1 => return lane,
-                        Kind::Exact => self.invalid(),
+                        LaneKind::Exact if holds.bits == 1 => return lane,
+                        LaneKind::Exact => self.invalid(),
                         doubt => evaluator.perhaps_invalid(doubt),
                     };
                     Lane::wholly(dest.ty, lane.bits, lane.kind.mix(kind))
                 });
             }
-            Op::Geometric(function) => {
+            MachineOp::Geometric(function) => {
                 let Some(format) = dest.ty.format() else { return };
                 item.set_each(dest, |item, index| {
                     let operands: SmallVec<[_; 3]> = args.iter().map(|arg| &item.registers[arg.range()]).collect();
                     function.evaluate(format, &operands, index as usize)
                 });
             }
-            Op::Select => item.set_each(dest, |item, index| {
+            MachineOp::Select => item.set_each(dest, |item, index| {
                 let [condition, yes, no] = [0, 1, 2].map(|at| item.lane(args[at], index));
                 let (chosen, other) = if condition.bits == 0 { (no, yes) } else { (yes, no) };
                 if condition.is_exact() { chosen } else { chosen.or(other, ANY_LANE, condition.kind) }
             }),
-            Op::Freeze => item.set_each(dest, |item, index| match item.lane(args[0], index) {
-                lane @ Lane { kind: Kind::Undefined(_) | Kind::Unknown | Kind::Poison(_), .. } => {
-                    Lane { kind: Kind::Unspecified, ..lane }
+            MachineOp::Freeze => item.set_each(dest, |item, index| match item.lane(args[0], index) {
+                lane @ Lane { kind: LaneKind::Undefined(_) | LaneKind::Unknown | LaneKind::Poison(_), .. } => {
+                    Lane { kind: LaneKind::Unspecified, ..lane }
                 }
                 lane => lane,
             }),
-            Op::Bitcast => bitcast(item, dest, args[0]),
-            Op::Pick => item.set_each(dest, |item, lane| self.pick(item, args[0], item.lane(args[1], lane))),
-            Op::Offset(stride) => item.set_each(dest, |item, lane| {
+            MachineOp::Bitcast => bitcast(item, dest, args[0]),
+            MachineOp::ExtractLanes => {
+                item.set_each(dest, |item, lane| self.pick(item, args[0], item.lane(args[1], lane)))
+            }
+            MachineOp::Offset(stride) => item.set_each(dest, |item, lane| {
                 let (pointer, index) = (item.lane(args[0], lane), item.lane(args[1], lane));
                 self.offset(pointer, index, args[1].ty, stride)
             }),
-            Op::Narrow { space, or_null } => {
-                item.set_each(dest, |item, index| self.narrow(item.lane(args[0], index), space, or_null));
+            MachineOp::CastFromGeneric { space, or_null } => {
+                item.set_each(dest, |item, index| self.cast_from_generic(item.lane(args[0], index), space, or_null));
             }
             _ => {}
         }
     }
 
     /// The kind of a result that the current instruction doesn't define.
-    pub(super) fn invalid(&self) -> Kind {
+    pub(super) fn invalid(&self) -> LaneKind {
         match self.program.language {
-            Language::Llvm => Kind::Poison(Cause(self.at)),
-            Language::Spirv => Kind::Undefined(Cause(self.at)),
+            Language::Llvm => LaneKind::Poison(UndefOrigin(self.at)),
+            Language::Spirv => LaneKind::Undefined(UndefOrigin(self.at)),
         }
     }
 
     #[inline]
     pub(super) fn evaluator(
         &self,
-        function: Function,
+        function: LaneFunction,
         mut modifiers: Modifiers,
         result: Scalar,
         args: &[Reg],
     ) -> Evaluator {
-        let mut types = [Scalar::BOOL; Function::MAX_OPERANDS];
+        let mut types = [Scalar::BOOL; LaneFunction::MAX_OPERANDS];
         for (ty, arg) in types.iter_mut().zip(args) {
             *ty = arg.ty;
         }
         if self.on_device {
-            modifiers.licence |= licence::FLUSH;
-            if self.program.is_shader && function.spread() != Spread::Sign {
-                modifiers.licence |= licence::SHADER;
+            modifiers.fast_math |= FastMath::FLUSH;
+            if self.program.is_shader && function.propagation() != Propagation::Sign {
+                modifiers.fast_math |= FastMath::SHADER;
             }
         }
-        let surroundings = Surroundings {
+        let context = EvaluationContext {
             invalid: self.invalid(),
             on_device: self.on_device,
             pointer_width: self.program.pointer.width(),
         };
-        Evaluator::new(function, modifiers, result, types, surroundings)
+        Evaluator::new(function, modifiers, result, types, context)
     }
 
     #[inline]
-    fn apply(&self, evaluator: &mut Evaluator, function: Function, item: &WorkItem, args: &[Reg], index: u32) -> Lane {
-        let mut lanes = [Lane::ZERO; Function::MAX_OPERANDS];
+    fn apply(
+        &self,
+        evaluator: &mut Evaluator,
+        function: LaneFunction,
+        item: &WorkItem,
+        args: &[Reg],
+        index: u32,
+    ) -> Lane {
+        let mut lanes = [Lane::ZERO; LaneFunction::MAX_OPERANDS];
         for (lane, &arg) in lanes.iter_mut().zip(args) {
             *lane = item.lane(arg, index);
         }
         let result = evaluator.apply(&lanes[..args.len().max(1)]);
-        let is_settled = |spread| match spread {
-            Spread::Equality => self.memory.settles(lanes[0], lanes[1], true),
-            Spread::Order { signed: false } => self.memory.settles(lanes[0], lanes[1], false),
+        let is_settled = |propagation| match propagation {
+            Propagation::Equality => self.memory.has_fixed_comparison(lanes[0], lanes[1], true),
+            Propagation::Order { signed: false } => self.memory.has_fixed_comparison(lanes[0], lanes[1], false),
             _ => false,
         };
-        if !result.is_exact() && is_settled(function.spread()) { Lane::exact(result.bits) } else { result }
+        if !result.is_exact() && is_settled(function.propagation()) { Lane::exact(result.bits) } else { result }
     }
 
     fn pick(&self, item: &WorkItem, vector: Reg, index: Lane) -> Lane {
         let lane = if index.bits < vector.len.into() {
             item.lane(vector, index.bits as u32)
         } else {
-            Lane::void(vector.ty, self.invalid())
+            Lane::arbitrary(vector.ty, self.invalid())
         };
         if index.is_exact() { lane } else { Lane::wholly(vector.ty, lane.bits, self.tainted(index.kind)) }
     }
 
     /// The kind of a result that an open index or pointer may have made invalid.
-    pub(super) fn tainted(&self, kind: Kind) -> Kind {
+    pub(super) fn tainted(&self, kind: LaneKind) -> LaneKind {
         match (kind, self.program.language) {
-            (Kind::Poison(_), _) | (Kind::Undefined(_), Language::Spirv) => kind,
-            _ => Kind::Unknown,
+            (LaneKind::Poison(_), _) | (LaneKind::Undefined(_), Language::Spirv) => kind,
+            _ => LaneKind::Unknown,
         }
     }
 
@@ -142,23 +151,23 @@ impl Machine<'_> {
                 return Lane::wholly(ty, moved.bits, self.tainted(pointer.kind.mix(index.kind)));
             }
             _ if bytes == 0 => return pointer,
-            Kind::Address(object) => {
+            LaneKind::Address(object) => {
                 let object = &self.memory.objects[object as usize];
                 object.contains(pointer, 0) && object.contains(moved, 0) && bytes.unsigned_abs() <= object.size.into()
             }
-            Kind::Exact => false,
+            LaneKind::Exact => false,
             kind => return Lane::wholly(ty, moved.bits, self.tainted(kind)),
         };
         let is_invalid = (in_bounds && !stays_inside) || (no_unsigned_wrap && bytes < 0);
         if is_invalid { Lane::wholly(ty, moved.bits, self.invalid()) } else { moved }
     }
 
-    fn narrow(&self, pointer: Lane, space: Space, or_null: bool) -> Lane {
+    fn cast_from_generic(&self, pointer: Lane, space: AddressSpace, or_null: bool) -> Lane {
         let is_there = |object: usize| self.memory.objects[object].space == space;
         match pointer.kind {
-            Kind::Address(object) if is_there(object as usize) => pointer,
-            Kind::Address(_) if or_null => Lane::ZERO,
-            Kind::Address(_) => Lane::wholly(self.program.pointer, pointer.bits, self.invalid()),
+            LaneKind::Address(object) if is_there(object as usize) => pointer,
+            LaneKind::Address(_) if or_null => Lane::ZERO,
+            LaneKind::Address(_) => Lane::wholly(self.program.pointer, pointer.bits, self.invalid()),
             _ if or_null && !self.memory.target(pointer).is_some_and(is_there) => Lane { bits: 0, ..pointer },
             _ => pointer,
         }
@@ -168,7 +177,7 @@ impl Machine<'_> {
 fn bitcast(item: &mut WorkItem, dest: Reg, value: Reg) {
     let offset = |reg: Reg, index: u32| u64::from(index) * u64::from(reg.ty.width());
     let size = offset(dest, dest.len).max(offset(value, value.len)).div_ceil(8);
-    let mut bytes: SmallVec<[Cell; 32]> = SmallVec::from_elem(Cell::input(0), size as usize);
+    let mut bytes: SmallVec<[MemoryCell; 32]> = SmallVec::from_elem(MemoryCell::input(0), size as usize);
     for index in 0..value.len {
         cells::write(&mut bytes, offset(value, index), value.ty, item.lane(value, index));
     }

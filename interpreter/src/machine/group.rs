@@ -3,15 +3,16 @@
 //! The order is fixed, so the reference and the compiled code see their atomics in the same order.
 //! A work-group is also one sub-group.
 
-use super::step::{Pause, WorkItem};
-use super::{Fault, Machine, Role};
-use crate::functions::{Modifiers, licence};
-use crate::program::{Collective, Instruction, Op, Query, Reg, Scan, Section};
-use crate::value::{Kind, Lane, Scalar};
+use rspirv::spirv::MemorySemantics;
 
-/// SPIR-V's memory semantics for local memory, and for a shader's or a kernel's buffers.
-const LOCAL_MEMORY: u128 = 0x100;
-const GLOBAL_MEMORY: u128 = 0x40 | 0x200;
+use super::step::{ItemState, WorkItem};
+use super::{Machine, RunFault, RunMode};
+use crate::functions::{FastMath, LaneFunction, Modifiers};
+use crate::program::{CodeSection, Collective, Instruction, MachineOp, Query, Reg, Scan};
+use crate::value::{Lane, LaneKind, Scalar};
+
+/// A shader's buffers are uniform memory, and a kernel's are cross-workgroup memory.
+const GLOBAL_MEMORY: MemorySemantics = MemorySemantics::UNIFORM_MEMORY.union(MemorySemantics::CROSS_WORKGROUP_MEMORY);
 
 /// Which work-item is running.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +23,11 @@ pub struct Position {
 
 fn coordinate(index: u32, sizes: [u32; 3], axis: usize) -> u32 {
     index / sizes[..axis].iter().product::<u32>() % sizes[axis]
+}
+
+/// One lane of a register in each work-item.
+fn across(items: &[WorkItem], reg: Reg, lane: u32) -> Vec<Lane> {
+    items.iter().map(|item| item.lane(reg, lane)).collect()
 }
 
 impl Machine<'_> {
@@ -43,10 +49,10 @@ impl Machine<'_> {
             Query::SubgroupSize => local.iter().product(),
         };
         let is_open = self.on_device && matches!(query, Query::SubgroupSize);
-        Lane::partly(ty, answer.into(), if is_open { u128::MAX } else { 0 }, Kind::Unspecified)
+        Lane::partly(ty, answer.into(), if is_open { u128::MAX } else { 0 }, LaneKind::Unspecified)
     }
 
-    pub(super) fn run_prologue(&mut self, item: &mut WorkItem, section: Section) -> Result<(), Fault> {
+    pub(super) fn run_prologue(&mut self, item: &mut WorkItem, section: CodeSection) -> Result<(), RunFault> {
         item.at = self.program.prologues[section as usize - 1];
         self.in_prologue = true;
         self.resume(item)?;
@@ -55,20 +61,20 @@ impl Machine<'_> {
     }
 
     /// Every register is written before it is read, so `items` can be reused from group to group.
-    pub(super) fn run_group(&mut self, items: &mut [WorkItem]) -> Result<(), Fault> {
+    pub(super) fn run_group(&mut self, items: &mut [WorkItem]) -> Result<(), RunFault> {
         self.memory.global_clock.start_group(true);
         self.memory.local_clock.start_group(false);
-        self.run_prologue(&mut items[0], Section::Group)?;
+        self.run_prologue(&mut items[0], CodeSection::Group)?;
         for (index, item) in (0..).zip(&mut *items) {
             self.position.local_index = index;
-            self.run_prologue(item, Section::Item)?;
+            self.run_prologue(item, CodeSection::Item)?;
             item.at = self.program.labels[self.program.routines[self.kernel as usize].entry as usize];
         }
         loop {
             let mut waiting = Vec::new();
             for (index, item) in (0..).zip(&mut *items) {
                 self.position.local_index = index;
-                if self.resume(item)? == Pause::Waiting {
+                if self.resume(item)? == ItemState::Waiting {
                     waiting.push(item.at - 1);
                 }
             }
@@ -78,72 +84,32 @@ impl Machine<'_> {
             self.at = at;
             let instruction = &self.program.code[at as usize];
             if waiting.len() < items.len() || waiting.iter().any(|&other| other != at) {
-                let is_barrier = matches!(instruction.op, Op::Collective(Collective::Barrier));
-                return Err(match self.role {
-                    Role::Reference if is_barrier => Fault::Undefined("barrier in divergent control flow"),
-                    _ => Fault::Open("the set of active work-items"),
+                let is_barrier = matches!(instruction.op, MachineOp::Collective(Collective::Barrier));
+                return Err(match self.mode {
+                    RunMode::Reference if is_barrier => RunFault::Undefined("barrier in divergent control flow"),
+                    _ => RunFault::Open("the set of active work-items"),
                 });
             }
-            self.cooperate(items, instruction)?;
+            self.run_collective(items, instruction)?;
         }
     }
 
-    fn cooperate(&mut self, items: &mut [WorkItem], instruction: &Instruction) -> Result<(), Fault> {
-        let (Op::Collective(collective), dest, args) = (&instruction.op, instruction.dest, &instruction.args) else {
+    fn run_collective(&mut self, items: &mut [WorkItem], instruction: &Instruction) -> Result<(), RunFault> {
+        let (MachineOp::Collective(collective), dest, args) = (&instruction.op, instruction.dest, &instruction.args)
+        else {
             return Ok(());
         };
-        let column =
-            |items: &[WorkItem], reg: Reg, lane| items.iter().map(|item| item.lane(reg, lane)).collect::<Vec<_>>();
-        let mut deliver = |lane: u32, results: &mut dyn FnMut(&[WorkItem]) -> Vec<Lane>| {
-            for (result, item) in results(items).into_iter().zip(&mut *items) {
-                item.registers[dest.index(lane)] = result;
-            }
-        };
         match *collective {
-            Collective::Combine(function, scan) => {
-                let format = dest.ty.format().filter(|_| self.on_device);
-                let modifiers =
-                    Modifiers { licence: format.map_or(0, |_| licence::REASSOCIATE), ..Modifiers::default() };
-                let mut evaluator = self.evaluator(function, modifiers, dest.ty, &[dest, dest]);
-                for lane in 0..dest.len {
-                    deliver(lane, &mut |items| {
-                        let (values, identity) = (column(items, args[0], lane), items[0].lane(args[1], 0));
-                        let cluster = (items[0].lane(args[2], 0).bits as usize).max(1);
-                        let combine = |index: usize| {
-                            let start = index - index % cluster;
-                            let end = match scan {
-                                Scan::All => values.len().min(start + cluster),
-                                Scan::Inclusive => index + 1,
-                                Scan::Exclusive => index,
-                            };
-                            let values = values[start..end].iter().copied();
-                            values.reduce(|sum, value| evaluator.apply(&[sum, value])).unwrap_or(identity)
-                        };
-                        (0..items.len()).map(combine).collect()
-                    });
-                }
-            }
-            Collective::Shuffle | Collective::Broadcast => {
-                for lane in 0..dest.len {
-                    deliver(lane, &mut |items| {
-                        let (values, sources) = (column(items, args[0], lane), column(items, args[1], 0));
-                        let is_uniform = sources.iter().all(|source| *source == sources[0]);
-                        let is_valid = is_uniform || matches!(collective, Collective::Shuffle);
-                        let fetch = |source: &Lane| match values.get(source.bits as usize).filter(|_| is_valid) {
-                            Some(&value) if source.is_exact() => value,
-                            Some(value) => Lane::wholly(dest.ty, value.bits, self.tainted(source.kind)),
-                            None => Lane::void(dest.ty, self.invalid()),
-                        };
-                        sources.iter().map(fetch).collect()
-                    });
-                }
-            }
+            Collective::Combine(function, scan) => self.combine(items, function, scan, dest, args),
+            Collective::Shuffle => self.shuffle(items, false, dest, args),
+            Collective::Broadcast => self.shuffle(items, true, dest, args),
             Collective::Barrier => {
-                let semantics = self.decide(items[0].lane(args[0], 0), "a barrier's flags")?;
-                if semantics & LOCAL_MEMORY != 0 {
+                let bits = self.decide(items[0].lane(args[0], 0), "a barrier's flags")?;
+                let semantics = MemorySemantics::from_bits_retain(bits as u32);
+                if semantics.contains(MemorySemantics::WORKGROUP_MEMORY) {
                     self.memory.local_clock.tick();
                 }
-                if semantics & GLOBAL_MEMORY != 0 {
+                if semantics.intersects(GLOBAL_MEMORY) {
                     self.memory.global_clock.tick();
                 }
             }
@@ -161,5 +127,43 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    fn combine(&self, items: &mut [WorkItem], function: LaneFunction, scan: Scan, dest: Reg, args: &[Reg]) {
+        let mut modifiers = Modifiers::default();
+        // A device may combine the values in any order.
+        modifiers.fast_math.set(FastMath::REASSOCIATE, self.on_device && dest.ty.format().is_some());
+        let mut evaluator = self.evaluator(function, modifiers, dest.ty, &[dest, dest]);
+        let identity = items[0].lane(args[1], 0);
+        let cluster = (items[0].lane(args[2], 0).bits as usize).max(1);
+        for lane in 0..dest.len {
+            let values = across(items, args[0], lane);
+            for (index, item) in items.iter_mut().enumerate() {
+                let start = index - index % cluster;
+                let end = match scan {
+                    Scan::All => values.len().min(start + cluster),
+                    Scan::Inclusive => index + 1,
+                    Scan::Exclusive => index,
+                };
+                let result = values[start..end].iter().copied().reduce(|sum, value| evaluator.apply(&[sum, value]));
+                item.registers[dest.index(lane)] = result.unwrap_or(identity);
+            }
+        }
+    }
+
+    /// Gives each work-item the value of the one that it names. In a broadcast all must name the same.
+    fn shuffle(&self, items: &mut [WorkItem], is_broadcast: bool, dest: Reg, args: &[Reg]) {
+        let sources = across(items, args[1], 0);
+        let is_valid = !is_broadcast || sources.iter().all(|source| *source == sources[0]);
+        for lane in 0..dest.len {
+            let values = across(items, args[0], lane);
+            for (item, source) in items.iter_mut().zip(&sources) {
+                item.registers[dest.index(lane)] = match values.get(source.bits as usize).filter(|_| is_valid) {
+                    Some(&value) if source.is_exact() => value,
+                    Some(value) => Lane::wholly(dest.ty, value.bits, self.tainted(source.kind)),
+                    None => Lane::arbitrary(dest.ty, self.invalid()),
+                };
+            }
+        }
     }
 }

@@ -3,9 +3,25 @@
 //! Each value is a hash of the seed, its place and its type. So it doesn't change when a reducer
 //! deletes the code that read other values.
 
-use crate::value::{Format, Scalar};
+use crate::value::{FloatFormat, Scalar};
 
-/// Numbers at which rounding, conversions and the library change their ways.
+/// One value in so many is shared with other places, so that operands are often equal.
+const SHARED_ONE_IN: u32 = 5;
+
+/// One integer in so many is at or beside a constant that the code compares with, so that both ways of
+/// a branch are taken.
+const COMPARED_ONE_IN: u32 = 8;
+
+/// Small integers are below this, which keeps loops short and indices inside a made-up buffer.
+const SMALL_INTEGERS: u32 = 5;
+
+/// Small floats are the quarters from 0 to 8, which every format holds exactly.
+const SMALL_QUARTERS: u32 = 33;
+
+/// Leaves each 32-bit word of a buffer below 4, for a kernel that copies bytes before it reads them as indices.
+const SMALL_WORDS: u64 = 0x3_0000_0003;
+
+/// Numbers at which rounding, conversions or the library behave differently. Zero comes twice, as it matters most.
 const NOTABLE_NUMBERS: [f64; 20] = [
     0.0,
     0.0,
@@ -30,13 +46,13 @@ const NOTABLE_NUMBERS: [f64; 20] = [
 ];
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Inputs {
+pub struct InputMaker {
     pub seed: u64,
     /// Only small numbers, for a kernel that may use them as counts and indices.
-    pub is_tame: bool,
+    pub only_small: bool,
 }
 
-/// SplitMix64.
+/// The SplitMix64 generator, which also serves as the hash.
 struct Random(u64);
 
 impl Random {
@@ -64,29 +80,29 @@ impl Random {
     }
 }
 
-impl Inputs {
+impl InputMaker {
     /// Bytes for a buffer, of which those that the kernel loads are made up again by their type.
     pub fn filler(self, argument: usize, size: usize) -> Vec<u8> {
         let mut random = Random::new([self.seed, argument as u64, u64::MAX]);
-        let mask = if self.is_tame { 0x3_0000_0003 } else { u64::MAX };
+        let mask = if self.only_small { SMALL_WORDS } else { u64::MAX };
         std::iter::repeat_with(|| (random.next() & mask).to_le_bytes()).flatten().take(size).collect()
     }
 
     /// A value for the lane at `offset` bits into an argument.
-    pub fn value(self, argument: usize, offset: u64, ty: Scalar, landmarks: &[u128]) -> u128 {
+    pub fn value(self, argument: usize, offset: u64, ty: Scalar, compared_constants: &[u128]) -> u128 {
         let mut random = Random::new([self.seed, argument as u64, offset]);
-        if random.below(5) == 0 {
-            // A value that other places share, so that operands are often equal.
+        if random.below(SHARED_ONE_IN) == 0 {
             random = Random::new([self.seed, u64::MAX, ty.width().into()]);
         }
         let salt = random.next();
-        let landmark = || landmarks.iter().max_by_key(|&&bits| Random::new([salt, bits as u64, 0]).next());
+        // Picking by hash keeps the choice when a reducer deletes other comparisons.
+        let constant = || compared_constants.iter().max_by_key(|&&bits| Random::new([salt, bits as u64, 0]).next());
         let bits = match ty {
-            Scalar::Int(_) if self.is_tame => random.below(5).into(),
-            Scalar::Float(format) if self.is_tame => format.encode(f64::from(random.below(33)) / 4.0),
-            Scalar::Int(_) if random.below(8) == 0 && !landmarks.is_empty() => {
+            Scalar::Int(_) if self.only_small => random.below(SMALL_INTEGERS).into(),
+            Scalar::Float(format) if self.only_small => format.encode(f64::from(random.below(SMALL_QUARTERS)) / 4.0),
+            Scalar::Int(_) if random.below(COMPARED_ONE_IN) == 0 && !compared_constants.is_empty() => {
                 let nudge = random.pick(&[0, 0, 0, 1, u128::MAX]);
-                landmark().map_or(0, |bits| bits.wrapping_add(nudge))
+                constant().map_or(0, |bits| bits.wrapping_add(nudge))
             }
             Scalar::Int(width) => integer(&mut random, width.into()),
             Scalar::Float(format) => float(&mut random, format),
@@ -95,12 +111,13 @@ impl Inputs {
     }
 }
 
+/// Six in ten are near a boundary or short, where faults gather, and the rest are any bits.
 fn integer(random: &mut Random, width: u32) -> u128 {
     let sign = 1u128 << (width - 1);
     match random.below(10) {
         0 | 1 => random.pick(&[0, 1, u128::MAX, sign, sign - 1]),
         2 => u128::from(random.below(21)).wrapping_sub(4),
-        // Around a power of two, which is a boundary of some narrower type.
+        // A power of two is a boundary of some narrower type.
         3 => (1u128 << random.below(width)).wrapping_add(random.pick(&[0, 1, u128::MAX])),
         4 => u128::MAX << random.below(width),
         5 => random.wide() >> (127 - random.below(width)),
@@ -108,7 +125,8 @@ fn integer(random: &mut Random, width: u32) -> u128 {
     }
 }
 
-fn float(random: &mut Random, format: Format) -> u128 {
+/// Half are special or notable values. Most others have a moderate size, so that arithmetic on them stays finite.
+fn float(random: &mut Random, format: FloatFormat) -> u128 {
     let (infinity, normal) = (format.infinity(), format.min_normal());
     let magnitude = match random.below(10) {
         0 | 1 => random.pick(&[0, 0, infinity, infinity | format.quiet_bit(), infinity | format.quiet_bit()]),

@@ -1,12 +1,12 @@
 //! Objects, their addresses, and the checks on each access.
 
-use super::cells::Cell;
-use super::races::{Clock, History, Use};
-use super::{Fault, Inputs};
-use crate::program::Space;
-use crate::value::{Cause, Kind, Lane, Scalar, low_bits};
+use super::cells::MemoryCell;
+use super::races::{AccessKind, Clock, History};
+use super::{InputMaker, RunFault};
+use crate::program::AddressSpace;
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin, low_bits};
 
-/// The most bytes that may be allocated at once.
+/// The most bytes that may be allocated at once. Each costs a cell, and perhaps a history for finding races.
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Where the first object lies, well away from null.
@@ -19,7 +19,7 @@ const END_OF_ADDRESSES: u64 = 1 << 31;
 pub const BUFFER_ALIGN: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
+pub enum Liveness {
     Live,
     /// Between the end of a lifetime and its next start.
     Dormant,
@@ -27,8 +27,8 @@ pub enum Life {
 }
 
 /// Contents that are made up when they are first loaded, by the type that loads them.
-pub struct Lazy {
-    pub inputs: Inputs,
+pub struct LazyContents {
+    pub inputs: InputMaker,
     pub argument: usize,
     pub initial: Vec<u8>,
     pub untouched: Vec<bool>,
@@ -38,15 +38,15 @@ pub struct Object {
     pub base: u64,
     pub size: u64,
     pub align: u64,
-    pub space: Space,
-    pub life: Life,
+    pub space: AddressSpace,
+    pub liveness: Liveness,
     pub read_only: bool,
     /// Whether `cells` has a copy for each work-item of a group.
     pub per_item: bool,
     /// The routine whose address it is.
     pub routine: Option<u32>,
-    pub lazy: Option<Box<Lazy>>,
-    pub cells: Vec<Cell>,
+    pub lazy: Option<Box<LazyContents>>,
+    pub cells: Vec<MemoryCell>,
     histories: Vec<History>,
 }
 
@@ -69,25 +69,25 @@ pub struct Memory {
 
 impl Memory {
     /// Adds an object of uninitialised bytes, `copies` times over, and returns its index.
-    pub fn allocate(&mut self, size: u64, align: u64, space: Space, copies: u32) -> Result<usize, Fault> {
+    pub fn allocate(&mut self, size: u64, align: u64, space: AddressSpace, copies: u32) -> Result<usize, RunFault> {
         let end = self.objects.last().map_or(FIRST_ADDRESS, |last| last.base + last.size + 1);
         let base = end.next_multiple_of(align.max(BUFFER_ALIGN));
         let bytes = size.saturating_mul(copies.into());
         self.allocated = self.allocated.saturating_add(bytes);
         if self.allocated > MAX_BYTES || base + size >= END_OF_ADDRESSES {
-            return Err(Fault::TooMuchMemory);
+            return Err(RunFault::TooMuchMemory);
         }
         self.objects.push(Object {
             base,
             size,
             align,
             space,
-            life: Life::Live,
+            liveness: Liveness::Live,
             read_only: false,
             per_item: copies > 1,
             routine: None,
             lazy: None,
-            cells: vec![Cell::void(Kind::Undefined(Cause::UNINITIALISED)); bytes as usize],
+            cells: vec![MemoryCell::arbitrary(LaneKind::Undefined(UndefOrigin::UNINITIALISED)); bytes as usize],
             histories: Vec::new(),
         });
         Ok(self.objects.len() - 1)
@@ -96,18 +96,18 @@ impl Memory {
     pub fn free(&mut self, object: usize) {
         let object = &mut self.objects[object];
         self.allocated -= std::mem::take(&mut object.cells).len() as u64;
-        object.life = Life::Freed;
+        object.liveness = Liveness::Freed;
     }
 
     /// A pointer to an object. Only the bits below its alignment are the same everywhere.
     pub fn address(&self, index: usize, pointer: Scalar) -> Lane {
         let Object { base, align, .. } = self.objects[index];
-        Lane::partly(pointer, base.into(), !low_bits(align.trailing_zeros()), Kind::Address(index as u32))
+        Lane::partly(pointer, base.into(), !low_bits(align.trailing_zeros()), LaneKind::Address(index as u32))
     }
 
     /// The object that a pointer came from or, if it has lost track, the one that it lies in.
     pub fn target(&self, pointer: Lane) -> Option<usize> {
-        if let Kind::Address(object) = pointer.kind {
+        if let LaneKind::Address(object) = pointer.kind {
             return Some(object as usize);
         }
         let index = self.objects.partition_point(|object| u128::from(object.base) <= pointer.bits).checked_sub(1)?;
@@ -115,12 +115,12 @@ impl Memory {
     }
 
     /// Records a use of shared bytes, and returns an earlier one that it races with.
-    pub fn record(&mut self, place: Place, size: usize, access: Use, item: u32) -> Option<Use> {
+    pub fn record(&mut self, place: Place, size: usize, access: AccessKind, item: u32) -> Option<AccessKind> {
         let object = &mut self.objects[place.object];
         let clock = match object.space {
-            Space::Private | Space::Constant => return None,
-            Space::Local => self.local_clock,
-            Space::Global | Space::Generic => self.global_clock,
+            AddressSpace::Private | AddressSpace::Constant => return None,
+            AddressSpace::Local => self.local_clock,
+            AddressSpace::Global | AddressSpace::Generic => self.global_clock,
         };
         let end = place.start + size;
         if object.histories.len() < end {
@@ -131,17 +131,22 @@ impl Memory {
     }
 
     /// Whether a comparison of two pointers has one result wherever their objects lie.
-    pub fn settles(&self, a: Lane, b: Lane, is_equality: bool) -> bool {
+    pub fn has_fixed_comparison(&self, a: Lane, b: Lane, is_equality: bool) -> bool {
         let inside = |lane: Lane, bytes| match lane.kind {
-            Kind::Address(index) => Some(&self.objects[index as usize]).filter(|object| object.contains(lane, bytes)),
+            LaneKind::Address(index) => {
+                Some(&self.objects[index as usize]).filter(|object| object.contains(lane, bytes))
+            }
             _ => None,
         };
         match (a.kind, b.kind) {
-            (Kind::Address(x), Kind::Address(y)) if x == y => is_equality || inside(a, 0).and(inside(b, 0)).is_some(),
-            (Kind::Address(_), Kind::Address(_)) => {
+            (LaneKind::Address(x), LaneKind::Address(y)) if x == y => {
+                is_equality || inside(a, 0).and(inside(b, 0)).is_some()
+            }
+            (LaneKind::Address(_), LaneKind::Address(_)) => {
                 inside(a, 1).zip(inside(b, 1)).is_some_and(|(x, y)| {
                     // Equal constants may be merged, and stack slots reused.
-                    let may_overlap = (x.read_only && y.read_only) || x.life != Life::Live || y.life != Life::Live;
+                    let may_overlap =
+                        (x.read_only && y.read_only) || x.liveness != Liveness::Live || y.liveness != Liveness::Live;
                     is_equality && !may_overlap
                 })
             }

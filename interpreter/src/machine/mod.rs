@@ -1,4 +1,4 @@
-//! Executes a [`Program`].
+//! Executes a [`MachineProgram`].
 
 mod access;
 mod arguments;
@@ -10,32 +10,44 @@ mod memory;
 mod races;
 mod step;
 
-use arguments::{Bound, bad_launch};
-pub use cells::{Cell, read};
+use kernelsmith_model::{Launch, Skip};
+
+use arguments::{BoundArgument, bad_launch};
+pub use cells::{MemoryCell, read};
 use group::Position;
-pub use inputs::Inputs;
+pub use inputs::InputMaker;
 use memory::Memory;
 use step::WorkItem;
 
-use crate::program::{Program, Section};
-use crate::value::{Cause, Kind, Lane};
-use crate::{Launch, Skip};
+use crate::program::{CodeSection, MachineProgram};
+use crate::value::{Lane, LaneKind, UndefOrigin};
 
-/// The most work-items of a launch, and the most lanes in the registers of a work-group.
+/// The most work-items of a launch. More could do next to nothing each within the limit on steps.
 const MAX_WORK_ITEMS: u128 = 1 << 16;
+
+/// The most lanes in the registers of a work-group, which keeps them to 96 MiB.
 const MAX_GROUP_LANES: usize = 1 << 21;
 
+// Work in bulk is paid for in steps too, so that the limit on steps bounds a run's time.
+/// A step pays for touching this many bytes, which is one wide scalar.
+const BYTES_PER_STEP: u64 = 8;
+/// A launch's memory is allocated, filled and read back, so a step pays for fewer of its bytes.
+const LAUNCH_BYTES_PER_STEP: u64 = 4;
+/// Registers are copied in one block, so a step pays for this many lanes.
+const COPIED_LANES_PER_STEP: usize = 16;
+
+/// Which side of a comparison a run is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum RunMode {
     /// Its results stand for every allowed execution, so it can't go on from an open choice.
     Reference,
     /// It shows one allowed execution of the code under test.
-    Subject,
+    UnderTest,
 }
 
 /// Why a run ended early.
 #[derive(Debug)]
-pub enum Fault {
+pub enum RunFault {
     Undefined(&'static str),
     Race,
     /// This depends on an open value.
@@ -46,27 +58,34 @@ pub enum Fault {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Conditions {
-    pub role: Role,
+pub struct RunConditions {
+    pub mode: RunMode,
     pub on_device: bool,
-    pub inputs: Inputs,
+    pub inputs: InputMaker,
     pub max_steps: u64,
 }
 
-pub struct Outcome {
-    /// The pinned launch and the final buffers.
-    pub result: Result<(Launch, Vec<Vec<Cell>>), Fault>,
+/// What a run that ends leaves behind.
+pub struct FinalState {
+    /// The launch, with what was made up for it pinned.
+    pub launch: Launch,
+    /// The cells of each argument, which are none unless it is a buffer.
+    pub buffers: Vec<Vec<MemoryCell>>,
+}
+
+pub struct RunOutcome {
+    pub result: Result<FinalState, RunFault>,
     /// The name of the last instruction.
     pub origin: &'static str,
     pub steps: u64,
-    /// What made the first undefined value that a subject branched on or used as an address.
-    pub gamble: Option<Cause>,
+    /// What made the first undefined value that the code under test branched on or used as an address.
+    pub undefined_choice: Option<UndefOrigin>,
 }
 
 struct Machine<'a> {
-    program: &'a Program,
+    program: &'a MachineProgram,
     launch: &'a Launch,
-    role: Role,
+    mode: RunMode,
     on_device: bool,
     is_concurrent: bool,
     memory: Memory,
@@ -77,14 +96,14 @@ struct Machine<'a> {
     at: u32,
     in_prologue: bool,
     steps_left: u64,
-    gamble: Option<Cause>,
+    undefined_choice: Option<UndefOrigin>,
 }
 
-pub fn run(program: &Program, launch: &Launch, conditions: Conditions) -> Outcome {
+pub fn run(program: &MachineProgram, launch: &Launch, conditions: RunConditions) -> RunOutcome {
     let mut machine = Machine {
         program,
         launch,
-        role: conditions.role,
+        mode: conditions.mode,
         on_device: conditions.on_device,
         is_concurrent: launch.global != [1; 3],
         memory: Memory::default(),
@@ -93,41 +112,49 @@ pub fn run(program: &Program, launch: &Launch, conditions: Conditions) -> Outcom
         at: program.code.len() as u32 - 1,
         in_prologue: false,
         steps_left: conditions.max_steps,
-        gamble: None,
+        undefined_choice: None,
     };
     let result = machine.run(conditions.inputs).map(|bound| machine.unbind(bound));
     let origin = program.code[machine.at as usize].origin;
-    Outcome { result, origin, steps: conditions.max_steps - machine.steps_left, gamble: machine.gamble }
+    RunOutcome {
+        result,
+        origin,
+        steps: conditions.max_steps - machine.steps_left,
+        undefined_choice: machine.undefined_choice,
+    }
 }
 
 impl Machine<'_> {
-    fn run(&mut self, inputs: Inputs) -> Result<Vec<Bound>, Fault> {
+    fn run(&mut self, inputs: InputMaker) -> Result<Vec<BoundArgument>, RunFault> {
         let Launch { kernel, global, local, .. } = self.launch;
-        let entry = self.program.entry_points.iter().find(|(name, _)| name == kernel);
-        self.kernel = entry.ok_or_else(|| bad_launch(format!("no entry point {kernel}")))?.1;
+        let entry = self.program.entry_points.iter().find(|entry| entry.name == *kernel);
+        self.kernel = entry.ok_or_else(|| bad_launch(format!("no entry point {kernel}")))?.routine;
         if global.iter().zip(local).any(|(&global, &local)| global == 0 || !global.is_multiple_of(local)) {
             return Err(bad_launch("the global size is no multiple of the local size"));
         }
         if self.program.routines[self.kernel as usize].group_size.is_some_and(|required| required != *local) {
-            return Err(Fault::Undefined("work-group of another size than is required"));
+            return Err(RunFault::Undefined("work-group of another size than is required"));
         }
         let [work_items, group_size] = [global, local].map(|sizes| sizes.map(u128::from).iter().product::<u128>());
         if work_items > MAX_WORK_ITEMS || group_size as usize * self.program.registers.len() > MAX_GROUP_LANES {
-            return Err(Fault::TooMuchMemory);
+            return Err(RunFault::TooMuchMemory);
         }
 
         let mut first = WorkItem::new(self.program.registers.clone());
         let bound = self.bind(&mut first.registers, inputs)?;
-        self.spend(self.memory.allocated / 4 + (group_size as usize * first.registers.len() / 16) as u64)?;
-        self.run_prologue(&mut first, Section::Launch)?;
+        let copied_lanes = group_size as usize * first.registers.len();
+        self.spend(self.memory.allocated / LAUNCH_BYTES_PER_STEP + (copied_lanes / COPIED_LANES_PER_STEP) as u64)?;
+        self.run_prologue(&mut first, CodeSection::Launch)?;
         let mut items: Vec<_> = (1..group_size).map(|_| WorkItem::new(first.registers.clone())).collect();
         items.push(first);
         for group_index in 0..(work_items / group_size) as u32 {
             self.position = Position { group_index, local_index: 0 };
             for local in &bound {
-                if let Bound::Local(object) = local {
-                    self.spend(self.memory.objects[*object].size / 8)?;
-                    self.memory.objects[*object].cells.fill(Cell::void(Kind::Undefined(Cause::UNINITIALISED)));
+                if let BoundArgument::Local(object) = local {
+                    self.spend(self.memory.objects[*object].size / BYTES_PER_STEP)?;
+                    self.memory.objects[*object]
+                        .cells
+                        .fill(MemoryCell::arbitrary(LaneKind::Undefined(UndefOrigin::UNINITIALISED)));
                 }
             }
             self.run_group(&mut items)?;
@@ -136,9 +163,9 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn spend(&mut self, steps: u64) -> Result<(), Fault> {
+    fn spend(&mut self, steps: u64) -> Result<(), RunFault> {
         let Some(left) = self.steps_left.checked_sub(steps) else {
-            return Err(Fault::TooManySteps);
+            return Err(RunFault::TooManySteps);
         };
         self.steps_left = left;
         Ok(())
@@ -149,20 +176,20 @@ impl Machine<'_> {
     /// Compiled code goes on even from an undefined one: that may be a `freeze` that the optimizer
     /// added, after which either choice is right.
     #[inline]
-    fn decide(&mut self, lane: Lane, what: &'static str) -> Result<u128, Fault> {
-        match (self.role, lane.kind.cause()) {
+    fn decide(&mut self, lane: Lane, what: &'static str) -> Result<u128, RunFault> {
+        match (self.mode, lane.kind.undef_origin()) {
             _ if lane.is_exact() => {}
-            (Role::Subject, cause) => self.gamble = self.gamble.or(cause),
-            (Role::Reference, Some(_)) => {
-                return Err(Fault::Undefined("use of an undefined value"));
+            (RunMode::UnderTest, cause) => self.undefined_choice = self.undefined_choice.or(cause),
+            (RunMode::Reference, Some(_)) => {
+                return Err(RunFault::Undefined("use of an undefined value"));
             }
-            (Role::Reference, None) => return Err(Fault::Open(what)),
+            (RunMode::Reference, None) => return Err(RunFault::Open(what)),
         }
         Ok(lane.bits)
     }
 
     /// A count of bytes or elements.
-    fn amount(&mut self, lane: Lane) -> Result<u64, Fault> {
+    fn amount(&mut self, lane: Lane) -> Result<u64, RunFault> {
         Ok(u64::try_from(self.decide(lane, "a size")?).unwrap_or(u64::MAX))
     }
 }

@@ -5,14 +5,14 @@
 
 /// What an access does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Use {
+pub enum AccessKind {
     Read,
     Write,
     AtomicRead,
     AtomicWrite,
 }
 
-impl Use {
+impl AccessKind {
     pub fn new(writes: bool, atomic: bool) -> Self {
         match (writes, atomic) {
             (false, false) => Self::Read,
@@ -65,18 +65,19 @@ struct Stamp {
     item: u32,
 }
 
+/// Stands for the work-item when more than one made the last use.
 const SEVERAL: u32 = u32::MAX;
 
-/// The last of each [`Use`] of one byte.
+/// The last of each [`AccessKind`] of one byte.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History([Stamp; 4]);
 
 impl History {
     /// Records a use, and returns an earlier one that it races with, a write if there is one.
-    pub fn record(&mut self, access: Use, item: u32, clock: Clock) -> Option<Use> {
+    pub fn record(&mut self, access: AccessKind, item: u32, clock: Clock) -> Option<AccessKind> {
         let is_foreign = |stamp: Stamp| (1..clock.group_start).contains(&stamp.time);
         let is_concurrent = |stamp: Stamp| stamp.time == clock.now && stamp.item != item;
-        let races = |&other: &Use| is_foreign(self.0[other as usize]) || is_concurrent(self.0[other as usize]);
+        let races = |&other: &AccessKind| is_foreign(self.0[other as usize]) || is_concurrent(self.0[other as usize]);
         let race = access.conflicts().iter().copied().find(races);
         let stamp = &mut self.0[access as usize];
         if !is_foreign(*stamp) {

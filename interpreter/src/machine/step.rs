@@ -1,10 +1,12 @@
 //! Runs one work-item until it ends or has to wait for the others.
 
-use super::cells::Cell;
-use super::memory::Life;
-use super::{Fault, Machine, Role};
-use crate::program::{Instruction, Op, Reg, Space};
-use crate::value::{Cause, Kind, Lane};
+use kernelsmith_model::Skip;
+
+use super::cells::MemoryCell;
+use super::memory::Liveness;
+use super::{BYTES_PER_STEP, Machine, RunFault, RunMode};
+use crate::program::{AddressSpace, Instruction, MachineOp, Reg};
+use crate::value::{Lane, LaneKind, UndefOrigin};
 
 /// What an allocation costs. Freed objects are remembered, so this bounds their memory too.
 const STEPS_PER_OBJECT: u64 = 16;
@@ -27,9 +29,9 @@ pub struct WorkItem {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pause {
+pub enum ItemState {
     Finished,
-    /// At the collective before [`WorkItem::at`].
+    /// It waits at the collective before [`WorkItem::at`].
     Waiting,
 }
 
@@ -50,9 +52,9 @@ impl WorkItem {
         }
     }
 
-    fn copy(&mut self, dest: Reg, value: Reg) -> Result<(), Fault> {
+    fn copy(&mut self, dest: Reg, value: Reg) -> Result<(), RunFault> {
         if dest.len != value.len {
-            return Err(Fault::Undefined("call with the wrong signature"));
+            return Err(RunFault::Undefined("call with the wrong signature"));
         }
         self.registers.copy_within(value.range(), dest.at as usize);
         Ok(())
@@ -60,7 +62,7 @@ impl WorkItem {
 }
 
 impl Machine<'_> {
-    pub(super) fn resume(&mut self, item: &mut WorkItem) -> Result<Pause, Fault> {
+    pub(super) fn resume(&mut self, item: &mut WorkItem) -> Result<ItemState, RunFault> {
         let program = self.program;
         loop {
             self.at = item.at;
@@ -68,40 +70,40 @@ impl Machine<'_> {
             self.spend((*steps).into())?;
             item.at += 1;
             match op {
-                Op::Jump(label) => item.at = program.labels[*label as usize],
-                Op::Switch(default, cases) => {
+                MachineOp::Jump(label) => item.at = program.labels[*label as usize],
+                MachineOp::Switch(default, cases) => {
                     let selector = self.decide(item.lane(args[0], 0), "a branch")?;
-                    let label = cases.iter().find(|case| case.0 == selector).map_or(default, |case| &case.1);
+                    let label = cases.iter().find(|case| case.value == selector).map_or(default, |case| &case.target);
                     item.at = program.labels[*label as usize];
                 }
-                Op::Call(routine) => self.call(item, *routine, args)?,
-                Op::CallIndirect => {
+                MachineOp::Call(routine) => self.call(item, *routine, args)?,
+                MachineOp::CallIndirect => {
                     let object = self.object_at(item.lane(args[0], 0))?;
-                    let routine = self.memory.objects[object].routine.ok_or(Fault::Undefined("call to data"))?;
+                    let routine = self.memory.objects[object].routine.ok_or(RunFault::Undefined("call to data"))?;
                     self.call(item, routine, &args[1..])?;
                 }
-                Op::Return => {
+                MachineOp::Return => {
                     let frame = item.frames.pop();
                     self.unwind(item, frame.as_ref().map_or(0, |frame| frame.stack_depth));
                     let Some(Frame { caller, .. }) = frame else {
-                        return Ok(Pause::Finished);
+                        return Ok(ItemState::Finished);
                     };
                     item.copy(program.code[caller as usize].dest, args.first().copied().unwrap_or(Reg::NONE))?;
                     item.at = caller + 1;
                 }
-                Op::Collective(_) => return Ok(Pause::Waiting),
-                Op::Stop(skip) => return Err(Fault::Skip(skip.clone())),
+                MachineOp::Collective(_) => return Ok(ItemState::Waiting),
+                MachineOp::Stop(skip) => return Err(RunFault::Skip(skip.clone())),
                 _ => self.execute(item, instruction)?,
             }
         }
     }
 
-    fn call(&mut self, item: &mut WorkItem, routine: u32, args: &[Reg]) -> Result<(), Fault> {
+    fn call(&mut self, item: &mut WorkItem, routine: u32, args: &[Reg]) -> Result<(), RunFault> {
         let callee = &self.program.routines[routine as usize];
         if routine == self.kernel || item.frames.iter().any(|frame| frame.routine == routine) {
-            return Err(Fault::Skip(Box::new(crate::Skip::unsupported("recursion"))));
+            return Err(RunFault::Skip(Box::new(Skip::unsupported("recursion"))));
         } else if callee.parameters.len() != args.len() {
-            return Err(Fault::Undefined("call with the wrong signature"));
+            return Err(RunFault::Undefined("call with the wrong signature"));
         }
         for (parameter, &arg) in callee.parameters.iter().zip(args) {
             item.copy(parameter.reg, arg)?;
@@ -119,59 +121,60 @@ impl Machine<'_> {
 
     /// Executes an instruction that goes on to the next.
     #[inline]
-    fn execute(&mut self, item: &mut WorkItem, instruction: &Instruction) -> Result<(), Fault> {
+    fn execute(&mut self, item: &mut WorkItem, instruction: &Instruction) -> Result<(), RunFault> {
         let (dest, args) = (instruction.dest, &*instruction.args);
         // An empty struct has no lane to read.
         let first = args.first().filter(|arg| arg.len > 0).map_or(Lane::ZERO, |&arg| item.lane(arg, 0));
         match instruction.op {
-            Op::Copy => {
+            MachineOp::Copy => {
                 let mut at = dest.at;
                 for part in args {
                     item.registers.copy_within(part.range(), at as usize);
                     at += part.len;
                 }
             }
-            Op::Allocate { size, align } => {
+            MachineOp::Allocate { size, align } => {
                 let size = size.saturating_mul(self.amount(first)?);
-                let object = self.memory.allocate(size, align, Space::Private, 1)?;
-                self.spend(STEPS_PER_OBJECT + size / 8)?;
+                let object = self.memory.allocate(size, align, AddressSpace::Private, 1)?;
+                self.spend(STEPS_PER_OBJECT + size / BYTES_PER_STEP)?;
                 item.stack.push(object);
                 item.set_each(dest, |_, _| self.memory.address(object, dest.ty));
             }
-            Op::SaveStack => {
-                item.set_each(dest, |item, _| Lane::wholly(dest.ty, item.stack.len() as u128, Kind::Unspecified))
+            MachineOp::SaveStack => {
+                item.set_each(dest, |item, _| Lane::wholly(dest.ty, item.stack.len() as u128, LaneKind::Unspecified))
             }
-            Op::RestoreStack => self.unwind(item, first.bits as usize),
-            Op::Lifetime { start } => self.lifetime(first, start)?,
-            Op::Load(ref access) if self.is_enabled(item, args.get(1))? => {
+            MachineOp::RestoreStack => self.unwind(item, first.bits as usize),
+            MachineOp::Lifetime { start } => self.lifetime(first, start)?,
+            MachineOp::Load(ref access) if self.is_enabled(item, args.get(1))? => {
                 self.load(access, first, &mut item.registers[dest.range()])?
             }
-            Op::Store(ref access) if self.is_enabled(item, args.get(2))? => {
+            MachineOp::Store(ref access) if self.is_enabled(item, args.get(2))? => {
                 self.store(access, first, &item.registers[args[1].range()])?
             }
-            Op::CopyMemory { may_overlap, aligns } => {
+            MachineOp::CopyMemory { may_overlap, aligns } => {
                 let (from, size) = (item.lane(args[1], 0), self.amount(item.lane(args[2], 0))?);
                 self.copy_memory([first, from], size, aligns)?;
                 if !may_overlap && (1..size.into()).contains(&first.bits.abs_diff(from.bits)) {
-                    return Err(Fault::Undefined("overlapping copy"));
+                    return Err(RunFault::Undefined("overlapping copy"));
                 }
             }
-            Op::Fill { align } => {
+            MachineOp::Fill { align } => {
                 let size = self.amount(item.lane(args[2], 0))?;
                 self.fill(first, item.lane(args[1], 0), size, align)?;
             }
-            Op::Query(query) => item.set_each(dest, |_, index| self.answer(query, index as usize, dest.ty)),
-            Op::Demand(problem) => {
+            MachineOp::Query(query) => item.set_each(dest, |_, index| self.answer(query, index as usize, dest.ty)),
+            MachineOp::Require(problem) => {
                 for &lane in &item.registers[args[0].range()] {
-                    if (lane.is_exact() || self.role == Role::Reference) && self.decide(lane, "a precondition")? == 0 {
-                        return Err(Fault::Undefined(problem));
+                    if (lane.is_exact() || self.mode == RunMode::Reference) && self.decide(lane, "a precondition")? == 0
+                    {
+                        return Err(RunFault::Undefined(problem));
                     }
                 }
             }
-            Op::DemandDefined if self.role == Role::Reference => {
+            MachineOp::RequireDefined if self.mode == RunMode::Reference => {
                 for &lane in &item.registers[args[0].range()] {
-                    if lane.kind.cause().is_some() {
-                        return Err(Fault::Undefined("undefined value that is marked noundef"));
+                    if lane.kind.undef_origin().is_some() {
+                        return Err(RunFault::Undefined("undefined value that is marked noundef"));
                     }
                 }
             }
@@ -181,21 +184,23 @@ impl Machine<'_> {
     }
 
     /// Whether an access with this optional condition takes place.
-    fn is_enabled(&mut self, item: &WorkItem, condition: Option<&Reg>) -> Result<bool, Fault> {
+    fn is_enabled(&mut self, item: &WorkItem, condition: Option<&Reg>) -> Result<bool, RunFault> {
         condition.map_or(Ok(true), |&condition| Ok(self.decide(item.lane(condition, 0), "a mask")? != 0))
     }
 
-    fn lifetime(&mut self, pointer: Lane, start: bool) -> Result<(), Fault> {
-        let Kind::Address(object) = pointer.kind else {
+    fn lifetime(&mut self, pointer: Lane, start: bool) -> Result<(), RunFault> {
+        let LaneKind::Address(object) = pointer.kind else {
             return Ok(());
         };
-        let (forgotten, object) =
-            (Cell::void(Kind::Undefined(Cause(self.at))), &mut self.memory.objects[object as usize]);
-        if object.space == Space::Private && !object.per_item && object.life != Life::Freed {
+        let (forgotten, object) = (
+            MemoryCell::arbitrary(LaneKind::Undefined(UndefOrigin(self.at))),
+            &mut self.memory.objects[object as usize],
+        );
+        if object.space == AddressSpace::Private && !object.per_item && object.liveness != Liveness::Freed {
             object.cells.fill(forgotten);
-            object.life = if start { Life::Live } else { Life::Dormant };
+            object.liveness = if start { Liveness::Live } else { Liveness::Dormant };
         }
         let size = object.size;
-        self.spend(size / 8)
+        self.spend(size / BYTES_PER_STEP)
     }
 }

@@ -1,10 +1,12 @@
 //! Holds the bytes of one buffer to what the reference allows for them.
 
-use crate::machine::{Cell, read};
-use crate::value::{Cause, Kind, Lane, Scalar};
+use kernelsmith_model::Comparison;
+
+use crate::machine::{MemoryCell, read};
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 /// A buffer after a run, with what the specifications leave open about each byte.
-pub struct Buffer(pub(super) Vec<Cell>);
+pub struct Buffer(pub(super) Vec<MemoryCell>);
 
 /// A scalar that the reference rules out.
 pub(super) struct Deviation {
@@ -12,7 +14,24 @@ pub(super) struct Deviation {
     pub expected: String,
     pub actual: String,
     /// What made it undefined, if it is.
-    pub undefined: Option<Cause>,
+    pub undefined: Option<UndefOrigin>,
+}
+
+/// How many bytes a kernel wrote, and of how many of those anything can be said.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ByteCounts {
+    pub written: u64,
+    pub compared: u64,
+}
+
+impl ByteCounts {
+    pub fn plus(self, other: Self) -> Self {
+        Self { written: self.written + other.written, compared: self.compared + other.compared }
+    }
+
+    pub fn agreement(self) -> Comparison {
+        Comparison::Agree { written: self.written, compared: self.compared }
+    }
 }
 
 impl Buffer {
@@ -28,57 +47,59 @@ impl Buffer {
             let (start, rest) = (offset, &self.0[offset..]);
             let first = rest.first()?;
             let size = usize::from(first.width).div_ceil(8).max(1);
-            let belongs = |(index, cell): (usize, &Cell)| cell.width == first.width && usize::from(cell.index) == index;
-            let size = if rest.iter().enumerate().take(size).take_while(|&cell| belongs(cell)).count() == size {
-                size
-            } else {
-                1
-            };
+            let belongs =
+                |(index, cell): (usize, &MemoryCell)| cell.width == first.width && usize::from(cell.index) == index;
+            let is_whole = rest.len() >= size && rest[..size].iter().enumerate().all(belongs);
+            let size = if is_whole { size } else { 1 };
             offset += size;
             Some((start, Scalar::Int(size as u8 * 8)))
         })
     }
 
-    /// How many bytes the kernel wrote, and of how many of those anything can be said.
-    pub(super) fn written_and_compared(&self) -> (u64, u64) {
-        let is_compared = |cell: &&Cell| cell.open != 0xff || matches!(cell.kind, Kind::Nan(_) | Kind::Near(..));
+    pub(super) fn byte_counts(&self) -> ByteCounts {
+        let is_compared =
+            |cell: &&MemoryCell| cell.open != 0xff || matches!(cell.kind, LaneKind::Nan(_) | LaneKind::Near(..));
         let written = || self.0.iter().filter(|cell| cell.width != 0 && !cell.is_padding());
-        (written().count() as u64, written().filter(is_compared).count() as u64)
+        ByteCounts { written: written().count() as u64, compared: written().filter(is_compared).count() as u64 }
     }
 
     /// The first wrong value in `actual` or, failing that, the first undefined one.
-    pub(super) fn deviation(&self, actual: &[Cell]) -> Option<Deviation> {
+    pub(super) fn deviation(&self, actual: &[MemoryCell]) -> Option<Deviation> {
         if self.0 == actual {
             return None;
         }
-        let deviations = self.scalars().filter_map(|(offset, ty)| {
-            let [expected, actual] = [&self.0[..], actual].map(|cells| read_bits(cells, offset, ty));
-            let undefined = actual.kind.cause().filter(|_| actual.open & constrained(expected, ty) != 0);
-            (undefined.is_some() || !allows(expected, actual.bits)).then_some((offset, ty, expected, actual, undefined))
-        });
-        let (offset, ty, expected, actual, undefined) = deviations.min_by_key(|deviation| deviation.4.is_some())?;
-        let actual = if undefined.is_some() { "an undefined value".into() } else { hex(actual.bits, ty) };
-        Some(Deviation { offset, expected: describe(expected, ty), actual, undefined })
+        let mut first_undefined = None;
+        for (offset, ty) in self.scalars() {
+            let (expected, actual) = (read_bits(&self.0, offset, ty), read_bits(actual, offset, ty));
+            let undefined = actual.kind.undef_origin().filter(|_| actual.open & constrained(expected, ty) != 0);
+            let deviation = |actual| Deviation { offset, expected: describe(expected, ty), actual, undefined };
+            if undefined.is_some() {
+                first_undefined.get_or_insert_with(|| deviation("an undefined value".into()));
+            } else if !allows(expected, actual.bits) {
+                return Some(deviation(hex(actual.bits, ty)));
+            }
+        }
+        first_undefined
     }
 }
 
 /// Reads a scalar without letting one poisoned byte spread to the others.
-fn read_bits(cells: &[Cell], offset: usize, ty: Scalar) -> Lane {
+fn read_bits(cells: &[MemoryCell], offset: usize, ty: Scalar) -> Lane {
     let cells = &cells[offset..offset + ty.bytes() as usize];
     let open = cells.iter().rev().fold(0, |open, cell| open << 8 | u128::from(cell.open));
     Lane { open, ..read(cells, 0, ty) }
 }
 
-/// The bits that can't be anything whatever.
+/// The bits that the reference says something about.
 fn constrained(expected: Lane, ty: Scalar) -> u128 {
-    if matches!(expected.kind, Kind::Near(..)) { ty.mask() } else { ty.mask() & !expected.open }
+    if matches!(expected.kind, LaneKind::Near(..)) { ty.mask() } else { ty.mask() & !expected.open }
 }
 
 fn allows(expected: Lane, actual: u128) -> bool {
     (expected.bits ^ actual) & !expected.open == 0
         && match expected.kind {
-            Kind::Nan(format) => format.is_nan(actual),
-            Kind::Near(format, ulps) => !format.is_nan(actual) && format.ulps(expected.bits, actual) <= ulps.into(),
+            LaneKind::Nan(format) => format.is_nan(actual),
+            LaneKind::Near(format, ulps) => !format.is_nan(actual) && format.ulps(expected.bits, actual) <= ulps.into(),
             _ => true,
         }
 }
@@ -89,9 +110,9 @@ fn hex(bits: u128, ty: Scalar) -> String {
 
 fn describe(expected: Lane, ty: Scalar) -> String {
     match expected.kind {
-        Kind::Exact => hex(expected.bits, ty),
-        Kind::Nan(_) => "any NaN".into(),
-        Kind::Near(_, ulps) => format!("{} within {ulps} ulps", hex(expected.bits, ty)),
+        LaneKind::Exact => hex(expected.bits, ty),
+        LaneKind::Nan(_) => "any NaN".into(),
+        LaneKind::Near(_, ulps) => format!("{} within {ulps} ulps", hex(expected.bits, ty)),
         _ => format!("{} in the bits {}", hex(expected.bits & !expected.open, ty), hex(constrained(expected, ty), ty)),
     }
 }

@@ -5,29 +5,38 @@ mod buffer;
 use inkwell::module::Module;
 
 pub use buffer::Buffer;
-use kernelsmith_model::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
+use buffer::ByteCounts;
+use kernelsmith_model::{Comparison, Difference, Launch, Mismatch, MismatchKind, Skip, SkipReason};
 
-use crate::llvm::Symbols;
-use crate::machine::{self, Cell, Conditions, Fault, Inputs, Role};
-use crate::program::{Language, Program};
-use crate::value::Cause;
-use crate::{Launch, llvm, spirv};
+use crate::llvm::{self, Symbols, TranslatedIr};
+use crate::machine::{self, FinalState, InputMaker, MemoryCell, RunConditions, RunFault, RunMode};
+use crate::program::{Language, MachineProgram};
+use crate::spirv::{self, TranslatedSpirv};
+use crate::value::UndefOrigin;
 
-/// The most steps of one run of the reference. A step is about one scalar instruction.
+/// The most steps of one run of the reference, which stops a kernel that never ends in a fraction of a
+/// second. A step is about one scalar instruction.
 const MAX_STEPS: u64 = 1_000_000;
 
-/// The most steps of one run of compiled code.
+/// Compiled code gets more steps, since lowering turns one instruction into many.
 const MAX_COMPILED_STEPS: u64 = 16 * MAX_STEPS;
 
-/// Compiled code that takes this many times the reference's steps, and then some, doesn't end.
+/// Compiled code that takes this many times the reference's steps is taken never to end. That leaves
+/// room for an intrinsic that is expanded into a loop over its bits or bytes.
 const MAX_SLOWDOWN: u64 = 200;
 
 /// Someone's own kernel is checked once and not in a loop, so it gets this many times the inputs.
 const MADE_UP_EFFORT: u64 = 16;
 
-/// A run is worth at least so many steps. A launch that needs fewer gets more inputs, which keeps
-/// a mismatch in sight while a reducer moves the arguments around.
+/// Each input that is asked for has a budget of so many steps. A launch that needs fewer gets more
+/// inputs, which keeps a mismatch in sight while a reducer moves the arguments around.
 const STEPS_PER_INPUT: u64 = 500;
+
+/// What any run is charged besides its steps, so that a tiny kernel gets at most eight times the inputs.
+const STEPS_PER_RUN: u64 = STEPS_PER_INPUT / 8;
+
+/// A kernel that doesn't end must not take the steps of a whole run for every input.
+const MAX_STEPS_PER_LAUNCH: u64 = 3 * MAX_STEPS;
 
 /// How much floating-point latitude the code under test has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +81,12 @@ pub struct Run {
     steps: u64,
 }
 
+/// A run of a reference, and the steps that it took whether or not it ended.
+struct Attempt {
+    run: Result<Run, Skip>,
+    steps: u64,
+}
+
 impl Reference {
     /// Runs each launch with the default [`Settings`]. With no launches, they are made up.
     pub fn run(module: &Module, launches: &[Launch]) -> Self {
@@ -81,9 +96,10 @@ impl Reference {
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
         let is_made_up = launches.is_empty();
-        let made_up = if is_made_up { crate::made_up_launches(module) } else { Vec::new() };
+        let made_up = if is_made_up { llvm::made_up_launches(module) } else { Vec::new() };
         let launches = if is_made_up { &made_up } else { launches };
-        let ((program, symbols), launch) = (llvm::translate(module), launches.first().cloned());
+        let TranslatedIr { program, symbols } = llvm::translate(module);
+        let launch = launches.first().cloned();
         let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, launch };
         for launch in launches {
             reference.run_inputs(&program, launch, settings, is_made_up);
@@ -91,20 +107,20 @@ impl Reference {
         reference
     }
 
-    fn run_inputs(&mut self, program: &Program, launch: &Launch, settings: Settings, is_made_up: bool) {
+    fn run_inputs(&mut self, program: &MachineProgram, launch: &Launch, settings: Settings, is_made_up: bool) {
         let wanted = u64::from(settings.inputs) * if is_made_up { MADE_UP_EFFORT } else { 1 };
         let mut spent = 0;
         for index in 0.. {
-            let inputs = Inputs { seed: settings.seed.rotate_left(32) ^ index, is_tame: is_made_up && index % 2 == 1 };
-            let (run, steps) = Run::new(program, launch, settings.accuracy, inputs);
+            let inputs =
+                InputMaker { seed: settings.seed.rotate_left(32) ^ index, only_small: is_made_up && index % 2 == 1 };
+            let Attempt { run, steps } = Run::attempt(program, launch, settings.accuracy, inputs);
             match run {
                 Ok(run) => self.runs.push(run),
                 Err(skip) => self.skips.push(skip),
             }
-            spent += steps + STEPS_PER_INPUT / 8;
+            spent += steps + STEPS_PER_RUN;
             let has_enough = index + 1 >= wanted && spent >= u64::from(settings.inputs) * STEPS_PER_INPUT;
-            // A kernel that doesn't end must not take the steps of a whole run for every input.
-            if has_enough || launch.is_pinned() || spent >= 3 * MAX_STEPS {
+            if has_enough || launch.is_pinned() || spent >= MAX_STEPS_PER_LAUNCH {
                 return;
             }
         }
@@ -127,7 +143,7 @@ impl Reference {
 
     /// Holds a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
-        let (program, imports) = match spirv::translate(words) {
+        let TranslatedSpirv { program, imports } = match spirv::translate(words) {
             Ok(translation) => translation,
             Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
         };
@@ -140,16 +156,15 @@ impl Reference {
 
     /// Holds optimized IR to the reference, which tells the optimizer's faults from the backend's.
     pub fn compare_ir(&self, optimized: &Module) -> Comparison {
-        self.compare(&llvm::translate(optimized).0)
+        self.compare(&llvm::translate(optimized).program)
     }
 
-    fn compare(&self, program: &Program) -> Comparison {
-        let (mut agreed, mut skipped, mut worst) = (None, None, None::<Box<Mismatch>>);
+    fn compare(&self, program: &MachineProgram) -> Comparison {
+        let (mut agreed, mut skipped, mut worst) = (None::<ByteCounts>, None, None::<Box<Mismatch>>);
         for run in &self.runs {
             match run.compare(program) {
                 Comparison::Agree { written, compared } => {
-                    let sums = agreed.get_or_insert((0, 0));
-                    *sums = (sums.0 + written, sums.1 + compared);
+                    agreed = Some(agreed.unwrap_or_default().plus(ByteCounts { written, compared }));
                 }
                 Comparison::Skip(skip) => skipped = skipped.or(Some(skip)),
                 Comparison::Mismatch(found) if worst.as_ref().is_some_and(|worst| worst.kind <= found.kind) => {}
@@ -159,7 +174,7 @@ impl Reference {
         }
         match (worst, agreed) {
             (Some(worst), _) => Comparison::Mismatch(worst),
-            (None, Some((written, compared))) => Comparison::Agree { written, compared },
+            (None, Some(counts)) => counts.agreement(),
             (None, None) => {
                 let skip = skipped.or_else(|| self.fault().or(self.skips.first()).cloned());
                 Comparison::Skip(skip.unwrap_or_else(|| Skip::new(SkipReason::NoKernel, "nothing to launch")))
@@ -169,15 +184,18 @@ impl Reference {
 }
 
 impl Run {
-    /// Runs a program as a reference, and also returns the steps that it took.
-    fn new(program: &Program, launch: &Launch, accuracy: Accuracy, inputs: Inputs) -> (Result<Self, Skip>, u64) {
+    fn attempt(program: &MachineProgram, launch: &Launch, accuracy: Accuracy, inputs: InputMaker) -> Attempt {
         let on_device = accuracy == Accuracy::Device;
-        let conditions = Conditions { role: Role::Reference, on_device, inputs, max_steps: MAX_STEPS };
-        let machine::Outcome { result, origin, steps, .. } = machine::run(program, launch, conditions);
+        let conditions = RunConditions { mode: RunMode::Reference, on_device, inputs, max_steps: MAX_STEPS };
+        let machine::RunOutcome { result, origin, steps, .. } = machine::run(program, launch, conditions);
         let run = result
-            .map(|(launch, buffers)| Self { launch, buffers: buffers.into_iter().map(Buffer).collect(), steps })
+            .map(|FinalState { launch, buffers }| Self {
+                launch,
+                buffers: buffers.into_iter().map(Buffer).collect(),
+                steps,
+            })
             .map_err(|fault| skip_for(fault, origin, program.language));
-        (run, steps)
+        Attempt { run, steps }
     }
 
     /// The launch, with its contents pinned.
@@ -195,7 +213,7 @@ impl Run {
     pub fn compare_bytes(&self, actual: &[Vec<u8>]) -> Comparison {
         let cells = |(index, buffer): (usize, &Buffer)| {
             let bytes = actual.get(index).map_or(&[][..], Vec::as_slice).get(..buffer.0.len())?;
-            Some(bytes.iter().copied().map(Cell::input).collect())
+            Some(bytes.iter().copied().map(MemoryCell::input).collect())
         };
         match self.buffers.iter().enumerate().map(cells).collect::<Option<Vec<_>>>() {
             Some(buffers) => self.judge(&buffers, None, |_| ""),
@@ -203,17 +221,18 @@ impl Run {
         }
     }
 
-    fn compare(&self, program: &Program) -> Comparison {
+    fn compare(&self, program: &MachineProgram) -> Comparison {
         let max_steps = MAX_COMPILED_STEPS.min((self.steps + STEPS_PER_INPUT) * MAX_SLOWDOWN);
-        let conditions = Conditions { role: Role::Subject, on_device: false, inputs: Inputs::default(), max_steps };
+        let conditions =
+            RunConditions { mode: RunMode::UnderTest, on_device: false, inputs: InputMaker::default(), max_steps };
         let outcome = machine::run(program, &self.launch, conditions);
         let cause = match outcome.result {
-            Ok((_, buffers)) => {
-                return self.judge(&buffers, outcome.gamble, |cause| program.describe(cause));
+            Ok(FinalState { buffers, .. }) => {
+                return self.judge(&buffers, outcome.undefined_choice, |cause| program.describe(cause));
             }
-            Err(Fault::Undefined(problem)) => format!("{problem} in {}", outcome.origin),
-            Err(Fault::Race) => "data race".into(),
-            Err(Fault::TooManySteps) if max_steps < MAX_COMPILED_STEPS => "no end".into(),
+            Err(RunFault::Undefined(problem)) => format!("{problem} in {}", outcome.origin),
+            Err(RunFault::Race) => "data race".into(),
+            Err(RunFault::TooManySteps) if max_steps < MAX_COMPILED_STEPS => "no end".into(),
             Err(fault) => {
                 // A launch that fitted the reference is not at fault.
                 let skip = skip_for(fault, outcome.origin, program.language);
@@ -225,29 +244,28 @@ impl Run {
                 });
             }
         };
-        match outcome.gamble {
-            Some(gamble) => mismatch(MismatchKind::UndefinedValue, program.describe(gamble), &self.launch, None),
+        match outcome.undefined_choice {
+            Some(origin) => mismatch(MismatchKind::UndefinedValue, program.describe(origin), &self.launch, None),
             None => mismatch(MismatchKind::UndefinedBehaviour, cause, &self.launch, None),
         }
     }
 
     fn judge(
         &self,
-        actual: &[Vec<Cell>],
-        gamble: Option<Cause>,
-        describe: impl Fn(Cause) -> &'static str,
+        actual: &[Vec<MemoryCell>],
+        undefined_choice: Option<UndefOrigin>,
+        describe: impl Fn(UndefOrigin) -> &'static str,
     ) -> Comparison {
         let pairs = self.buffers.iter().zip(actual).enumerate();
         let deviations =
             pairs.filter_map(|(argument, (expected, actual))| Some((argument, expected.deviation(actual)?)));
         let Some((argument, deviation)) = deviations.min_by_key(|(_, deviation)| deviation.undefined.is_some()) else {
-            let counts = self.buffers.iter().map(Buffer::written_and_compared);
-            let (written, compared) = counts.fold((0, 0), |sums, counts| (sums.0 + counts.0, sums.1 + counts.1));
-            return Comparison::Agree { written, compared };
+            let counts = self.buffers.iter().map(Buffer::byte_counts);
+            return counts.fold(ByteCounts::default(), ByteCounts::plus).agreement();
         };
         let buffer::Deviation { offset, expected, actual, undefined } = deviation;
         let difference = Some(Difference { argument, offset, expected, actual });
-        match undefined.or(gamble) {
+        match undefined.or(undefined_choice) {
             Some(cause) => mismatch(MismatchKind::UndefinedValue, describe(cause), &self.launch, difference),
             None => mismatch(MismatchKind::WrongValue, "", &self.launch, difference),
         }
@@ -256,8 +274,8 @@ impl Run {
 
 /// Runs only the SPIR-V, so that a device can be held to it with [`Run::compare_bytes`].
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
-    let (program, _) = spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
-    Run::new(&program, launch, accuracy, Inputs::default()).0
+    let TranslatedSpirv { program, .. } = spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
+    Run::attempt(&program, launch, accuracy, InputMaker::default()).run
 }
 
 fn mismatch(
@@ -269,14 +287,14 @@ fn mismatch(
     Comparison::Mismatch(Box::new(Mismatch { kind, cause: cause.into(), launch: launch.clone(), difference }))
 }
 
-fn skip_for(fault: Fault, origin: &str, language: Language) -> Skip {
+fn skip_for(fault: RunFault, origin: &str, language: Language) -> Skip {
     match fault {
-        Fault::Undefined(problem) => Skip::new(SkipReason::UndefinedBehaviour, format!("{problem} in {origin}")),
-        Fault::Race => Skip::new(SkipReason::DataRace, format!("in {origin}")),
-        Fault::Open(what) => Skip::new(SkipReason::OpenValue, format!("{what} in {origin}")),
-        Fault::TooManySteps => Skip::new(SkipReason::Limit, "too many steps"),
-        Fault::TooMuchMemory => Skip::new(SkipReason::Limit, "too much memory"),
-        Fault::Skip(skip) => in_language(*skip, language),
+        RunFault::Undefined(problem) => Skip::new(SkipReason::UndefinedBehaviour, format!("{problem} in {origin}")),
+        RunFault::Race => Skip::new(SkipReason::DataRace, format!("in {origin}")),
+        RunFault::Open(what) => Skip::new(SkipReason::OpenValue, format!("{what} in {origin}")),
+        RunFault::TooManySteps => Skip::new(SkipReason::Limit, "too many steps"),
+        RunFault::TooMuchMemory => Skip::new(SkipReason::Limit, "too much memory"),
+        RunFault::Skip(skip) => in_language(*skip, language),
     }
 }
 

@@ -1,20 +1,30 @@
-//! Assembles a [`Program`] for either front end.
+//! Assembles a [`MachineProgram`] for either front end.
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use kernelsmith_model::{Skip, SkipReason};
 use rustc_hash::FxHashMap;
 
-use super::{Access, Field, Global, Instruction, Label, Language, Op, Parameter, Program, Reg, Space, Stride, Type};
-use crate::functions::{Function, Modifiers};
-use crate::value::{Cause, Kind, Lane, Scalar};
-use crate::{Skip, SkipReason};
+use super::{
+    Access, AddressSpace, ByValue, Field, Global, GlobalAddress, Instruction, Label, Language, MachineOp,
+    MachineProgram, Parameter, Reg, Stride, Type,
+};
+use crate::functions::{LaneFunction, LaneOp, Modifiers};
+use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
-/// The most lanes that a program's values may have together.
+/// The most lanes that a program's values may have together, which keeps a register file to 12 MiB.
 const MAX_LANES: u64 = 1 << 18;
+
+/// An instruction costs one more step for so many lanes, so that steps bound the time of wide values too.
+const LANES_PER_STEP: u32 = 8;
+
+/// Room for a typical generated program, which saves growing its code several times.
+const TYPICAL_INSTRUCTIONS: usize = 512;
 
 /// When code runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Section {
+pub enum CodeSection {
     /// When it is called.
     Body,
     /// Once a launch. What it computes is in every work-item's registers.
@@ -25,33 +35,34 @@ pub enum Section {
     Item,
 }
 
-impl Section {
+impl CodeSection {
     /// When a variable in `space` is initialised.
-    pub fn initialising(space: Space) -> Self {
+    pub fn initialising(space: AddressSpace) -> Self {
         match space {
-            Space::Private => Self::Item,
-            Space::Local => Self::Group,
+            AddressSpace::Private => Self::Item,
+            AddressSpace::Local => Self::Group,
             _ => Self::Launch,
         }
     }
 }
 
-pub struct Builder {
-    pub program: Program,
-    /// Where code goes.
-    pub section: Section,
-    /// The name of the instruction being translated.
+/// Collects the code, registers and globals of a program as a front end translates it.
+pub struct CodeBuilder {
+    pub program: MachineProgram,
+    /// The section that code is added to.
+    pub section: CodeSection,
+    /// The name of the instruction being translated, which is only for messages.
     pub origin: &'static str,
     /// The flags and decorations of that instruction.
     pub modifiers: Modifiers,
     sections: [Vec<Instruction>; 4],
-    /// By a phi's lanes: where each predecessor leaves its value, so that all phis of a block read at once.
-    arriving: FxHashMap<(u32, u32), Reg>,
+    /// For each phi's lanes, where its predecessors leave its value, so that all phis of a block read at once.
+    arriving: FxHashMap<Range<usize>, Reg>,
 }
 
-impl Builder {
+impl CodeBuilder {
     pub fn new(language: Language, is_shader: bool, pointer: Scalar) -> Self {
-        let program = Program {
+        let program = MachineProgram {
             language,
             is_shader,
             pointer,
@@ -62,13 +73,13 @@ impl Builder {
             entry_points: Vec::new(),
             globals: Vec::new(),
             // A spare lane, for `Reg::NONE` to read.
-            registers: vec![Lane::void(Scalar::I8, Kind::Unknown)],
-            landmarks: Vec::new(),
+            registers: vec![Lane::arbitrary(Scalar::I8, LaneKind::Unknown)],
+            compared_constants: Vec::new(),
         };
-        let sections = [Vec::with_capacity(512), Vec::new(), Vec::new(), Vec::new()];
+        let sections = [Vec::with_capacity(TYPICAL_INSTRUCTIONS), Vec::new(), Vec::new(), Vec::new()];
         Self {
             program,
-            section: Section::Body,
+            section: CodeSection::Body,
             origin: "",
             modifiers: Modifiers::default(),
             sections,
@@ -76,17 +87,17 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self) -> Program {
-        for section in [Section::Launch, Section::Group, Section::Item] {
+    pub fn finish(mut self) -> MachineProgram {
+        for section in [CodeSection::Launch, CodeSection::Group, CodeSection::Item] {
             (self.section, self.origin) = (section, "the launch");
-            self.emit(Op::Return, Reg::NONE, &[]);
+            self.emit(MachineOp::Return, Reg::NONE, &[]);
         }
         let [mut code, prologues @ ..] = self.sections;
         for (start, prologue) in self.program.prologues.iter_mut().zip(prologues) {
             *start = code.len() as u32;
             code.extend(prologue);
         }
-        Program { code, ..self.program }
+        MachineProgram { code, ..self.program }
     }
 
     pub fn label(&mut self) -> Label {
@@ -96,12 +107,13 @@ impl Builder {
 
     /// Makes `label` stand for the next instruction.
     pub fn place(&mut self, label: Label) {
-        self.program.labels[label as usize] = self.sections[Section::Body as usize].len() as u32;
+        self.program.labels[label as usize] = self.sections[CodeSection::Body as usize].len() as u32;
     }
 
-    pub fn emit(&mut self, op: Op, dest: Reg, args: &[Reg]) {
-        let cases = if let Op::Switch(_, cases) = &op { cases.len() as u32 } else { 0 };
-        let steps = 1 + args.iter().fold(dest.len + cases, |lanes, arg| lanes.saturating_add(arg.len)) / 8;
+    pub fn emit(&mut self, op: MachineOp, dest: Reg, args: &[Reg]) {
+        let cases = if let MachineOp::Switch(_, cases) = &op { cases.len() as u32 } else { 0 };
+        let lanes = args.iter().fold(dest.len + cases, |lanes, arg| lanes.saturating_add(arg.len));
+        let steps = 1 + lanes / LANES_PER_STEP;
         let instruction = Instruction { op, dest, args: args.into(), steps, origin: self.origin };
         self.sections[self.section as usize].push(instruction);
     }
@@ -109,7 +121,7 @@ impl Builder {
     /// Ends any run that gets here, if `translation` has failed.
     pub fn stop_unless(&mut self, translation: Result<(), Skip>) {
         if let Err(skip) = translation {
-            self.emit(Op::Stop(Box::new(skip)), Reg::NONE, &[]);
+            self.emit(MachineOp::Stop(Box::new(skip)), Reg::NONE, &[]);
         }
     }
 
@@ -119,7 +131,7 @@ impl Builder {
         if len.saturating_add(at as u64) > MAX_LANES {
             return Err(Skip::new(SkipReason::Limit, "too many values"));
         }
-        registers.resize(at + len as usize, Lane::void(ty, Kind::Unknown));
+        registers.resize(at + len as usize, Lane::arbitrary(ty, LaneKind::Unknown));
         Ok(Reg { at: at as u32, len: len as u32, ty })
     }
 
@@ -136,20 +148,20 @@ impl Builder {
         self.constant(ty, Lane::exact(bits.into() & ty.mask()))
     }
 
-    /// `value` in a floating-point type.
+    /// A constant with `value` in a floating-point type.
     pub fn real(&mut self, ty: Scalar, value: f64) -> Reg {
         self.literal(ty, ty.format().map_or(0, |format| format.encode(value)))
     }
 
     pub fn undefined(&mut self, ty: Scalar) -> Reg {
-        self.constant(ty, Lane::void(ty, Kind::Undefined(Cause::CONSTANT)))
+        self.constant(ty, Lane::arbitrary(ty, LaneKind::Undefined(UndefOrigin::CONSTANT)))
     }
 
     /// A constant whose lanes are zero if `kind` is exact, and otherwise void.
-    pub fn uniform(&mut self, ty: &Type, kind: Kind) -> Result<Reg, Skip> {
+    pub fn zero_or_undefined(&mut self, ty: &Type, kind: LaneKind) -> Result<Reg, Skip> {
         let reg = self.register_for(ty)?;
         for (lane, field) in self.program.registers[reg.range()].iter_mut().zip(&*ty.fields()) {
-            *lane = if kind == Kind::Exact { Lane::ZERO } else { Lane::void(field.ty, kind) };
+            *lane = if kind == LaneKind::Exact { Lane::ZERO } else { Lane::arbitrary(field.ty, kind) };
         }
         Ok(reg)
     }
@@ -163,9 +175,9 @@ impl Builder {
             self.program.registers.copy_within(part.range(), at);
             at += part.len as usize;
         }
-        if self.program.registers[dest.range()].iter().any(|lane| lane.kind == Kind::Unknown) {
-            let section = std::mem::replace(&mut self.section, Section::Launch);
-            self.emit(Op::Copy, dest, parts);
+        if self.program.registers[dest.range()].iter().any(|lane| lane.kind == LaneKind::Unknown) {
+            let section = std::mem::replace(&mut self.section, CodeSection::Launch);
+            self.emit(MachineOp::Copy, dest, parts);
             self.section = section;
         }
         Ok(dest)
@@ -186,14 +198,14 @@ impl Builder {
     /// The register that will hold a global's address.
     pub fn global(&mut self, global: Global) -> Reg {
         let pointer = self.program.pointer;
-        let reg = self.constant(pointer, Lane::void(pointer, Kind::Unknown));
-        self.program.globals.push((reg, global));
+        let reg = self.constant(pointer, Lane::arbitrary(pointer, LaneKind::Unknown));
+        self.program.globals.push(GlobalAddress { reg, global });
         reg
     }
 
     pub fn copy(&mut self, dest: Reg, parts: &[Reg]) -> Result<(), Skip> {
         check_lengths(dest, parts)?;
-        self.emit(Op::Copy, dest, parts);
+        self.emit(MachineOp::Copy, dest, parts);
         Ok(())
     }
 
@@ -202,24 +214,24 @@ impl Builder {
         self.copy(dest, &[arriving])
     }
 
-    /// For a predecessor of the phi that `dest` is the result of.
+    /// Leaves a value for the phi whose result is `dest`, at the end of one of its predecessors.
     pub fn hand_to_phi(&mut self, dest: Reg, value: Reg) -> Result<(), Skip> {
         let arriving = self.arriving(dest)?;
         self.copy(arriving, &[value])
     }
 
     fn arriving(&mut self, phi: Reg) -> Result<Reg, Skip> {
-        if let Some(&reg) = self.arriving.get(&(phi.at, phi.len)) {
+        if let Some(&reg) = self.arriving.get(&phi.range()) {
             return Ok(reg);
         }
         let reg = self.register(phi.ty, phi.len)?;
-        self.arriving.insert((phi.at, phi.len), reg);
+        self.arriving.insert(phi.range(), reg);
         Ok(reg)
     }
 
     pub fn concatenate(&mut self, ty: Scalar, parts: &[Reg]) -> Result<Reg, Skip> {
         let dest = self.register(ty, parts.iter().map(|part| part.len).sum::<u32>())?;
-        self.emit(Op::Copy, dest, parts);
+        self.emit(MachineOp::Copy, dest, parts);
         Ok(dest)
     }
 
@@ -243,61 +255,64 @@ impl Builder {
         self.copy(dest, &mask.into_iter().map(|lane| lane.map_or(blank, pick)).collect::<Vec<_>>())
     }
 
-    /// Applies a function of [`Function::named`] to each lane.
-    pub fn map(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
-        let function = Function::named(name)?;
-        if args.len() > Function::MAX_OPERANDS || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len) {
-            return Err(Skip::unsupported(format!("{name} on these operands")));
+    /// Applies `op` to each lane.
+    pub fn map(&mut self, op: LaneOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        if args.len() > LaneFunction::MAX_OPERANDS || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len) {
+            return Err(Skip::unsupported(format!("{} on these operands", self.origin)));
         }
-        self.emit(Op::Map(function, self.modifiers), dest, args);
+        self.emit(MachineOp::Map(op.function(), self.modifiers), dest, args);
         Ok(())
     }
 
-    /// As [`Builder::map`], into a new register.
-    pub fn compute(&mut self, name: &str, ty: Scalar, args: &[Reg]) -> Result<Reg, Skip> {
+    /// As [`CodeBuilder::map`], into a new register.
+    pub fn compute(&mut self, op: LaneOp, ty: Scalar, args: &[Reg]) -> Result<Reg, Skip> {
         let dest = self.register(ty, args.iter().map(|arg| arg.len).max().unwrap_or(1))?;
-        self.map(name, dest, args)?;
+        self.map(op, dest, args)?;
         Ok(dest)
     }
 
     pub fn select(&mut self, condition: Reg, yes: Reg, no: Reg) -> Result<Reg, Skip> {
         let dest = self.register(yes.ty, condition.len.max(yes.len).max(no.len))?;
-        self.emit(Op::Select, dest, &[condition, yes, no]);
+        self.emit(MachineOp::Select, dest, &[condition, yes, no]);
         Ok(dest)
     }
 
-    /// Invalidates the lanes of `dest` for which the predicate `name` fails.
-    pub fn guard(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
-        self.emit(Op::Guard(Function::named(name)?), dest, args);
+    /// Invalidates the lanes of `dest` for which `test` fails.
+    pub fn guard(&mut self, test: LaneOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        self.emit(MachineOp::Guard(test.function()), dest, args);
         Ok(())
     }
 
     /// `pointer + index * scale`, wherever that is.
     pub fn offset(&mut self, pointer: Reg, index: Reg, scale: u64) -> Result<Reg, Skip> {
         let dest = self.register(pointer.ty, pointer.len.max(index.len))?;
-        self.emit(Op::Offset(Stride { scale, in_bounds: false, no_unsigned_wrap: false }), dest, &[pointer, index]);
+        self.emit(
+            MachineOp::Offset(Stride { scale, in_bounds: false, no_unsigned_wrap: false }),
+            dest,
+            &[pointer, index],
+        );
         Ok(dest)
     }
 
     /// Loads lanes that lie side by side, aligned as one of them.
     pub fn load(&mut self, dest: Reg, pointer: Reg) {
-        self.emit(Op::Load(Access::dense(dest)), dest, &[pointer]);
+        self.emit(MachineOp::Load(Access::dense(dest)), dest, &[pointer]);
     }
 
-    /// Stores as [`Builder::load`] loads.
+    /// Stores as [`CodeBuilder::load`] loads.
     pub fn store(&mut self, pointer: Reg, value: Reg) {
-        self.emit(Op::Store(Access::dense(value)), Reg::NONE, &[pointer, value]);
+        self.emit(MachineOp::Store(Access::dense(value)), Reg::NONE, &[pointer, value]);
     }
 
     /// Sets `size` bytes to `byte`.
     pub fn fill(&mut self, pointer: Reg, byte: Lane, size: u64) {
         let args = [pointer, self.constant(Scalar::I8, byte), self.literal(Scalar::I64, size)];
-        self.emit(Op::Fill { align: 1 }, Reg::NONE, &args);
+        self.emit(MachineOp::Fill { align: 1 }, Reg::NONE, &args);
     }
 
     pub fn allocate(&mut self, dest: Reg, size: u64, align: u64) {
         let one = self.literal(Scalar::I32, 1u8);
-        self.emit(Op::Allocate { size, align }, dest, &[one]);
+        self.emit(MachineOp::Allocate { size, align }, dest, &[one]);
     }
 
     /// Declares a parameter at the start of its routine, which sees it in `inner`.
@@ -305,23 +320,23 @@ impl Builder {
         &mut self,
         inner: Reg,
         ty: Rc<Type>,
-        space: Option<Space>,
-        by_value: Option<(Rc<Type>, u64)>,
+        space: Option<AddressSpace>,
+        by_value: Option<ByValue>,
     ) -> Result<Parameter, Skip> {
-        let Some((pointee, align)) = by_value else {
+        let Some(ByValue { pointee, align }) = by_value else {
             return Ok(Parameter { reg: inner, ty, space, by_value: None });
         };
         let reg = self.register_for(&ty)?;
         self.allocate(inner, pointee.size, align);
         let size = self.literal(Scalar::I64, pointee.size);
-        self.emit(Op::CopyMemory { may_overlap: false, aligns: [1, 1] }, Reg::NONE, &[inner, reg, size]);
+        self.emit(MachineOp::CopyMemory { may_overlap: false, aligns: [1, 1] }, Reg::NONE, &[inner, reg, size]);
         Ok(Parameter { reg, ty, space, by_value: Some(pointee) })
     }
 
     /// Makes getting here undefined behaviour.
-    pub fn forbid(&mut self, problem: &'static str) {
+    pub fn undefined_behaviour(&mut self, problem: &'static str) {
         let never = self.literal(Scalar::BOOL, false);
-        self.emit(Op::Demand(problem), Reg::NONE, &[never]);
+        self.emit(MachineOp::Require(problem), Reg::NONE, &[never]);
     }
 }
 
@@ -333,14 +348,14 @@ fn check_lengths(dest: Reg, parts: &[Reg]) -> Result<(), Skip> {
 }
 
 impl Access {
-    /// Of a type's lanes, without the padding after the last.
+    /// An access to a type's lanes, without the padding after the last.
     pub fn of(ty: &Type, align: u64) -> Self {
         let fields = ty.fields();
         let end = |field: &Field| field.offset.saturating_add(field.ty.width().into()).div_ceil(8);
         Self { size: fields.iter().map(end).max().unwrap_or(0), fields, align, atomic: false }
     }
 
-    /// Of lanes that lie side by side, aligned as one of them.
+    /// An access to lanes that lie side by side, aligned as one of them.
     pub fn dense(Reg { len, ty, .. }: Reg) -> Self {
         let field = |index| Field { offset: u64::from(index) * ty.bytes() * 8, ty };
         Self {

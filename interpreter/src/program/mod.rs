@@ -9,14 +9,14 @@ mod types;
 use std::ops::Range;
 use std::rc::Rc;
 
+use kernelsmith_model::{Binding, Skip};
 use smallvec::SmallVec;
 
-pub use builder::{Builder, Section};
-pub use types::{Field, Shape, Type};
+pub use builder::{CodeBuilder, CodeSection};
+pub use types::{Field, StructMember, Type, TypeStructure};
 
-use crate::functions::{Function, Geometric, Modifiers};
-use crate::value::{Cause, Lane, Scalar};
-use crate::{Binding, Skip};
+use crate::functions::{Geometric, LaneFunction, Modifiers};
+use crate::value::{Lane, Scalar, UndefOrigin};
 
 /// The lanes of one value.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +55,11 @@ impl Reg {
         (Self { len, ..self }, Self { at: self.at + len, len: self.len - len, ..self })
     }
 
+    /// The two members of a struct that are equally long.
+    pub fn halves(self) -> [Self; 2] {
+        self.split(self.len / 2).into()
+    }
+
     /// The member of a value of type `ty` that `path` leads to.
     pub fn member(self, ty: &Type, path: &[u32]) -> Result<Self, Skip> {
         let Some((&index, rest)) = path.split_first() else {
@@ -72,7 +77,7 @@ impl Reg {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
+pub enum AddressSpace {
     Private,
     Global,
     Constant,
@@ -120,7 +125,7 @@ pub enum Collective {
     /// `[semantics]`: orders the memory that SPIR-V's semantics bits name.
     Barrier,
     /// `[value, identity, cluster size]`
-    Combine(Function, Scan),
+    Combine(LaneFunction, Scan),
     /// `[value, source]`: the value of another work-item.
     Shuffle,
     /// `[value, source]`: as `Shuffle`, but all must name one source.
@@ -137,20 +142,26 @@ pub enum Scan {
     Exclusive,
 }
 
-/// An index into [`Program::labels`].
+/// An index into [`MachineProgram::labels`].
 pub type Label = u32;
 
-/// Each comment gives the operands.
+#[derive(Clone, Copy, Debug)]
+pub struct SwitchCase {
+    pub value: u128,
+    pub target: Label,
+}
+
+/// What an instruction of the machine does. The brackets in each comment list its operands.
 #[derive(Clone, Debug)]
-pub enum Op {
+pub enum MachineOp {
     /// `[parts...]`, concatenated.
     Copy,
     /// A function of each lane of the operands.
-    Map(Function, Modifiers),
+    Map(LaneFunction, Modifiers),
     /// A function of whole vectors.
     Geometric(Geometric),
     /// Invalidates each lane of the destination where this predicate fails.
-    Guard(Function),
+    Guard(LaneFunction),
     /// `[condition, if true, if false]`
     Select,
     /// `[value]`
@@ -158,12 +169,12 @@ pub enum Op {
     /// `[value]`, cut into lanes of another width.
     Bitcast,
     /// `[vector, indices]`
-    Pick,
+    ExtractLanes,
     /// `[pointer, index]`
     Offset(Stride),
     /// `[pointer]`, from the generic space. If it points elsewhere it becomes null, or invalid.
-    Narrow {
-        space: Space,
+    CastFromGeneric {
+        space: AddressSpace,
         or_null: bool,
     },
     /// `[count]`
@@ -194,13 +205,13 @@ pub enum Op {
     Query(Query),
     Collective(Collective),
     /// `[condition]`: behaviour is undefined, in this way, unless each lane is true.
-    Demand(&'static str),
+    Require(&'static str),
     /// `[value]`: behaviour is undefined unless it is defined.
-    DemandDefined,
+    RequireDefined,
     Jump(Label),
     /// `[selector]`, with the default and the cases.
-    Switch(Label, Box<[(u128, Label)]>),
-    /// `[arguments...]`, to an index into [`Program::routines`].
+    Switch(Label, Box<[SwitchCase]>),
+    /// `[arguments...]`, to an index into [`MachineProgram::routines`].
     Call(u32),
     /// `[pointer, arguments...]`
     CallIndirect,
@@ -212,7 +223,7 @@ pub enum Op {
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
-    pub op: Op,
+    pub op: MachineOp,
     pub dest: Reg,
     pub args: SmallVec<[Reg; 3]>,
     /// What it costs to run, apart from the memory that it touches.
@@ -225,18 +236,25 @@ pub struct Parameter {
     pub reg: Reg,
     pub ty: Rc<Type>,
     /// Where it points, if it is a pointer.
-    pub space: Option<Space>,
+    pub space: Option<AddressSpace>,
     /// What it points to, if that is passed by value.
     pub by_value: Option<Rc<Type>>,
 }
 
+/// What a `byval` pointer points to, and the alignment of the routine's own copy.
+pub struct ByValue {
+    pub pointee: Rc<Type>,
+    pub align: u64,
+}
+
 impl Parameter {
     /// Holds the place of one whose type can't be translated.
-    pub fn unusable(space: Option<Space>) -> Self {
+    pub fn unusable(space: Option<AddressSpace>) -> Self {
         Self { reg: Reg::NONE, ty: Type::empty(), space, by_value: None }
     }
 }
 
+/// A function that the module defines.
 #[derive(Default)]
 pub struct Routine {
     pub entry: Label,
@@ -247,9 +265,21 @@ pub struct Routine {
 
 /// Something that has an address before a kernel starts.
 pub enum Global {
-    Variable { size: u64, align: u64, space: Space, read_only: bool },
+    Variable { size: u64, align: u64, space: AddressSpace, read_only: bool },
     Resource(Binding),
     Routine(u32),
+}
+
+/// A global, and the register that gets its address.
+pub struct GlobalAddress {
+    pub reg: Reg,
+    pub global: Global,
+}
+
+pub struct EntryPoint {
+    pub name: String,
+    /// An index into [`MachineProgram::routines`].
+    pub routine: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -258,7 +288,7 @@ pub enum Language {
     Spirv,
 }
 
-pub struct Program {
+pub struct MachineProgram {
     pub language: Language,
     pub is_shader: bool,
     pub pointer: Scalar,
@@ -268,23 +298,23 @@ pub struct Program {
     /// Where the set-up of a launch, of a work-group and of a work-item start in `code`.
     pub prologues: [u32; 3],
     pub routines: Vec<Routine>,
-    pub entry_points: Vec<(String, u32)>,
-    /// Each with the register that gets its address.
-    pub globals: Vec<(Reg, Global)>,
+    pub entry_points: Vec<EntryPoint>,
+    pub globals: Vec<GlobalAddress>,
     /// A fresh register file.
     pub registers: Vec<Lane>,
     /// Constants that the code compares with, which make good inputs.
-    pub landmarks: Vec<u128>,
+    pub compared_constants: Vec<u128>,
 }
 
-impl Program {
-    pub fn describe(&self, cause: Cause) -> &'static str {
+impl MachineProgram {
+    /// Names what made a value undefined, for a message.
+    pub fn describe(&self, cause: UndefOrigin) -> &'static str {
         match (cause, self.language) {
-            (Cause::RACE, _) => "data race",
-            (Cause::UNINITIALISED, _) => "uninitialised memory",
-            (Cause::CONSTANT, Language::Llvm) => "undef or poison",
-            (Cause::CONSTANT, Language::Spirv) => "Undef",
-            (Cause(index), _) => self.code[index as usize].origin,
+            (UndefOrigin::RACE, _) => "data race",
+            (UndefOrigin::UNINITIALISED, _) => "uninitialised memory",
+            (UndefOrigin::CONSTANT, Language::Llvm) => "undef or poison",
+            (UndefOrigin::CONSTANT, Language::Spirv) => "Undef",
+            (UndefOrigin(index), _) => self.code[index as usize].origin,
         }
     }
 }

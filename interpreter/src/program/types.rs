@@ -8,13 +8,13 @@ use crate::value::Scalar;
 /// One lane's place in memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
-    /// In bits, as vectors of narrow integers are packed.
+    /// The offset is in bits, as vectors of narrow integers are packed.
     pub offset: u64,
     pub ty: Scalar,
 }
 
 #[derive(Debug)]
-pub enum Shape {
+pub enum TypeStructure {
     Scalar(Scalar),
     /// An array or a vector, with its stride in bits.
     Sequence {
@@ -22,14 +22,20 @@ pub enum Shape {
         count: u64,
         stride: u64,
     },
-    /// Members at their byte offsets.
-    Struct(Vec<(u64, Rc<Type>)>),
+    Struct(Vec<StructMember>),
+}
+
+#[derive(Debug)]
+pub struct StructMember {
+    /// Bytes from the start of the struct.
+    pub offset: u64,
+    pub ty: Rc<Type>,
 }
 
 /// Sizes saturate, so that a giant type fails a limit instead of overflowing.
 #[derive(Debug)]
 pub struct Type {
-    pub shape: Shape,
+    pub structure: TypeStructure,
     /// Bytes from one element of an array to the next.
     pub size: u64,
     pub align: u64,
@@ -45,56 +51,55 @@ pub struct Member {
 }
 
 impl Type {
-    pub fn new(shape: Shape, size: u64, align: u64) -> Rc<Self> {
-        let lanes = match &shape {
-            Shape::Scalar(_) => 1,
-            Shape::Sequence { element, count, .. } => element.lanes.saturating_mul(*count),
-            Shape::Struct(members) => lanes_of(members),
+    pub fn new(structure: TypeStructure, size: u64, align: u64) -> Rc<Self> {
+        let lanes = match &structure {
+            TypeStructure::Scalar(_) => 1,
+            TypeStructure::Sequence { element, count, .. } => element.lanes.saturating_mul(*count),
+            TypeStructure::Struct(members) => lanes_of(members),
         };
-        Rc::new(Self { shape, size, align, lanes, fields: OnceCell::new() })
+        Rc::new(Self { structure, size, align, lanes, fields: OnceCell::new() })
     }
 
     /// A type with no values: `void`, a label, a token.
     pub fn empty() -> Rc<Self> {
-        Self::new(Shape::Struct(Vec::new()), 0, 1)
+        Self::new(TypeStructure::Struct(Vec::new()), 0, 1)
     }
 
     /// The type of the first lane.
     pub fn scalar(&self) -> Scalar {
-        match &self.shape {
-            Shape::Scalar(scalar) => *scalar,
-            Shape::Sequence { element, .. } => element.scalar(),
-            Shape::Struct(members) => {
-                let first = members.iter().find(|(_, member)| member.lanes > 0);
-                first.map_or(Scalar::I8, |(_, member)| member.scalar())
+        match &self.structure {
+            TypeStructure::Scalar(scalar) => *scalar,
+            TypeStructure::Sequence { element, .. } => element.scalar(),
+            TypeStructure::Struct(members) => {
+                let first = members.iter().find(|member| member.ty.lanes > 0);
+                first.map_or(Scalar::I8, |member| member.ty.scalar())
             }
         }
     }
 
     /// How many members it has.
     pub fn count(&self) -> u64 {
-        match &self.shape {
-            Shape::Scalar(_) => 0,
-            Shape::Sequence { count, .. } => *count,
-            Shape::Struct(members) => members.len() as u64,
+        match &self.structure {
+            TypeStructure::Scalar(_) => 0,
+            TypeStructure::Sequence { count, .. } => *count,
+            TypeStructure::Struct(members) => members.len() as u64,
         }
     }
 
     pub fn member(&self, index: u64) -> Option<Member> {
-        match &self.shape {
-            Shape::Sequence { element, count, .. } if index < *count => {
+        match &self.structure {
+            TypeStructure::Sequence { element, count, .. } if index < *count => {
                 Some(Member { first_lane: element.lanes.saturating_mul(index), ty: element.clone() })
             }
-            Shape::Struct(members) => members.get(index as usize).map(|(_, ty)| Member {
-                first_lane: lanes_of(&members[..index as usize]),
-
-                ty: ty.clone(),
-            }),
+            TypeStructure::Struct(members) => {
+                let ty = members.get(index as usize)?.ty.clone();
+                Some(Member { first_lane: lanes_of(&members[..index as usize]), ty })
+            }
             _ => None,
         }
     }
 
-    /// Where each lane lies. Only for types that have fitted into a register.
+    /// Where each lane lies. The type must have fitted into a register, which bounds its lanes.
     pub fn fields(&self) -> Rc<[Field]> {
         let flatten = || {
             let mut fields = Vec::with_capacity(self.lanes as usize);
@@ -105,22 +110,23 @@ impl Type {
     }
 
     fn push_fields(&self, offset: u64, fields: &mut Vec<Field>) {
-        match &self.shape {
+        match &self.structure {
             _ if self.lanes == 0 => {}
-            &Shape::Scalar(ty) => fields.push(Field { offset, ty }),
-            Shape::Sequence { element, count, stride } => {
-                (0..*count)
-                    .for_each(|index| element.push_fields(offset.saturating_add(stride.saturating_mul(index)), fields));
+            &TypeStructure::Scalar(ty) => fields.push(Field { offset, ty }),
+            TypeStructure::Sequence { element, count, stride } => {
+                for index in 0..*count {
+                    element.push_fields(offset.saturating_add(stride.saturating_mul(index)), fields);
+                }
             }
-            Shape::Struct(members) => {
-                members
-                    .iter()
-                    .for_each(|(at, member)| member.push_fields(offset.saturating_add(at.saturating_mul(8)), fields));
+            TypeStructure::Struct(members) => {
+                for member in members {
+                    member.ty.push_fields(offset.saturating_add(member.offset.saturating_mul(8)), fields);
+                }
             }
         }
     }
 }
 
-fn lanes_of(members: &[(u64, Rc<Type>)]) -> u64 {
-    members.iter().fold(0, |sum, (_, member)| sum.saturating_add(member.lanes))
+fn lanes_of(members: &[StructMember]) -> u64 {
+    members.iter().fold(0, |sum, member| sum.saturating_add(member.ty.lanes))
 }

@@ -5,13 +5,15 @@
 
 use std::sync::LazyLock;
 
+use kernelsmith_model::Skip;
 use rspirv::grammar::{self, INSTRUCTION_TABLE, OperandKind};
-use rspirv::spirv::{MAGIC_NUMBER, Op};
+use rspirv::spirv::{MAGIC_NUMBER, Op as SpirvOp};
 use rustc_hash::FxHashMap;
 
-use crate::Skip;
-
 const HEADER_WORDS: usize = 5;
+
+/// A guess at the average length of an instruction, to size their list.
+const TYPICAL_WORDS: usize = 4;
 
 /// SPIR-V's own limit on ids.
 const MAX_BOUND: u32 = 1 << 22;
@@ -39,16 +41,22 @@ pub fn grammar_of(opcode: u32) -> Result<Grammar, Skip> {
     GRAMMAR.get(&opcode).copied().ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))
 }
 
-/// The instructions, and the bound on their ids.
-pub fn parse(words: &[u32]) -> Result<(Vec<Instruction<'_>>, u32), Skip> {
+pub struct Binary<'a> {
+    pub instructions: Vec<Instruction<'a>>,
+    /// Every id is below this.
+    pub bound: u32,
+}
+
+pub fn parse(words: &[u32]) -> Result<Binary<'_>, Skip> {
     let Some((&[MAGIC_NUMBER, _, _, bound @ 1..=MAX_BOUND, _], mut rest)) = words.split_first_chunk::<HEADER_WORDS>()
     else {
         return Err(malformed());
     };
-    let mut instructions = Vec::with_capacity(rest.len() / 4);
+    let mut instructions = Vec::with_capacity(rest.len() / TYPICAL_WORDS);
     while let Some(&first) = rest.first() {
-        let words = rest.split_off(..(first >> 16) as usize).ok_or_else(malformed)?;
-        let (grammar, mut operands) = (grammar_of(first & 0xffff)?, words.get(1..).ok_or_else(malformed)?);
+        let (word_count, opcode) = (first >> 16, first & 0xffff);
+        let words = rest.split_off(..word_count as usize).ok_or_else(malformed)?;
+        let (grammar, mut operands) = (grammar_of(opcode)?, words.get(1..).ok_or_else(malformed)?);
         let mut take = |kind| {
             if !grammar.operands.iter().take(2).any(|operand| operand.kind == kind) {
                 return Ok(0);
@@ -58,11 +66,11 @@ pub fn parse(words: &[u32]) -> Result<(Vec<Instruction<'_>>, u32), Skip> {
         let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
         instructions.push(Instruction { grammar, ty, id, operands });
     }
-    Ok((instructions, bound))
+    Ok(Binary { instructions, bound })
 }
 
 impl Instruction<'_> {
-    pub fn op(&self) -> Op {
+    pub fn op(&self) -> SpirvOp {
         self.grammar.opcode
     }
 }

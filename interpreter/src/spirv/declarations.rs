@@ -5,118 +5,124 @@
 
 use std::rc::Rc;
 
-use rspirv::spirv::{Op as Opcode, StorageClass};
+use kernelsmith_model::{Binding, Skip};
+use rspirv::spirv::{FPEncoding, Op as SpirvOp, StorageClass};
 
 use super::binary::{Instruction, grammar_of, malformed, number};
-use super::{Entity, Translator};
-use crate::program::{Access, Global, Op, Reg, Section, Shape, Space, Type};
-use crate::value::{Cause, Format, Kind, Lane, MAX_WIDTH, Scalar};
-use crate::{Binding, Skip};
+use super::{IdMeaning, Translator};
+use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, StructMember, Type, TypeStructure};
+use crate::value::{FloatFormat, Lane, LaneKind, MAX_WIDTH, Scalar, UndefOrigin};
 
-/// `FPEncoding`'s `BFloat16KHR`.
-const BFLOAT: u32 = 0;
+const BFLOAT: u32 = FPEncoding::BFloat16KHR as u32;
+
+/// The target's data layout aligns wider integers as it does `i64`.
+const MAX_SCALAR_ALIGN: u64 = 8;
 
 fn scalar(scalar: Scalar) -> Rc<Type> {
-    let align = scalar.bytes().next_power_of_two().min(8);
-    Type::new(Shape::Scalar(scalar), scalar.bytes().next_multiple_of(align), align)
+    let align = scalar.bytes().next_power_of_two().min(MAX_SCALAR_ALIGN);
+    Type::new(TypeStructure::Scalar(scalar), scalar.bytes().next_multiple_of(align), align)
 }
 
-pub fn space_of(class: u32) -> Option<Space> {
+pub fn space_of(class: u32) -> Option<AddressSpace> {
     Some(match StorageClass::from_u32(class)? {
-        StorageClass::Function | StorageClass::Private | StorageClass::Input | StorageClass::Output => Space::Private,
-        StorageClass::UniformConstant | StorageClass::PushConstant | StorageClass::CodeSectionINTEL => Space::Constant,
-        StorageClass::Workgroup => Space::Local,
-        StorageClass::Generic => Space::Generic,
-        _ => Space::Global,
+        StorageClass::Function | StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+            AddressSpace::Private
+        }
+        StorageClass::UniformConstant | StorageClass::PushConstant | StorageClass::CodeSectionINTEL => {
+            AddressSpace::Constant
+        }
+        StorageClass::Workgroup => AddressSpace::Local,
+        StorageClass::Generic => AddressSpace::Generic,
+        _ => AddressSpace::Global,
     })
 }
 
 impl Translator<'_> {
     /// What fails here is only remembered, and stops the instructions that use it.
-    pub(super) fn declare(&mut self, instruction: Instruction) -> Result<Entity, Skip> {
-        if instruction.grammar.opname.starts_with("Type") {
-            return self.declare_type(instruction).map(Entity::Type);
+    pub(super) fn declare(&mut self, instruction: Instruction) -> Result<IdMeaning, Skip> {
+        // Of the declarations that code can use, only a type has no type of its own.
+        if instruction.ty == 0 {
+            return self.declare_type(instruction).map(IdMeaning::Type);
         }
         let ty = self.ty(instruction.ty)?;
         let reg = match (instruction.op(), instruction.operands) {
-            (Opcode::ConstantTrue | Opcode::SpecConstantTrue, _) => self.out.literal(Scalar::BOOL, true),
-            (Opcode::ConstantFalse | Opcode::SpecConstantFalse | Opcode::ConstantNull, _) => {
-                self.out.uniform(&ty, Kind::Exact)?
+            (SpirvOp::ConstantTrue | SpirvOp::SpecConstantTrue, _) => self.out.literal(Scalar::BOOL, true),
+            (SpirvOp::ConstantFalse | SpirvOp::SpecConstantFalse | SpirvOp::ConstantNull, _) => {
+                self.out.zero_or_undefined(&ty, LaneKind::Exact)?
             }
-            (Opcode::Constant | Opcode::SpecConstant, words) => self.out.literal(ty.scalar(), number(words)),
-            (Opcode::Undef, _) => self.out.uniform(&ty, Kind::Undefined(Cause::CONSTANT))?,
-            (Opcode::ConstantComposite | Opcode::SpecConstantComposite, parts) => {
+            (SpirvOp::Constant | SpirvOp::SpecConstant, words) => self.out.literal(ty.scalar(), number(words)),
+            (SpirvOp::Undef, _) => self.out.zero_or_undefined(&ty, LaneKind::Undefined(UndefOrigin::CONSTANT))?,
+            (SpirvOp::ConstantComposite | SpirvOp::SpecConstantComposite, parts) => {
                 let parts = self.values(parts)?;
                 self.out.composite(&ty, &parts)?
             }
-            (Opcode::SpecConstantOp, &[opcode, ref operands @ ..]) => {
+            (SpirvOp::SpecConstantOp, &[opcode, ref operands @ ..]) => {
                 let dest = self.out.register_for(&ty)?;
-                self.out.section = Section::Launch;
+                self.out.section = CodeSection::Launch;
                 self.operation(Instruction { grammar: grammar_of(opcode)?, operands, ..instruction }, dest)?;
                 dest
             }
-            (Opcode::ConstantFunctionPointerINTEL, &[function]) => {
+            (SpirvOp::ConstantFunctionPointerINTEL, &[function]) => {
                 let routine = self.routine(function)?;
                 self.out.global(Global::Routine(routine))
             }
-            (Opcode::Variable, &[class, ref initializer @ ..]) => {
+            (SpirvOp::Variable, &[class, ref initializer @ ..]) => {
                 self.variable(instruction, class, initializer.first().copied())?
             }
             _ => return Err(Skip::unsupported(instruction.grammar.opname)),
         };
-        Ok(Entity::Value(reg))
+        Ok(IdMeaning::Value(reg))
     }
 
     fn declare_type(&mut self, instruction: Instruction) -> Result<Rc<Type>, Skip> {
         let decorations = self.decorations(instruction.id);
         Ok(match (instruction.op(), instruction.operands) {
-            (Opcode::TypeVoid | Opcode::TypeFunction | Opcode::TypeOpaque, _) => Type::empty(),
-            (Opcode::TypeBool, _) => scalar(Scalar::BOOL),
-            (Opcode::TypeInt, &[width @ 1..=MAX_WIDTH, _]) => scalar(Scalar::Int(width as u8)),
-            (Opcode::TypeFloat, [16]) => scalar(Scalar::Float(Format::Half)),
-            (Opcode::TypeFloat, [16, BFLOAT]) => scalar(Scalar::Float(Format::Bfloat)),
-            (Opcode::TypeFloat, [32]) => scalar(Scalar::Float(Format::Single)),
-            (Opcode::TypeFloat, [64]) => scalar(Scalar::Float(Format::Double)),
-            (Opcode::TypeVector, &[element, count]) => {
+            (SpirvOp::TypeVoid | SpirvOp::TypeFunction | SpirvOp::TypeOpaque, _) => Type::empty(),
+            (SpirvOp::TypeBool, _) => scalar(Scalar::BOOL),
+            (SpirvOp::TypeInt, &[width @ 1..=MAX_WIDTH, _]) => scalar(Scalar::Int(width as u8)),
+            (SpirvOp::TypeFloat, [16]) => scalar(Scalar::Float(FloatFormat::Half)),
+            (SpirvOp::TypeFloat, [16, BFLOAT]) => scalar(Scalar::Float(FloatFormat::Bfloat)),
+            (SpirvOp::TypeFloat, [32]) => scalar(Scalar::Float(FloatFormat::Single)),
+            (SpirvOp::TypeFloat, [64]) => scalar(Scalar::Float(FloatFormat::Double)),
+            (SpirvOp::TypeVector, &[element, count]) => {
                 let (element, count) = (self.ty(element)?, u64::from(count));
                 let stride = u64::from(element.scalar().width());
                 let size = (stride * count).div_ceil(8).next_power_of_two();
-                Type::new(Shape::Sequence { element, count, stride }, size, size)
+                Type::new(TypeStructure::Sequence { element, count, stride }, size, size)
             }
-            (Opcode::TypeArray | Opcode::TypeRuntimeArray, &[element, ref length @ ..]) => {
+            (SpirvOp::TypeArray | SpirvOp::TypeRuntimeArray, &[element, ref length @ ..]) => {
                 let (element, length) = (self.ty(element)?, self.values(length)?);
                 let count = length.first().map_or(Ok(0), |&length| self.out.immediate(length))?.into();
                 let (stride, align) = (decorations.array_stride.map_or(element.size, u64::from), element.align);
                 Type::new(
-                    Shape::Sequence { element, count, stride: stride.saturating_mul(8) },
+                    TypeStructure::Sequence { element, count, stride: stride.saturating_mul(8) },
                     stride.saturating_mul(count),
                     align,
                 )
             }
-            (Opcode::TypeStruct, member_types) => {
+            (SpirvOp::TypeStruct, member_types) => {
                 let (mut members, mut end, mut align) = (Vec::new(), 0u64, 1);
                 let aligned = |offset: u64, align| offset.checked_next_multiple_of(align).unwrap_or(u64::MAX);
                 for (index, &member) in (0..).zip(member_types) {
                     let member = self.ty(member)?;
                     let member_align = if decorations.is_packed { 1 } else { member.align };
-                    let given = decorations.offsets.iter().find(|(member, _)| *member == index);
-                    let offset = given.map_or(aligned(end, member_align), |&(_, offset)| offset.into());
+                    let offset = decorations.offset_of(index).unwrap_or(aligned(end, member_align));
                     (end, align) = (end.max(offset.saturating_add(member.size)), align.max(member_align));
-                    members.push((offset, member));
+                    members.push(StructMember { offset, ty: member });
                 }
-                Type::new(Shape::Struct(members), aligned(end, align), align)
+                Type::new(TypeStructure::Struct(members), aligned(end, align), align)
             }
             (
-                Opcode::TypePointer
-                | Opcode::TypeForwardPointer
-                | Opcode::TypeImage
-                | Opcode::TypeSampler
-                | Opcode::TypeSampledImage
-                | Opcode::TypeEvent
-                | Opcode::TypeDeviceEvent
-                | Opcode::TypeQueue
-                | Opcode::TypePipe
-                | Opcode::TypeReserveId,
+                SpirvOp::TypePointer
+                | SpirvOp::TypeForwardPointer
+                | SpirvOp::TypeImage
+                | SpirvOp::TypeSampler
+                | SpirvOp::TypeSampledImage
+                | SpirvOp::TypeEvent
+                | SpirvOp::TypeDeviceEvent
+                | SpirvOp::TypeQueue
+                | SpirvOp::TypePipe
+                | SpirvOp::TypeReserveId,
                 _,
             ) => scalar(self.out.program.pointer),
             _ => return Err(Skip::unsupported(instruction.grammar.opname)),
@@ -124,31 +130,33 @@ impl Translator<'_> {
     }
 
     fn variable(&mut self, instruction: Instruction, class: u32, initializer: Option<u32>) -> Result<Reg, Skip> {
-        let (decorations, pointee) = (self.decorations(instruction.id), self.pointee(instruction.ty)?.1);
+        let (decorations, pointee) = (self.decorations(instruction.id), self.pointer_type(instruction.ty)?.pointee);
         let (ty, space) = (self.ty(pointee)?, space_of(class).ok_or_else(malformed)?);
         if let Some(built_in) = decorations.built_in {
-            return self.out.built_in_variable(&format!("{built_in:?}"), &ty);
+            return self.out.built_in_variable(built_in, &ty);
         } else if class == StorageClass::PushConstant as u32 {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         } else if let (Some(set), Some(binding)) = (decorations.set, decorations.binding) {
-            if !matches!(ty.shape, Shape::Struct(_)) {
+            if !matches!(ty.structure, TypeStructure::Struct(_)) {
                 return Err(Skip::unsupported("a resource that is not one buffer"));
             }
             return Ok(self.out.global(Global::Resource(Binding::Descriptor { set, binding })));
         }
         let initializer = initializer.map(|id| self.value(id)).transpose()?;
-        let align = ty.align.max(decorations.alignment.unwrap_or(1).into());
-        let read_only = space == Space::Constant || decorations.is_constant;
+        let align = decorations.alignment_of(&ty);
+        let read_only = space == AddressSpace::Constant || decorations.is_constant;
         let address = self.out.global(Global::Variable { size: ty.size, align, space, read_only });
-        self.out.section = Section::initialising(space);
+        self.out.section = CodeSection::initialising(space);
         match (initializer, &decorations.import) {
-            (Some(value), _) => self.out.emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]),
-            (None, None) => {
-                self.out.fill(address, Lane::void(Scalar::I8, Kind::Undefined(Cause::UNINITIALISED)), ty.size)
-            }
+            (Some(value), _) => self.out.emit(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]),
+            (None, None) => self.out.fill(
+                address,
+                Lane::arbitrary(Scalar::I8, LaneKind::Undefined(UndefOrigin::UNINITIALISED)),
+                ty.size,
+            ),
             (None, Some(name)) => {
                 self.imports.push(name.clone());
-                self.out.fill(address, Lane::void(Scalar::I8, Kind::Unknown), ty.size);
+                self.out.fill(address, Lane::arbitrary(Scalar::I8, LaneKind::Unknown), ty.size);
             }
         }
         Ok(address)

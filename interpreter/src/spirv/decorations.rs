@@ -1,36 +1,42 @@
 //! The decorations that change what a module computes.
 
-use rspirv::spirv::{BuiltIn, Decoration, FunctionParameterAttribute, LinkageType};
+use rspirv::spirv::{BuiltIn, Decoration, FPFastMathMode, FunctionParameterAttribute, LinkageType};
 
 use super::binary::string;
-use crate::functions::{Modifiers, licence};
+use crate::functions::{FastMath, Modifiers, Promise};
+use crate::program::Type;
 use crate::value::Rounding;
 
 /// Each bit of `FPFastMathMode` with what it allows.
-const FAST_MATH: [(u32, u16); 7] = [
-    (0x1, licence::NO_NANS),
-    (0x2, licence::NO_INFINITIES),
-    (0x4, licence::NO_SIGNED_ZEROS),
-    (0x8, licence::RECIPROCAL),
-    (0x10, licence::NO_NANS | licence::NO_INFINITIES | licence::NO_SIGNED_ZEROS | licence::REASSOCIATE),
-    (0x1_0000, licence::CONTRACT),
-    (0x2_0000, licence::REASSOCIATE),
+const FAST_MATH: [(FPFastMathMode, FastMath); 7] = [
+    (FPFastMathMode::NOT_NAN, FastMath::NO_NANS),
+    (FPFastMathMode::NOT_INF, FastMath::NO_INFINITIES),
+    (FPFastMathMode::NSZ, FastMath::NO_SIGNED_ZEROS),
+    (FPFastMathMode::ALLOW_RECIP, FastMath::RECIPROCAL),
+    (FPFastMathMode::FAST, FastMath::NO_SPECIAL_VALUES.union(FastMath::REASSOCIATE)),
+    (FPFastMathMode::ALLOW_CONTRACT, FastMath::CONTRACT),
+    (FPFastMathMode::ALLOW_REASSOC, FastMath::REASSOCIATE),
 ];
 
-/// Those of one id.
+/// The `Offset` decoration of one member of a struct.
+#[derive(Clone, Copy)]
+struct MemberOffset {
+    member: u32,
+    offset: u32,
+}
+
+/// The decorations of one id.
 #[derive(Clone, Default)]
 pub struct Decorations {
     pub modifiers: Modifiers,
-    /// `nsw` and `nuw`.
-    pub promises: Vec<&'static str>,
+    pub promises: Vec<Promise>,
     pub built_in: Option<BuiltIn>,
     pub import: Option<String>,
     pub set: Option<u32>,
     pub binding: Option<u32>,
     pub alignment: Option<u32>,
     pub array_stride: Option<u32>,
-    /// Each member that has one, with its offset.
-    pub offsets: Vec<(u32, u32)>,
+    offsets: Vec<MemberOffset>,
     /// The `LocalSize` execution mode of an entry point.
     pub group_size: Option<[u32; 3]>,
     pub is_packed: bool,
@@ -48,11 +54,12 @@ impl Decorations {
             Decoration::FPRoundingMode => self.modifiers.rounding = first.and_then(Rounding::from_spirv),
             Decoration::SaturatedConversion => self.modifiers.saturate = true,
             Decoration::FPFastMathMode => {
-                let allowed = FAST_MATH.iter().filter(|(bit, _)| first.unwrap_or(0) & bit != 0);
-                self.modifiers.licence = allowed.fold(0, |all, (_, licence)| all | licence);
+                let mode = FPFastMathMode::from_bits_retain(first.unwrap_or(0));
+                let given = FAST_MATH.into_iter().filter(|&(bit, _)| mode.contains(bit));
+                self.modifiers.fast_math = given.map(|(_, allowed)| allowed).collect();
             }
-            Decoration::NoSignedWrap => self.promises.push("nsw"),
-            Decoration::NoUnsignedWrap => self.promises.push("nuw"),
+            Decoration::NoSignedWrap => self.promises.push(Promise::NoSignedWrap),
+            Decoration::NoUnsignedWrap => self.promises.push(Promise::NoUnsignedWrap),
             Decoration::BuiltIn => self.built_in = first.and_then(BuiltIn::from_u32),
             Decoration::LinkageAttributes if operands.last() == Some(&(LinkageType::Import as u32)) => {
                 self.import = Some(string(operands));
@@ -70,7 +77,16 @@ impl Decorations {
 
     pub fn add_to_member(&mut self, member: u32, decoration: u32, operands: &[u32]) {
         if let (Some(Decoration::Offset), &[offset]) = (Decoration::from_u32(decoration), operands) {
-            self.offsets.push((member, offset));
+            self.offsets.push(MemberOffset { member, offset });
         }
+    }
+
+    pub fn offset_of(&self, member: u32) -> Option<u64> {
+        self.offsets.iter().find(|given| given.member == member).map(|given| given.offset.into())
+    }
+
+    /// The alignment of a variable of type `ty` that has these decorations.
+    pub fn alignment_of(&self, ty: &Type) -> u64 {
+        ty.align.max(self.alignment.unwrap_or(1).into())
     }
 }

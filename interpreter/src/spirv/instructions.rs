@@ -1,51 +1,76 @@
 //! The instructions of a function's body.
 
-use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind};
-use rspirv::spirv::{MemoryAccess, Op as Opcode};
+use kernelsmith_model::Skip;
+use rspirv::grammar::{
+    ExtendedInstruction, GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind,
+};
+use rspirv::spirv::{GlslStd450Op as GlslOp, MemoryAccess, Op as SpirvOp, OpenclStd100Op as OpenClOp};
 use smallvec::SmallVec;
 
 use super::Translator;
 use super::binary::{Instruction, malformed, number, string};
-use crate::Skip;
-use crate::program::{Access, Op, Reg, Shape, Space};
-use crate::value::{Cause, Kind, Scalar};
+use crate::functions::LaneOp;
+use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure};
+use crate::value::{LaneKind, Scalar, UndefOrigin};
 
 /// The lane of an `OpVectorShuffle` that has no source.
 const NO_LANE: u32 = u32::MAX;
+
+/// An extended instruction set that a module may import.
+#[derive(Clone, Copy)]
+enum ExtendedSet {
+    OpenCl,
+    Glsl,
+    /// Its instructions change nothing that a module computes.
+    NonSemantic,
+}
+
+impl ExtendedSet {
+    fn named(name: &str) -> Result<Self, Skip> {
+        match name {
+            "OpenCL.std" => Ok(Self::OpenCl),
+            "GLSL.std.450" => Ok(Self::Glsl),
+            _ if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => Ok(Self::NonSemantic),
+            _ => Err(Skip::unsupported(name)),
+        }
+    }
+}
 
 impl Translator<'_> {
     pub(super) fn instruction(&mut self, block: u32, instruction: Instruction) -> Result<(), Skip> {
         let dest = if instruction.ty == 0 { Reg::NONE } else { self.value(instruction.id)? };
         match (instruction.op(), instruction.operands) {
             (
-                Opcode::Nop
-                | Opcode::Line
-                | Opcode::NoLine
-                | Opcode::LoopMerge
-                | Opcode::SelectionMerge
-                | Opcode::LoopControlINTEL
-                | Opcode::FunctionEnd,
+                SpirvOp::Nop
+                | SpirvOp::Line
+                | SpirvOp::NoLine
+                | SpirvOp::LoopMerge
+                | SpirvOp::SelectionMerge
+                | SpirvOp::LoopControlINTEL
+                | SpirvOp::FunctionEnd,
                 _,
             ) => Ok(()),
-            (Opcode::Branch, &[target]) => {
+            (SpirvOp::Branch, &[target]) => {
                 let label = self.enter(block, target)?;
-                self.out.emitted(Op::Jump(label), Reg::NONE, &[])
+                self.out.emitted(MachineOp::Jump(label), Reg::NONE, &[])
             }
-            (Opcode::BranchConditional, &[condition, yes, no, ..]) => self.switch(block, condition, yes, &[0, no]),
-            (Opcode::Switch, &[selector, default, ref cases @ ..]) => self.switch(block, selector, default, cases),
-            (Opcode::Phi, _) => self.out.phi(dest),
-            (Opcode::Return | Opcode::ReturnValue, value) => self.with_values(Op::Return, dest, value),
-            (Opcode::Unreachable, _) => {
-                self.out.forbid("unreachable code");
+            (SpirvOp::BranchConditional, &[condition, yes, no, ..]) => self.switch(block, condition, yes, &[0, no]),
+            (SpirvOp::Switch, &[selector, default, ref cases @ ..]) => self.switch(block, selector, default, cases),
+            (SpirvOp::Phi, _) => self.out.phi(dest),
+            (SpirvOp::Return | SpirvOp::ReturnValue, value) => self.with_values(MachineOp::Return, dest, value),
+            (SpirvOp::Unreachable, _) => {
+                self.out.undefined_behaviour("unreachable code");
                 Ok(())
             }
-            (Opcode::FunctionCall, &[function, ref args @ ..]) => {
+            (SpirvOp::FunctionCall, &[function, ref args @ ..]) => {
                 self.imports.extend(self.decorations(function).import.clone());
-                self.with_values(Op::Call(self.routine(function)?), dest, args)
+                self.with_values(MachineOp::Call(self.routine(function)?), dest, args)
             }
-            (Opcode::FunctionPointerCallINTEL, args) => self.with_values(Op::CallIndirect, dest, args),
-            (Opcode::Undef, _) => {
-                let undefined = self.out.uniform(&*self.ty(instruction.ty)?, Kind::Undefined(Cause::CONSTANT))?;
+            (SpirvOp::FunctionPointerCallINTEL, args) => self.with_values(MachineOp::CallIndirect, dest, args),
+            (SpirvOp::Undef, _) => {
+                let undefined = self
+                    .out
+                    .zero_or_undefined(&*self.ty(instruction.ty)?, LaneKind::Undefined(UndefOrigin::CONSTANT))?;
                 self.out.copy(dest, &[undefined])
             }
             _ => self.memory_instruction(instruction, dest),
@@ -54,45 +79,45 @@ impl Translator<'_> {
 
     fn memory_instruction(&mut self, instruction: Instruction, dest: Reg) -> Result<(), Skip> {
         match (instruction.op(), instruction.operands) {
-            (Opcode::Variable, &[_, ref initializer @ ..]) => {
-                let (ty, given) = (self.target_of(instruction.id)?, self.decorations(instruction.id).alignment);
-                if given.is_some_and(|align| !align.is_power_of_two()) {
-                    self.out.forbid("impossible alignment");
+            (SpirvOp::Variable, &[_, ref initializer @ ..]) => {
+                let (ty, decorations) = (self.target_of(instruction.id)?, self.decorations(instruction.id));
+                if decorations.alignment.is_some_and(|align| !align.is_power_of_two()) {
+                    self.out.undefined_behaviour("impossible alignment");
                 }
-                self.out.allocate(dest, ty.size, ty.align.max(given.unwrap_or(1).into()));
+                self.out.allocate(dest, ty.size, decorations.alignment_of(&ty));
                 for value in self.values(initializer)? {
-                    self.out.emit(Op::Store(Access::of(&ty, 1)), Reg::NONE, &[dest, value]);
+                    self.out.emit(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[dest, value]);
                 }
                 Ok(())
             }
-            (Opcode::VariableLengthArrayINTEL, length @ [_]) => {
+            (SpirvOp::VariableLengthArrayINTEL, length @ [_]) => {
                 let ty = self.target_of(instruction.id)?;
-                self.with_values(Op::Allocate { size: ty.size, align: ty.align }, dest, length)
+                self.with_values(MachineOp::Allocate { size: ty.size, align: ty.align }, dest, length)
             }
-            (Opcode::SaveMemoryINTEL, _) => self.out.emitted(Op::SaveStack, dest, &[]),
-            (Opcode::RestoreMemoryINTEL, saved @ [_]) => self.with_values(Op::RestoreStack, dest, saved),
-            (op @ (Opcode::LifetimeStart | Opcode::LifetimeStop), &[pointer, _]) => {
-                self.with_values(Op::Lifetime { start: op == Opcode::LifetimeStart }, dest, &[pointer])
+            (SpirvOp::SaveMemoryINTEL, _) => self.out.emitted(MachineOp::SaveStack, dest, &[]),
+            (SpirvOp::RestoreMemoryINTEL, saved @ [_]) => self.with_values(MachineOp::RestoreStack, dest, saved),
+            (op @ (SpirvOp::LifetimeStart | SpirvOp::LifetimeStop), &[pointer, _]) => {
+                self.with_values(MachineOp::Lifetime { start: op == SpirvOp::LifetimeStart }, dest, &[pointer])
             }
-            (Opcode::Load, &[pointer, ref operands @ ..]) => {
+            (SpirvOp::Load, &[pointer, ref operands @ ..]) => {
                 let access = self.access(instruction.id, operands)?;
-                self.with_values(Op::Load(access), dest, &[pointer])
+                self.with_values(MachineOp::Load(access), dest, &[pointer])
             }
-            (Opcode::Store, &[pointer, value, ref operands @ ..]) => {
+            (SpirvOp::Store, &[pointer, value, ref operands @ ..]) => {
                 let access = self.access(value, operands)?;
-                self.with_values(Op::Store(access), dest, &[pointer, value])
+                self.with_values(MachineOp::Store(access), dest, &[pointer, value])
             }
-            (Opcode::CopyMemory, &[to, from, ref operands @ ..]) => {
+            (SpirvOp::CopyMemory, &[to, from, ref operands @ ..]) => {
                 let size = self.out.literal(Scalar::I64, self.target_of(to)?.size);
                 self.copy_memory([to, from], size, operands)
             }
-            (Opcode::CopyMemorySized, &[to, from, size, ref operands @ ..]) => {
+            (SpirvOp::CopyMemorySized, &[to, from, size, ref operands @ ..]) => {
                 let size = self.value(size)?;
                 self.copy_memory([to, from], size, operands)
             }
-            (Opcode::GroupAsyncCopy, &[_, to, from, count, stride, _]) => {
+            (SpirvOp::GroupAsyncCopy, &[_, to, from, count, stride, _]) => {
                 let args = [self.value(to)?, self.value(from)?, self.value(count)?, self.value(stride)?];
-                let to_local = self.pointee(self.definition(to)?.ty)?.0 == Space::Local;
+                let to_local = self.pointer_type(self.definition(to)?.ty)?.space == AddressSpace::Local;
                 self.out.async_copy(args, to_local, self.target_of(to)?.size)
             }
             _ => self.operation(instruction, dest),
@@ -101,75 +126,89 @@ impl Translator<'_> {
 
     /// An instruction that computes a value, as `OpSpecConstantOp` also can.
     pub(super) fn operation(&mut self, instruction: Instruction, dest: Reg) -> Result<(), Skip> {
-        let (decorations, name) = (self.decorations(instruction.id), instruction.grammar.opname);
+        let decorations = self.decorations(instruction.id);
         self.out.modifiers = decorations.modifiers;
         match (instruction.op(), instruction.operands) {
-            (Opcode::AccessChain | Opcode::InBoundsAccessChain, &[base, ref indices @ ..]) => {
+            (SpirvOp::AccessChain | SpirvOp::InBoundsAccessChain, &[base, ref indices @ ..]) => {
                 self.access_chain(dest, base, None, indices)
             }
-            (Opcode::PtrAccessChain | Opcode::InBoundsPtrAccessChain, &[base, element, ref indices @ ..]) => {
+            (SpirvOp::PtrAccessChain | SpirvOp::InBoundsPtrAccessChain, &[base, element, ref indices @ ..]) => {
                 self.access_chain(dest, base, Some(element), indices)
             }
-            (Opcode::PtrDiff, &[left, right]) => {
+            (SpirvOp::PtrDiff, &[left, right]) => {
                 let (args, size) = (self.values(&[left, right])?, self.target_of(left)?.size);
-                let (bytes, size) = (self.out.compute("ISub", args[0].ty, &args)?, self.out.literal(args[0].ty, size));
-                self.out.map("SDiv", dest, &[bytes, size])
+                let (bytes, size) =
+                    (self.out.compute(LaneOp::ISub, args[0].ty, &args)?, self.out.literal(args[0].ty, size));
+                self.out.map(LaneOp::SDiv, dest, &[bytes, size])
             }
-            (op @ (Opcode::GenericCastToPtr | Opcode::GenericCastToPtrExplicit), &[pointer, ..]) => {
-                let (space, _) = self.pointee(instruction.ty)?;
+            (op @ (SpirvOp::GenericCastToPtr | SpirvOp::GenericCastToPtrExplicit), &[pointer, ..]) => {
+                let space = self.pointer_type(instruction.ty)?.space;
                 self.with_values(
-                    Op::Narrow { space, or_null: op == Opcode::GenericCastToPtrExplicit },
+                    MachineOp::CastFromGeneric { space, or_null: op == SpirvOp::GenericCastToPtrExplicit },
                     dest,
                     &[pointer],
                 )
             }
-            (Opcode::CompositeExtract, &[whole, ref path @ ..]) => {
+            (SpirvOp::CompositeExtract, &[whole, ref path @ ..]) => {
                 let member = self.value(whole)?.member(&*self.type_of(whole)?, path)?;
                 self.out.copy(dest, &[member])
             }
-            (Opcode::CompositeInsert, &[part, whole, ref path @ ..]) => {
+            (SpirvOp::CompositeInsert, &[part, whole, ref path @ ..]) => {
                 let (ty, whole, part) = (self.type_of(whole)?, self.value(whole)?, self.value(part)?);
                 self.out.replace(dest, whole, whole.member(&ty, path)?, part)
             }
-            (Opcode::VectorShuffle, &[left, right, ref mask @ ..]) => {
+            (SpirvOp::VectorShuffle, &[left, right, ref mask @ ..]) => {
                 let (vectors, undefined) = ([self.value(left)?, self.value(right)?], self.out.undefined(dest.ty));
                 self.out.shuffle(dest, vectors, mask.iter().map(|&lane| (lane != NO_LANE).then_some(lane)), undefined)
             }
-            (Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR, &[set, opcode, ref operands @ ..]) => {
-                self.extended(&string(self.definition(set)?.operands), opcode, dest, operands)
+            (SpirvOp::ExtInst | SpirvOp::ExtInstWithForwardRefsKHR, &[set, opcode, ref operands @ ..]) => {
+                let set = ExtendedSet::named(&string(self.definition(set)?.operands))?;
+                self.extended(set, opcode, dest, operands)
             }
             // Vulkan doesn't promise the NaN that LLVM has for a zero divisor.
-            (Opcode::FRem, operands) if self.out.program.is_shader => {
+            (SpirvOp::FRem, operands) if self.out.program.is_shader => {
                 let args = self.values(operands)?;
-                self.out.map("fmod", dest, &args)
+                self.out.map(LaneOp::fmod, dest, &args)
             }
-            (_, operands) => {
+            (op, operands) => {
                 let skipped = usize::from(instruction.ty != 0) + usize::from(instruction.id != 0);
                 let args = self.arguments(instruction.grammar.operands.get(skipped..).unwrap_or_default(), operands)?;
-                self.out.instruction(name, dest, &args)?;
-                decorations
-                    .promises
-                    .iter()
-                    .try_for_each(|promise| self.out.guard(&format!("{promise} {name}"), dest, &args))
+                self.out.instruction(op, dest, &args)?;
+                for promise in &decorations.promises {
+                    let Some(test) = LaneOp::from_spirv(op).and_then(|op| promise.test(op)) else {
+                        return Err(Skip::unsupported(format!("{promise} {}", instruction.grammar.opname)));
+                    };
+                    self.out.guard(test, dest, &args)?;
+                }
+                Ok(())
             }
         }
     }
 
-    fn extended(&mut self, set: &str, opcode: u32, dest: Reg, operands: &[u32]) -> Result<(), Skip> {
-        let table = match set {
-            "OpenCL.std" => &OPENCL_STD_100_INSTRUCTION_TABLE,
-            "GLSL.std.450" => &GLSL_STD_450_INSTRUCTION_TABLE,
-            _ if set.starts_with("NonSemantic.") || set.contains("DebugInfo") => return Ok(()),
-            _ => return Err(Skip::unsupported(set)),
-        };
-        let grammar = table.lookup_opcode(opcode).ok_or_else(malformed)?;
+    fn extended(&mut self, set: ExtendedSet, opcode: u32, dest: Reg, operands: &[u32]) -> Result<(), Skip> {
+        match set {
+            ExtendedSet::OpenCl => {
+                let args = self.extended_arguments(OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(opcode), operands)?;
+                self.out.opencl_std(OpenClOp::from_u32(opcode).ok_or_else(malformed)?, dest, &args)
+            }
+            ExtendedSet::Glsl => {
+                let args = self.extended_arguments(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(opcode), operands)?;
+                self.out.glsl_std(GlslOp::from_u32(opcode).ok_or_else(malformed)?, dest, &args)
+            }
+            ExtendedSet::NonSemantic => Ok(()),
+        }
+    }
+
+    /// Reads the operands of an extended instruction, and has messages name it in place of `ExtInst`.
+    fn extended_arguments(
+        &mut self,
+        grammar: Option<&ExtendedInstruction<'static>>,
+        operands: &[u32],
+    ) -> Result<SmallVec<[Reg; 4]>, Skip> {
+        let grammar = grammar.ok_or_else(malformed)?;
         let args = self.arguments(grammar.operands, operands)?;
         self.out.origin = grammar.opname;
-        if set == "OpenCL.std" {
-            self.out.opencl_std(grammar.opname, dest, &args)
-        } else {
-            self.out.glsl_std(grammar.opname, dest, &args)
-        }
+        Ok(args)
     }
 
     /// The operands as the `__spirv_` builtins take them, with each literal a constant.
@@ -182,7 +221,7 @@ impl Translator<'_> {
         words.iter().enumerate().map(argument).collect()
     }
 
-    fn with_values(&mut self, op: Op, dest: Reg, ids: &[u32]) -> Result<(), Skip> {
+    fn with_values(&mut self, op: MachineOp, dest: Reg, ids: &[u32]) -> Result<(), Skip> {
         let args = ids.iter().map(|&id| self.value(id)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
         self.out.emitted(op, dest, &args)
     }
@@ -195,14 +234,14 @@ impl Translator<'_> {
             pointer = self.advance(pointer, element, stride.map_or(ty.size, u64::from))?;
         }
         for index in self.values(indices)? {
-            (pointer, ty) = match &ty.shape {
-                Shape::Sequence { element, stride, .. } if stride.is_multiple_of(8) => {
+            (pointer, ty) = match &ty.structure {
+                TypeStructure::Sequence { element, stride, .. } if stride.is_multiple_of(8) => {
                     (self.advance(pointer, index, stride / 8)?, element.clone())
                 }
-                Shape::Struct(members) => {
-                    let (offset, member) = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
-                    let offset = self.out.literal(Scalar::I64, *offset);
-                    (self.advance(pointer, offset, 1)?, member.clone())
+                TypeStructure::Struct(members) => {
+                    let member = members.get(self.out.immediate(index)? as usize).ok_or_else(malformed)?;
+                    let offset = self.out.literal(Scalar::I64, member.offset);
+                    (self.advance(pointer, offset, 1)?, member.ty.clone())
                 }
                 _ => return Err(Skip::unsupported("an access chain into a packed vector")),
             };
@@ -218,25 +257,26 @@ impl Translator<'_> {
     /// the validator's to check.
     fn access(&mut self, value: u32, operands: &[u32]) -> Result<Access, Skip> {
         let (_, ty) = (self.value(value)?, self.type_of(value)?);
-        let align = if self.out.program.is_shader { 1 } else { alignment(operands).0.unwrap_or(ty.align) };
+        let align = if self.out.program.is_shader { 1 } else { memory_operands(operands).align.unwrap_or(ty.align) };
         Ok(Access::of(&ty, align))
     }
 
     /// A single set of memory operands applies to both pointers.
     fn copy_memory(&mut self, [to, from]: [u32; 2], size: Reg, operands: &[u32]) -> Result<(), Skip> {
-        let (first, rest) = alignment(operands);
-        let aligns = [first, if rest.is_empty() { first } else { alignment(rest).0 }].map(|align| align.unwrap_or(1));
+        let first = memory_operands(operands);
+        let second_align = if first.rest.is_empty() { first.align } else { memory_operands(first.rest).align };
+        let aligns = [first.align.unwrap_or(1), second_align.unwrap_or(1)];
         let args = [self.value(to)?, self.value(from)?, size];
-        self.out.emitted(Op::CopyMemory { may_overlap: true, aligns }, Reg::NONE, &args)
+        self.out.emitted(MachineOp::CopyMemory { may_overlap: true, aligns }, Reg::NONE, &args)
     }
 
     /// Leaves the values that the phis of `target` take from `block`, and returns its label.
     fn enter(&mut self, block: u32, target: u32) -> Result<u32, Skip> {
         let (label, instructions) = (self.label(target)?, self.instructions);
         let start = instructions[self.definitions[target as usize] as usize + 1..].iter();
-        let head =
-            start.take_while(|next| matches!(next.op(), Opcode::Phi | Opcode::Line | Opcode::NoLine | Opcode::ExtInst));
-        for phi in head.filter(|next| next.op() == Opcode::Phi) {
+        let head = start
+            .take_while(|next| matches!(next.op(), SpirvOp::Phi | SpirvOp::Line | SpirvOp::NoLine | SpirvOp::ExtInst));
+        for phi in head.filter(|next| next.op() == SpirvOp::Phi) {
             let &[value, _] =
                 phi.operands.as_chunks().0.iter().find(|[_, parent]| *parent == block).ok_or_else(malformed)?;
             let (dest, value) = (self.value(phi.id)?, self.value(value)?);
@@ -249,22 +289,29 @@ impl Translator<'_> {
         let selector = self.value(selector)?;
         let case = |words: &[u32]| {
             let (&target, literal) = words.split_last().ok_or_else(malformed)?;
-            Ok((number(literal) & selector.ty.mask(), self.enter(block, target)?))
+            Ok(SwitchCase { value: number(literal) & selector.ty.mask(), target: self.enter(block, target)? })
         };
         let cases =
             cases.chunks(selector.ty.width().div_ceil(32) as usize + 1).map(case).collect::<Result<_, Skip>>()?;
         let default = self.enter(block, default)?;
-        self.out.emitted(Op::Switch(default, cases), Reg::NONE, &[selector])
+        self.out.emitted(MachineOp::Switch(default, cases), Reg::NONE, &[selector])
     }
 }
 
-/// The alignment in one set of memory operands, and the words after that set.
-fn alignment(operands: &[u32]) -> (Option<u64>, &[u32]) {
+/// What matters of one set of memory operands.
+struct MemoryOperands<'a> {
+    align: Option<u64>,
+    /// The words after the set.
+    rest: &'a [u32],
+}
+
+fn memory_operands(operands: &[u32]) -> MemoryOperands<'_> {
     let Some((&mask, rest)) = operands.split_first() else {
-        return (None, &[]);
+        return MemoryOperands { align: None, rest: &[] };
     };
     let mask = MemoryAccess::from_bits_retain(mask);
     let align = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)).map(|&align| align.max(1).into());
     let without_operand = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
-    (align, rest.get(mask.difference(without_operand).bits().count_ones() as usize..).unwrap_or_default())
+    let operand_count = mask.difference(without_operand).bits().count_ones() as usize;
+    MemoryOperands { align, rest: rest.get(operand_count..).unwrap_or_default() }
 }

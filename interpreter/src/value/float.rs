@@ -1,16 +1,39 @@
 //! The four floating-point formats. Each of their values is exactly an `f64`.
 
+use bitflags::bitflags;
+use rspirv::spirv::FPRoundingMode;
+
 use super::low_bits;
 
+bitflags! {
+    /// Classes of floating-point values, with the bits of `llvm.is.fpclass`'s mask.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct FloatClass: u32 {
+        const SIGNALLING_NAN = 1;
+        const QUIET_NAN = 1 << 1;
+        const NEGATIVE_INFINITY = 1 << 2;
+        const NEGATIVE_NORMAL = 1 << 3;
+        const NEGATIVE_DENORMAL = 1 << 4;
+        const NEGATIVE_ZERO = 1 << 5;
+        const POSITIVE_ZERO = 1 << 6;
+        const POSITIVE_DENORMAL = 1 << 7;
+        const POSITIVE_NORMAL = 1 << 8;
+        const POSITIVE_INFINITY = 1 << 9;
+
+        const NAN = Self::SIGNALLING_NAN.bits() | Self::QUIET_NAN.bits();
+        const INFINITY = Self::NEGATIVE_INFINITY.bits() | Self::POSITIVE_INFINITY.bits();
+        const NORMAL = Self::NEGATIVE_NORMAL.bits() | Self::POSITIVE_NORMAL.bits();
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum FloatFormat {
     Half,
     Bfloat,
     Single,
     Double,
 }
 
-/// In the order of SPIR-V's `FPRoundingMode`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
     NearestEven,
@@ -20,16 +43,25 @@ pub enum Rounding {
 }
 
 impl Rounding {
-    const ALL: [Self; 4] = [Self::NearestEven, Self::TowardZero, Self::Up, Self::Down];
-
+    /// Reads the word of an `FPRoundingMode`.
     pub fn from_spirv(mode: u32) -> Option<Self> {
-        Self::ALL.get(mode as usize).copied()
+        Some(match FPRoundingMode::from_u32(mode)? {
+            FPRoundingMode::RTE => Self::NearestEven,
+            FPRoundingMode::RTZ => Self::TowardZero,
+            FPRoundingMode::RTP => Self::Up,
+            FPRoundingMode::RTN => Self::Down,
+        })
     }
 
-    /// From a part of a name such as `convert_int_rte`.
+    /// Reads a part of a builtin's name, such as the last of `convert_int_rte`.
     pub fn from_suffix(suffix: &str) -> Option<Self> {
-        let mode = ["rte", "rtz", "rtp", "rtn"].iter().position(|&name| name == suffix)?;
-        Some(Self::ALL[mode])
+        Some(match suffix {
+            "rte" => Self::NearestEven,
+            "rtz" => Self::TowardZero,
+            "rtp" => Self::Up,
+            "rtn" => Self::Down,
+            _ => return None,
+        })
     }
 
     pub fn to_integral(self, value: f64) -> f64 {
@@ -42,7 +74,7 @@ impl Rounding {
     }
 }
 
-impl Format {
+impl FloatFormat {
     #[inline]
     pub fn width(self) -> u32 {
         match self {
@@ -107,14 +139,17 @@ impl Format {
         exponent.abs() < self.bias() / 2
     }
 
-    /// The one bit of `llvm.is.fpclass`'s mask that a value has.
-    pub fn class(self, bits: u128) -> u32 {
-        if self.is_nan(bits) {
-            return if bits & self.quiet_bit() == 0 { 1 } else { 2 };
+    /// The one class that a value is in.
+    pub fn class(self, bits: u128) -> FloatClass {
+        let by_sign = |positive, negative| if bits & self.sign_bit() == 0 { positive } else { negative };
+        match self.magnitude(bits) {
+            _ if self.is_nan(bits) && bits & self.quiet_bit() == 0 => FloatClass::SIGNALLING_NAN,
+            _ if self.is_nan(bits) => FloatClass::QUIET_NAN,
+            0 => by_sign(FloatClass::POSITIVE_ZERO, FloatClass::NEGATIVE_ZERO),
+            size if size < self.min_normal() => by_sign(FloatClass::POSITIVE_DENORMAL, FloatClass::NEGATIVE_DENORMAL),
+            size if size < self.infinity() => by_sign(FloatClass::POSITIVE_NORMAL, FloatClass::NEGATIVE_NORMAL),
+            _ => by_sign(FloatClass::POSITIVE_INFINITY, FloatClass::NEGATIVE_INFINITY),
         }
-        let thresholds = [1, self.min_normal(), self.infinity()];
-        let size = thresholds.iter().filter(|&&least| self.magnitude(bits) >= least).count();
-        if bits & self.sign_bit() == 0 { 0x40 << size } else { 0x20 >> size }
     }
 
     /// Position among all values in order, with both zeros at 0.
@@ -209,7 +244,7 @@ mod tests {
 
     #[test]
     fn every_short_float_survives_a_round_trip() {
-        for format in [Format::Half, Format::Bfloat] {
+        for format in [FloatFormat::Half, FloatFormat::Bfloat] {
             for bits in (0..=0xffff).filter(|&bits| !format.is_nan(bits)) {
                 assert_eq!(format.encode(format.decode(bits)), bits);
             }
@@ -221,7 +256,7 @@ mod tests {
         for step in 0..100_000u64 {
             let value = f64::from_bits(step.wrapping_mul(0x9e37_79b9_7f4a_7c15) & !0xfff_ffff);
             if !value.is_nan() {
-                let rounded = Format::Single.round(value, Rounding::NearestEven);
+                let rounded = FloatFormat::Single.round(value, Rounding::NearestEven);
                 assert_eq!(rounded, (value as f32).to_bits().into(), "{value:e}");
             }
         }
@@ -229,7 +264,8 @@ mod tests {
 
     #[test]
     fn directed_rounding_at_both_ends_of_the_range() {
-        let all = |value| Rounding::ALL.map(|mode| Format::Half.round(value, mode));
+        let modes = [Rounding::NearestEven, Rounding::TowardZero, Rounding::Up, Rounding::Down];
+        let all = |value| modes.map(|mode| FloatFormat::Half.round(value, mode));
         assert_eq!(all(1e9), [0x7c00, 0x7bff, 0x7c00, 0x7bff]);
         assert_eq!(all(-1e-300), [0x8000, 0x8000, 0x8000, 0x8001]);
         assert_eq!(all(2049.0), [0x6800, 0x6800, 0x6801, 0x6800]);

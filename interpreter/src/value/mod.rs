@@ -3,8 +3,8 @@
 mod float;
 mod lane;
 
-pub use float::{Format, Rounding};
-pub use lane::{Cause, Kind, Lane};
+pub use float::{FloatClass, FloatFormat, Rounding};
+pub use lane::{Lane, LaneKind, UndefOrigin};
 
 /// The widest integer that a [`Lane`] holds.
 pub const MAX_WIDTH: u32 = 128;
@@ -13,7 +13,7 @@ pub const MAX_WIDTH: u32 = 128;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Int(u8),
-    Float(Format),
+    Float(FloatFormat),
 }
 
 impl Scalar {
@@ -54,7 +54,7 @@ impl Scalar {
     }
 
     #[inline]
-    pub fn format(self) -> Option<Format> {
+    pub fn format(self) -> Option<FloatFormat> {
         match self {
             Self::Int(_) => None,
             Self::Float(format) => Some(format),

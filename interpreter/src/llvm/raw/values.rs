@@ -1,156 +1,106 @@
-//! Read-only access to a module through LLVM's C API.
-//!
-//! inkwell can't wrap every value that a SPIR-V module has. Each getter here first checks the class
-//! of its value, and gives a default for any other, so that none can be misused.
-#![allow(unsafe_code)]
+//! The getters of values: instructions, constants, functions and metadata.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_uint};
 use std::marker::PhantomData;
 
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
-use inkwell::llvm_sys::target::{
-    LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::llvm_sys::{
+    LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMGEPFlagInBounds, LLVMGEPFlagNUW, LLVMLinkage,
 };
-use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMLinkage};
-pub use inkwell::llvm_sys::{LLVMOpcode as Opcode, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind};
+use strum::FromRepr;
 
-/// The indices of attributes. Those of parameter `n` are at `n + 1`.
-pub const RETURN_VALUE: u32 = 0;
-const FUNCTION: u32 = u32::MAX;
+use super::{Attribute, IntPredicate, Opcode, RealPredicate, Ty, Value, ValueKind, list, ty, value};
+use crate::functions::{FastMath, Promise};
 
-#[derive(Clone, Copy)]
-pub struct Module<'m>(LLVMModuleRef, PhantomData<&'m ()>);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value<'m>(LLVMValueRef, PhantomData<&'m ()>);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Ty<'m>(LLVMTypeRef, PhantomData<&'m ()>);
-
-#[derive(Clone, Copy)]
-pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m ()>);
-
-fn value<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {
-    (!raw.is_null()).then_some(Value(raw, PhantomData))
+/// The operation of an `atomicrmw`, in the order of the C API. The enum of `llvm-sys` lacks the last two.
+#[derive(Clone, Copy, FromRepr)]
+#[repr(u32)]
+pub enum AtomicBinOp {
+    Xchg,
+    Add,
+    Sub,
+    And,
+    Nand,
+    Or,
+    Xor,
+    Max,
+    Min,
+    UMax,
+    UMin,
+    FAdd,
+    FSub,
+    FMax,
+    FMin,
+    UIncWrap,
+    UDecWrap,
+    USubCond,
+    USubSat,
+    FMaximum,
+    FMinimum,
+    FMaximumNum,
+    FMinimumNum,
 }
 
-fn ty<'m>(raw: LLVMTypeRef) -> Option<Ty<'m>> {
-    (!raw.is_null()).then_some(Ty(raw, PhantomData))
+unsafe extern "C" {
+    /// It gives a plain number, since one that a Rust enum lacks would be undefined behaviour.
+    #[link_name = "LLVMGetAtomicRMWBinOp"]
+    fn atomic_bin_op(instruction: LLVMValueRef) -> c_uint;
 }
 
+/// The type that a `getelementptr` indexes, and its flags.
+pub struct Indexing<'m> {
+    pub ty: Ty<'m>,
+    pub in_bounds: bool,
+    pub no_unsigned_wrap: bool,
+}
+
+/// # Safety
+///
+/// `start` must be null, or point to `len` bytes that stay unchanged for `'m`.
 unsafe fn bytes<'m>(start: *const c_char, len: usize) -> &'m [u8] {
-    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), len) } }
+    if start.is_null() {
+        return &[];
+    }
+    // SAFETY: The pointer is not null, so the caller vouches for its bytes.
+    unsafe { std::slice::from_raw_parts(start.cast(), len) }
 }
 
 /// A keyword of LLVM's, or nothing if it isn't UTF-8.
+///
+/// # Safety
+///
+/// As for [`bytes`].
 unsafe fn text<'m>(start: *const c_char, len: usize) -> &'m str {
+    // SAFETY: The caller makes the same promise.
     str::from_utf8(unsafe { bytes(start, len) }).unwrap_or_default()
 }
 
 /// Before LLVM 22 a switch's cases are among its operands.
+///
+/// # Safety
+///
+/// `switch` must be a live `switch`, and `index` that of a successor other than the default.
 #[cfg(feature = "llvm21")]
 #[allow(non_snake_case)]
 unsafe fn LLVMGetSwitchCaseValue(switch: LLVMValueRef, index: u32) -> LLVMValueRef {
+    // SAFETY: A switch has two operands for each successor.
     unsafe { LLVMGetOperand(switch, index * 2) }
 }
 
-/// One of LLVM's linked lists.
-fn list<'m>(
-    first: Option<Value<'m>>,
-    next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
-) -> impl Iterator<Item = Value<'m>> {
-    std::iter::successors(first, move |previous| value(unsafe { next(previous.0) }))
-}
-
-impl<'m> Module<'m> {
-    pub fn new(module: &'m inkwell::module::Module) -> Self {
-        Self(module.as_mut_ptr(), PhantomData)
-    }
-
-    pub fn functions(self) -> impl Iterator<Item = Value<'m>> {
-        list(value(unsafe { LLVMGetFirstFunction(self.0) }), LLVMGetNextFunction)
-    }
-
-    pub fn variables(self) -> impl Iterator<Item = Value<'m>> {
-        list(value(unsafe { LLVMGetFirstGlobal(self.0) }), LLVMGetNextGlobal)
-    }
-
-    pub fn pointer_bytes(self) -> u32 {
-        unsafe { LLVMPointerSize(LLVMGetModuleDataLayout(self.0)) }
-    }
-
-    /// The size and alignment of a type that has them.
-    pub fn layout(self, ty: Ty) -> Option<(u64, u64)> {
-        unsafe {
-            let data = LLVMGetModuleDataLayout(self.0);
-            (LLVMTypeIsSized(ty.0) != 0)
-                .then(|| (LLVMABISizeOfType(data, ty.0), LLVMABIAlignmentOfType(data, ty.0).into()))
-        }
-    }
-
-    /// The members of a sized struct, at their offsets.
-    pub fn members(self, of: Ty<'m>) -> impl Iterator<Item = (u64, Ty<'m>)> {
-        let is_struct = of.kind() == TypeKind::LLVMStructTypeKind && self.layout(of).is_some();
-        let count = if is_struct { unsafe { LLVMCountStructElementTypes(of.0) } } else { 0 };
-        (0..count).filter_map(move |index| unsafe {
-            Some((
-                LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), of.0, index),
-                ty(LLVMStructGetTypeAtIndex(of.0, index))?,
-            ))
-        })
-    }
-}
-
-impl<'m> Ty<'m> {
-    pub fn kind(self) -> TypeKind {
-        unsafe { LLVMGetTypeKind(self.0) }
-    }
-
-    pub fn integer_width(self) -> Option<u32> {
-        (self.kind() == TypeKind::LLVMIntegerTypeKind).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
-    }
-
-    /// The element and length of an array or a vector.
-    pub fn sequence(self) -> Option<(Self, u64)> {
-        let count = match self.kind() {
-            TypeKind::LLVMArrayTypeKind => unsafe { LLVMGetArrayLength2(self.0) },
-            TypeKind::LLVMVectorTypeKind => unsafe { LLVMGetVectorSize(self.0).into() },
-            _ => return None,
-        };
-        Some((ty(unsafe { LLVMGetElementType(self.0) })?, count))
-    }
-
-    /// Of a pointer, or a vector of them.
-    pub fn address_space(self) -> Option<u32> {
-        match self.kind() {
-            TypeKind::LLVMPointerTypeKind => Some(unsafe { LLVMGetPointerAddressSpace(self.0) }),
-            TypeKind::LLVMVectorTypeKind => self.sequence()?.0.address_space(),
-            _ => None,
-        }
-    }
-
-    /// The name, first type parameter and first integer parameter of a target extension type.
-    pub fn extension(self) -> Option<(&'m str, Option<Self>, Option<u32>)> {
-        (self.kind() == TypeKind::LLVMTargetExtTypeKind).then(|| unsafe {
-            let name = CStr::from_ptr(LLVMGetTargetExtTypeName(self.0)).to_str().unwrap_or_default();
-            let inner =
-                (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0).then(|| ty(LLVMGetTargetExtTypeTypeParam(self.0, 0)));
-            let number =
-                (LLVMGetTargetExtTypeNumIntParams(self.0) > 0).then(|| LLVMGetTargetExtTypeIntParam(self.0, 0));
-            (name, inner.flatten(), number)
-        })
-    }
-}
-
-impl<'m> Attribute<'m> {
-    pub fn number(self) -> u64 {
-        unsafe { if LLVMIsEnumAttribute(self.0) == 0 { 0 } else { LLVMGetEnumAttributeValue(self.0) } }
-    }
-
-    pub fn ty(self) -> Option<Ty<'m>> {
-        unsafe { if LLVMIsTypeAttribute(self.0) == 0 { None } else { ty(LLVMGetTypeAttributeValue(self.0)) } }
+/// The value of an integer constant of 65 to 128 bits.
+///
+/// The C API has no accessor for more than 64 bits. So this is the one place that has LLVM print
+/// something, such as `i128 -5`, and reads it back.
+fn wide_integer(constant: Value) -> Option<u128> {
+    // SAFETY: The value is live. LLVM returns a new C string, which is freed once, after its last use.
+    unsafe {
+        let printed = LLVMPrintValueToString(constant.0);
+        let text = CStr::from_ptr(printed).to_str().unwrap_or_default();
+        let number = text.split_once(' ').and_then(|(_type, digits)| digits.parse::<i128>().ok());
+        LLVMDisposeMessage(printed);
+        number.map(|number| number as u128)
     }
 }
 
@@ -160,6 +110,8 @@ macro_rules! getters {
         $($(#[$doc])*
         pub fn $name(self $(, $arg: $ty)*) -> $result {
             let $raw = self.0;
+            // SAFETY: The value is live, and a class test takes any value. The body runs only for the
+            // classes that its calls require, and bounds each index by the count that LLVM gives.
             unsafe { if $(!$class($raw).is_null())||+ { $body } else { Default::default() } }
         })*
     };
@@ -182,16 +134,17 @@ impl<'m> Value<'m> {
             LLVMGetAlignment(raw).into();
         fn is_atomic(raw) -> bool, if LLVMIsALoadInst | LLVMIsAStoreInst =>
             LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
-        fn atomic_operation(raw) -> usize, if LLVMIsAAtomicRMWInst => LLVMGetAtomicRMWBinOp(raw) as usize;
+        fn atomic_operation(raw) -> Option<AtomicBinOp>, if LLVMIsAAtomicRMWInst => AtomicBinOp::from_repr(atomic_bin_op(raw));
         fn allocated_type(raw) -> Option<Ty<'m>>, if LLVMIsAAllocaInst => ty(LLVMGetAllocatedType(raw));
-        /// From 0 for `eq`.
-        fn integer_predicate(raw) -> usize, if LLVMIsAICmpInst => LLVMGetICmpPredicate(raw) as usize - 32;
-        fn float_predicate(raw) -> usize, if LLVMIsAFCmpInst => LLVMGetFCmpPredicate(raw) as usize;
-        fn fast_math(raw) -> u16, if LLVMIsAInstruction =>
-            if LLVMCanValueUseFastMathFlags(raw) == 0 { 0 } else { LLVMGetFastMathFlags(raw) as u16 };
+        fn integer_predicate(raw) -> Option<IntPredicate>, if LLVMIsAICmpInst => Some(LLVMGetICmpPredicate(raw));
+        fn float_predicate(raw) -> Option<RealPredicate>, if LLVMIsAFCmpInst => Some(LLVMGetFCmpPredicate(raw));
+        fn fast_math(raw) -> FastMath, if LLVMIsAInstruction => {
+            let bits = if LLVMCanValueUseFastMathFlags(raw) == 0 { 0 } else { LLVMGetFastMathFlags(raw) };
+            FastMath::from_bits_retain(bits as u16)
+        };
         fn indices(raw) -> &'m [u32], if LLVMIsAExtractValueInst | LLVMIsAInsertValueInst =>
             std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize);
-        /// `None` for a poison lane.
+        /// A poison lane is `None`.
         fn shuffle_mask(raw) -> Vec<Option<u32>>, if LLVMIsAShuffleVectorInst =>
             (0..LLVMGetNumMaskElements(raw)).map(|lane| LLVMGetMaskValue(raw, lane).try_into().ok()).collect();
         fn callee(raw) -> Option<Self>, if LLVMIsACallInst => value(LLVMGetCalledValue(raw));
@@ -221,21 +174,22 @@ impl<'m> Value<'m> {
             let is_from = |&index: &u32| LLVMBasicBlockAsValue(LLVMGetIncomingBlock(raw, index)) == block.0;
             (0..LLVMCountIncoming(raw)).find(is_from).and_then(|index| value(LLVMGetIncomingValue(raw, index)))
         };
-        /// Of a user, or of a metadata node.
+        /// An operand of a user or of a metadata node.
         fn operand(raw, index: u32) -> Option<Self>, if LLVMIsAUser | LLVMIsAMDNode =>
             if index < LLVMGetNumOperands(raw) as u32 { value(LLVMGetOperand(raw, index)) } else { None };
         fn opcode(raw) -> Option<Opcode>, if LLVMIsAInstruction | LLVMIsAConstantExpr =>
             Some(if LLVMIsAInstruction(raw).is_null() { LLVMGetConstOpcode(raw) } else { LLVMGetInstructionOpcode(raw) });
-        /// The flags `nuw`, `nsw`, `exact`, `disjoint`, `nneg` and `samesign` that it has.
-        fn promises(raw) -> [Option<&'static str>; 2], if LLVMIsAInstruction => {
+        /// The flags that it has. No instruction takes more than two.
+        fn promises(raw) -> [Option<Promise>; 2], if LLVMIsAInstruction => {
             use Opcode::*;
-            let flag = |get: unsafe extern "C" fn(LLVMValueRef) -> i32, name| (get(raw) != 0).then_some(name);
+            let flag = |get: unsafe extern "C" fn(LLVMValueRef) -> i32, promise| (get(raw) != 0).then_some(promise);
             match LLVMGetInstructionOpcode(raw) {
-                LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMTrunc => [flag(LLVMGetNUW, "nuw"), flag(LLVMGetNSW, "nsw")],
-                LLVMUDiv | LLVMSDiv | LLVMLShr | LLVMAShr => [flag(LLVMGetExact, "exact"), None],
-                LLVMOr => [flag(LLVMGetIsDisjoint, "disjoint"), None],
-                LLVMZExt | LLVMUIToFP => [flag(LLVMGetNNeg, "nneg"), None],
-                LLVMICmp => [flag(LLVMGetICmpSameSign, "samesign"), None],
+                LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMTrunc =>
+                    [flag(LLVMGetNUW, Promise::NoUnsignedWrap), flag(LLVMGetNSW, Promise::NoSignedWrap)],
+                LLVMUDiv | LLVMSDiv | LLVMLShr | LLVMAShr => [flag(LLVMGetExact, Promise::Exact), None],
+                LLVMOr => [flag(LLVMGetIsDisjoint, Promise::Disjoint), None],
+                LLVMZExt | LLVMUIToFP => [flag(LLVMGetNNeg, Promise::NonNegative), None],
+                LLVMICmp => [flag(LLVMGetICmpSameSign, Promise::SameSign), None],
                 _ => [None; 2],
             }
         };
@@ -245,7 +199,7 @@ impl<'m> Value<'m> {
             Some(Attribute(get(raw, index, kind), PhantomData)).filter(|attribute| !attribute.0.is_null())
         };
         fn string_attribute(raw, key: &str) -> Option<&'m str>, if LLVMIsAFunction => {
-            let (attribute, mut len) = (LLVMGetStringAttributeAtIndex(raw, FUNCTION, key.as_ptr().cast(), key.len() as u32), 0);
+            let (attribute, mut len) = (LLVMGetStringAttributeAtIndex(raw, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32), 0);
             (!attribute.is_null()).then(|| text(LLVMGetStringAttributeValue(attribute, &mut len), len as usize))
         };
         /// The metadata node that an instruction or a function has under `key`.
@@ -270,25 +224,21 @@ impl<'m> Value<'m> {
             let mut len = 0;
             Some(text(LLVMGetMDString(raw, &mut len), len as usize))
         };
-        /// Of an intrinsic: its name without `llvm.` and the types that it is overloaded on.
+        /// An intrinsic's name, without `llvm.` and the types that it is overloaded on.
         fn intrinsic(raw) -> Option<&'m str>, if LLVMIsAFunction => {
+            const PREFIX: &str = "llvm.";
             let mut len = 0;
             let (id, name) = (LLVMGetIntrinsicID(raw), text(LLVMGetValueName2(raw, &mut len), len));
-            let ends = name.strip_prefix("llvm.")?.match_indices('.').map(|(at, _)| at + 5);
-            let end = ends.into_iter().find(|&end| id != 0 && LLVMLookupIntrinsicID(name.as_ptr().cast(), end) == id);
-            Some(&name[5..end.unwrap_or(name.len())])
+            let mut ends = name.strip_prefix(PREFIX)?.match_indices('.').map(|(at, _)| PREFIX.len() + at);
+            let end = ends.find(|&end| id != 0 && LLVMLookupIntrinsicID(name.as_ptr().cast(), end) == id);
+            Some(&name[PREFIX.len()..end.unwrap_or(name.len())])
         };
-        /// Of an integer constant that has at most 128.
+        /// The bits of an integer constant that has at most 128.
         fn integer_bits(raw) -> Option<u128>, if LLVMIsAConstantInt => {
-            if ty(LLVMTypeOf(raw))?.integer_width()? <= 64 {
-                return Some(LLVMConstIntGetZExtValue(raw).into());
-            }
-            let printed = LLVMPrintValueToString(raw);
-            let number = CStr::from_ptr(printed).to_str().ok().and_then(|text| text.split_once(' ')?.1.parse::<i128>().ok());
-            LLVMDisposeMessage(printed);
-            number.map(|number| number as u128)
+            let is_wide = ty(LLVMTypeOf(raw))?.integer_width()? > u64::BITS;
+            if is_wide { wide_integer(value(raw)?) } else { Some(LLVMConstIntGetZExtValue(raw).into()) }
         };
-        /// Of a scalar floating-point constant of `width` bits. Its value as a double would lose a NaN's.
+        /// The `width` bits of a scalar floating-point constant. Reading it as a double would lose a NaN's.
         fn float_bits(raw, width: u32) -> Option<u128>, if LLVMIsAConstantFP => {
             let integer = LLVMIntTypeInContext(LLVMGetTypeContext(LLVMTypeOf(raw)), width);
             value(LLVMConstBitCast(raw, integer))?.integer_bits()
@@ -296,16 +246,19 @@ impl<'m> Value<'m> {
     }
 
     pub fn kind(self) -> ValueKind {
+        // SAFETY: The value is live.
         unsafe { LLVMGetValueKind(self.0) }
     }
 
     pub fn ty(self) -> Ty<'m> {
+        // SAFETY: The value is live, and every value has a type.
         Ty(unsafe { LLVMTypeOf(self.0) }, PhantomData)
     }
 
     /// Decoded as the names in SPIR-V are, so that the two compare equal whatever their bytes.
     pub fn name(self) -> Cow<'m, str> {
         let mut len = 0;
+        // SAFETY: The value is live, and owns the `len` bytes of its name.
         String::from_utf8_lossy(unsafe { bytes(LLVMGetValueName2(self.0, &mut len), len) })
     }
 
@@ -313,22 +266,19 @@ impl<'m> Value<'m> {
         (0..).map_while(move |index| self.operand(index))
     }
 
-    /// Of a block.
+    /// The instructions of a block.
     pub fn instructions(self) -> impl Iterator<Item = Self> {
-        list(self.first_instruction(), LLVMGetNextInstruction)
+        // SAFETY: The list starts at an instruction, if it is not empty.
+        unsafe { list(self.first_instruction(), LLVMGetNextInstruction) }
     }
 
-    /// Of a `getelementptr`: the type that it indexes, and whether it is `inbounds` and `nuw`.
-    pub fn indexing(self) -> Option<(Ty<'m>, bool, bool)> {
+    pub fn indexing(self) -> Option<Indexing<'m>> {
         if self.opcode()? != Opcode::LLVMGetElementPtr {
             return None;
         }
-        let flags = unsafe { LLVMGEPGetNoWrapFlags(self.0) };
-        Some((ty(unsafe { LLVMGetGEPSourceElementType(self.0) })?, flags & 1 != 0, flags & 4 != 0))
+        // SAFETY: The value is a `getelementptr`, and both calls take an instruction or a constant one.
+        let (flags, source) = unsafe { (LLVMGEPGetNoWrapFlags(self.0), LLVMGetGEPSourceElementType(self.0)) };
+        let has = |flag| flags & flag != 0;
+        Some(Indexing { ty: ty(source)?, in_bounds: has(LLVMGEPFlagInBounds), no_unsigned_wrap: has(LLVMGEPFlagNUW) })
     }
-}
-
-/// The number that LLVM has for an enum attribute.
-pub fn attribute_kind(name: &str) -> u32 {
-    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }

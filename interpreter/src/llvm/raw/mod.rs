@@ -1,0 +1,198 @@
+//! Read-only access to a module through LLVM's C API.
+//!
+//! inkwell can't wrap every value that a SPIR-V module has. Each getter here first checks the class
+//! of its value, and gives a default for any other, so that none can be misused.
+//!
+//! Every handle here is live: it is not null, and it comes from a module that is borrowed for `'m`,
+//! which keeps its values, types and attributes from being freed. This crate never edits the module.
+#![allow(unsafe_code)]
+
+mod values;
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+use inkwell::llvm_sys::target::{
+    LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
+};
+use inkwell::llvm_sys::{LLVMAttributeReturnIndex, LLVMCallConv};
+pub use inkwell::llvm_sys::{
+    LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
+    LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
+};
+
+pub use values::{AtomicBinOp, Indexing};
+
+/// The index of the return value's attributes. Those of parameter `n` are at `n + 1`.
+pub const RETURN_VALUE: u32 = LLVMAttributeReturnIndex;
+
+pub const SPIR_KERNEL: u32 = LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
+
+/// The bytes that a type takes in an array, and its alignment.
+pub struct Layout {
+    pub size: u64,
+    pub align: u64,
+}
+
+/// A target extension type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TargetType<'m> {
+    VulkanBuffer {
+        contents: Option<Ty<'m>>,
+    },
+    Padding,
+    /// An image, sampler, pipe, event or the like.
+    Opaque,
+}
+
+#[derive(Clone, Copy)]
+pub struct Module<'m>(LLVMModuleRef, PhantomData<&'m ()>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value<'m>(LLVMValueRef, PhantomData<&'m ()>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ty<'m>(LLVMTypeRef, PhantomData<&'m ()>);
+
+#[derive(Clone, Copy)]
+pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m ()>);
+
+fn value<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {
+    (!raw.is_null()).then_some(Value(raw, PhantomData))
+}
+
+fn ty<'m>(raw: LLVMTypeRef) -> Option<Ty<'m>> {
+    (!raw.is_null()).then_some(Ty(raw, PhantomData))
+}
+
+/// One of LLVM's linked lists.
+///
+/// # Safety
+///
+/// `next` must be the function that follows the list that `first` is in.
+unsafe fn list<'m>(
+    first: Option<Value<'m>>,
+    next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
+) -> impl Iterator<Item = Value<'m>> {
+    // SAFETY: `next` is only given live members of its own list, and ends it with null.
+    std::iter::successors(first, move |previous| value(unsafe { next(previous.0) }))
+}
+
+impl<'m> Module<'m> {
+    pub fn new(module: &'m inkwell::module::Module) -> Self {
+        Self(module.as_mut_ptr(), PhantomData)
+    }
+
+    pub fn functions(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: The module is live, and both calls walk its functions.
+        unsafe { list(value(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction) }
+    }
+
+    pub fn variables(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: The module is live, and both calls walk its variables.
+        unsafe { list(value(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal) }
+    }
+
+    pub fn pointer_bytes(self) -> u32 {
+        // SAFETY: The module is live, and always has a data layout.
+        unsafe { LLVMPointerSize(LLVMGetModuleDataLayout(self.0)) }
+    }
+
+    /// The size and alignment of a type that has them.
+    pub fn layout(self, ty: Ty) -> Option<Layout> {
+        // SAFETY: The module and the type are live, and only a sized type is measured.
+        unsafe {
+            let data = LLVMGetModuleDataLayout(self.0);
+            (LLVMTypeIsSized(ty.0) != 0).then(|| Layout {
+                size: LLVMABISizeOfType(data, ty.0),
+                align: LLVMABIAlignmentOfType(data, ty.0).into(),
+            })
+        }
+    }
+
+    /// The members of a sized struct, each after its offset.
+    pub fn members(self, of: Ty<'m>) -> impl Iterator<Item = (u64, Ty<'m>)> {
+        let is_struct = of.kind() == TypeKind::LLVMStructTypeKind && self.layout(of).is_some();
+        // SAFETY: The type is a live struct.
+        let count = if is_struct { unsafe { LLVMCountStructElementTypes(of.0) } } else { 0 };
+        // SAFETY: There is an index only if the type is a sized struct, and it is below the count of members.
+        (0..count).filter_map(move |index| unsafe {
+            let offset = LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), of.0, index);
+            Some((offset, ty(LLVMStructGetTypeAtIndex(of.0, index))?))
+        })
+    }
+}
+
+impl<'m> Ty<'m> {
+    pub fn kind(self) -> TypeKind {
+        // SAFETY: The type is live.
+        unsafe { LLVMGetTypeKind(self.0) }
+    }
+
+    pub fn integer_width(self) -> Option<u32> {
+        // SAFETY: The call is made only for an integer type.
+        (self.kind() == TypeKind::LLVMIntegerTypeKind).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    /// The element and length of an array or a vector.
+    pub fn sequence(self) -> Option<(Self, u64)> {
+        let count = match self.kind() {
+            // SAFETY: The type is an array.
+            TypeKind::LLVMArrayTypeKind => unsafe { LLVMGetArrayLength2(self.0) },
+            // SAFETY: The type is a vector.
+            TypeKind::LLVMVectorTypeKind => unsafe { LLVMGetVectorSize(self.0).into() },
+            _ => return None,
+        };
+        // SAFETY: Only arrays and vectors get here, and both have an element type.
+        Some((ty(unsafe { LLVMGetElementType(self.0) })?, count))
+    }
+
+    /// The address space of a pointer, or of a vector of them.
+    pub fn address_space(self) -> Option<u32> {
+        match self.kind() {
+            // SAFETY: The type is a pointer.
+            TypeKind::LLVMPointerTypeKind => Some(unsafe { LLVMGetPointerAddressSpace(self.0) }),
+            TypeKind::LLVMVectorTypeKind => self.sequence()?.0.address_space(),
+            _ => None,
+        }
+    }
+
+    pub fn target_type(self) -> Option<TargetType<'m>> {
+        if self.kind() != TypeKind::LLVMTargetExtTypeKind {
+            return None;
+        }
+        // SAFETY: The type is a target extension type, whose name is a C string that its context owns.
+        let name = unsafe { CStr::from_ptr(LLVMGetTargetExtTypeName(self.0)) };
+        Some(match name.to_bytes() {
+            b"spirv.VulkanBuffer" => {
+                // SAFETY: The type is a target extension type, and its first parameter is read only if it has one.
+                let contents = unsafe {
+                    (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0).then(|| LLVMGetTargetExtTypeTypeParam(self.0, 0))
+                };
+                TargetType::VulkanBuffer { contents: contents.and_then(ty) }
+            }
+            b"spirv.Padding" => TargetType::Padding,
+            _ => TargetType::Opaque,
+        })
+    }
+}
+
+impl<'m> Attribute<'m> {
+    pub fn number(self) -> u64 {
+        // SAFETY: The attribute is live, and its number is read only if it is of a kind that has one.
+        unsafe { if LLVMIsEnumAttribute(self.0) == 0 { 0 } else { LLVMGetEnumAttributeValue(self.0) } }
+    }
+
+    pub fn ty(self) -> Option<Ty<'m>> {
+        // SAFETY: The attribute is live, and its type is read only if it has one.
+        unsafe { if LLVMIsTypeAttribute(self.0) == 0 { None } else { ty(LLVMGetTypeAttributeValue(self.0)) } }
+    }
+}
+
+/// The number that LLVM has for an enum attribute.
+pub fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: LLVM reads only the given length of the name, and keeps no pointer to it.
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
