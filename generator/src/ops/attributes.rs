@@ -231,6 +231,16 @@ impl RowProperties {
         self.attributes & 1 << attribute as u32 != 0
     }
 
+    /// Visits only the bits that are set, since every process checks every row as it starts.
+    fn attributes(&self) -> impl Iterator<Item = RowAttribute> {
+        let mut rest = self.attributes;
+        std::iter::from_fn(move || {
+            let attribute = RowAttribute::iter().nth(rest.trailing_zeros() as usize)?;
+            rest &= rest - 1;
+            Some(attribute)
+        })
+    }
+
     /// Reads one more attribute.
     pub(super) fn add(&mut self, word: &'static str) -> Parsed<()> {
         let Some((key, value)) = word.split_once('=') else {
@@ -257,9 +267,7 @@ impl RowProperties {
 
     /// Checks that a row that does `action` can use each attribute, and has each that it needs.
     pub(super) fn check(&self, action: RowAction, gives_float: bool) -> Parsed<()> {
-        if let Some(misfit) =
-            RowAttribute::iter().find(|&attribute| self.has(attribute) && !attribute.fits(action, gives_float))
-        {
+        if let Some(misfit) = self.attributes().find(|attribute| !attribute.fits(action, gives_float)) {
             return Err(format!("this operation cannot carry {:?}", <&str>::from(misfit)));
         }
         let rule = if let RowAction::Rule(rule) = action { Some(rule) } else { None };

@@ -84,8 +84,8 @@ impl CatalogueLoader {
         section: &mut TableSection,
         section_code: u8,
     ) -> Result<(), TableError> {
-        let mut columns = line.text.split_whitespace();
-        let pattern = columns.next().expect("the line is not blank");
+        let words: Vec<&str> = line.text.split_whitespace().collect();
+        let (pattern, columns) = words.split_first().expect("the line is not blank");
         for (name, choices) in expand(pattern).map_err(|problem| line.error(pattern, problem))? {
             let (name, id): (&'static str, _) = (name.leak(), OpId(section.ops.end));
             if section.ops.len() == MAX_SECTION_ROWS {
@@ -94,7 +94,7 @@ impl CatalogueLoader {
             if self.catalogue.by_name.insert(name, id).is_some() {
                 return Err(line.error(name, "another row has this name"));
             }
-            let columns: Vec<&str> = columns.clone().map(|column| substitute(column, &choices)).collect();
+            let columns: Vec<&str> = columns.iter().map(|column| substitute(column, &choices)).collect();
             let code = [self.catalogue.tables.len() as u8, section_code, section.ops.len() as u8];
             let op = self
                 .read_row(name, &columns, shared, section.position, code)
@@ -146,7 +146,7 @@ fn expand(pattern: &str) -> Parsed<Vec<(String, Vec<&str>)>> {
     let mut names = Vec::new();
     for choice in choices.split(',') {
         for (tail, later_choices) in &tails {
-            names.push((format!("{head}{choice}{tail}"), [&[choice], &later_choices[..]].concat()));
+            names.push(([head, choice, tail].concat(), [&[choice], &later_choices[..]].concat()));
         }
     }
     Ok(names)
