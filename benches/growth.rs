@@ -8,8 +8,9 @@ use std::time::Instant;
 use anyhow::Result;
 use inkwell::context::Context;
 use kernelsmith_generator::{Config, DEFAULT_SIZE, Input};
-use kernelsmith_harness::{Engine, Level, Request, Runner, Verdict};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
 use kernelsmith_interpreter::Reference;
+use kernelsmith_model::{Level, Request, SkipReason, Verdict};
 use peak_alloc::PeakAlloc;
 
 /// Counts Rust's heap, which is ours, and not that of LLVM.
@@ -31,8 +32,8 @@ struct Sample {
 }
 
 fn main() -> Result<()> {
-    kernelsmith_harness::serve_if_worker(kernelsmith::program::build);
-    let mut runner = Runner::new(Engine::Persistent { coverage: false })?;
+    kernelsmith_harness::serve_if_worker(kernelsmith::program::decode);
+    let mut runner = Runner::new(&LlvmBuild::Linked, Isolation::Persistent { coverage: false })?;
     let mut samples = SIZES.map(|_| Vec::new());
     for seed in 0.. {
         if let Some(small) = Sample::take(&mut runner, seed, SIZES[0])?
@@ -63,7 +64,9 @@ impl Sample {
         let request = Request::generated(Input::from_seed(seed, &shape).to_bytes());
         let outcome = runner.run(&Request { artefacts: true, ..request })?;
         let words = |level| {
-            let output = outcome.output(level).filter(|it| it.not_validated.is_none())?;
+            let output = outcome
+                .output(level)
+                .filter(|output| output.skip.iter().all(|skip| skip.reason != SkipReason::NotValidated))?;
             Some(output.code.as_ref()?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
         };
         let code: Option<_> = Level::ALL.into_iter().map(words).collect();
@@ -78,9 +81,9 @@ impl Sample {
         HEAP.reset_peak_usage();
         let heap_before = HEAP.current_usage();
 
-        let blueprint = kernelsmith::program::build(&Input::from_seed(self.seed, &self.shape).to_bytes());
+        let blueprint = kernelsmith::program::decode(&Input::from_seed(self.seed, &self.shape).to_bytes());
         let generating = lap();
-        let cases = contexts.each_ref().map(|context| blueprint(context).expect("the program has run before"));
+        let cases = contexts.each_ref().map(&blueprint);
         let lowering = lap();
         let reference = Reference::run_with(&cases[0].module, &cases[0].launches, Default::default());
         let running = lap();

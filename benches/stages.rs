@@ -6,9 +6,11 @@ use std::time::Duration;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use inkwell::context::Context;
 use kernelsmith_generator::{Config, Input, Program};
-use kernelsmith_harness::{Engine, Level, Levels, Oracles, Phase, Request, Runner, Verdict};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
+use kernelsmith_model::{Depth, Level, Levels, Phase, Request, Verdict};
 
 const PROGRAMS: usize = 16;
+const SEEDS_TO_SEARCH: u64 = 1000;
 
 fn input(seed: u64) -> Input {
     Input::from_seed(seed, &Config::default())
@@ -19,11 +21,17 @@ fn request(seed: u64) -> Request {
 }
 
 fn stages(criterion: &mut Criterion) {
-    let start = |coverage| Runner::with_executable(env!("CARGO_BIN_EXE_kernelsmith"), Engine::Persistent { coverage });
+    let start = |coverage| {
+        Runner::with_executable(
+            env!("CARGO_BIN_EXE_kernelsmith"),
+            &LlvmBuild::Linked,
+            Isolation::Persistent { coverage },
+        )
+    };
     let (mut plain, mut full) = (start(false).unwrap(), start(true).unwrap());
     // A failure would cut a pipeline short.
     let passes = |seed: &u64| full.run(&request(*seed)).unwrap().verdict() == Verdict::Ok;
-    let seeds: Vec<u64> = (0..).filter(passes).take(PROGRAMS).collect();
+    let seeds: Vec<u64> = (0..SEEDS_TO_SEARCH).filter(passes).take(PROGRAMS).collect();
     let programs: Vec<Program> = seeds.iter().map(|&seed| Program::new(&input(seed))).collect();
 
     let mut group = criterion.benchmark_group("stages");
@@ -37,9 +45,9 @@ fn stages(criterion: &mut Criterion) {
     for level in Level::ALL {
         // The worker's own clock, which leaves out all but LLVM's passes and code generation.
         let mut time = |&seed: &u64| -> Duration {
-            let request = Request { levels: Levels::Only(level), oracles: Oracles::None, ..request(seed) };
+            let request = Request { levels: Levels::Only(level), depth: Depth::Compile, ..request(seed) };
             let times = plain.run(&request).unwrap().times;
-            Phase::ALL.into_iter().filter(|phase| phase.stage().is_some()).map(|phase| times[phase]).sum()
+            Phase::ALL.iter().copied().filter(|phase| phase.stage().is_some()).map(|phase| times[phase]).sum()
         };
         group.bench_function(format!("{level} pipeline"), |bencher| {
             bencher.iter_custom(|rounds| (0..rounds).flat_map(|_| &seeds).map(&mut time).sum())

@@ -8,12 +8,12 @@ const PREFIX_VARIABLE: &str = "KERNELSMITH_SPIRV_TOOLS";
 
 fn main() {
     println!("cargo::rustc-env=LLVM_BIN_DIR={}", llvm_config("--bindir"));
-    println!("cargo::rerun-if-changed=src/llvm/emit.cpp");
+    println!("cargo::rerun-if-changed=src/compiler/linked/emit.cpp");
     cc::Build::new()
         .cpp(true)
         .warnings(false)
         .flags(llvm_config("--cxxflags").split_whitespace())
-        .file("src/llvm/emit.cpp")
+        .file("src/compiler/linked/emit.cpp")
         .compile("emit");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     build_mutator(&out.join("mutator.so"));

@@ -1,3 +1,4 @@
+{% if passes %}{% set compile = "opt -passes='" ~ passes ~ "' %s | " ~ llc %}{% else %}{% set compile = llc ~ " %s" %}{% endif -%}
 {% if needs_validator %}; REQUIRES: spirv-tools
 {% endif %}; RUN: {{ compile }} -o - | FileCheck %s
 ; RUN: %if spirv-tools %{ {{ compile }} -o - -filetype=obj | {{ validate }} %}

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use kernelsmith_harness::{Afl, Engine, Request, Runner, Tools, Verdict};
+use kernelsmith_harness::{Afl, Isolation, LlvmBuild, Runner, Tools};
+use kernelsmith_model::{IrFile, Request, Signature, Verdict};
 use serde::Deserialize;
 
 use crate::tally::{Point, Score, Tally, signatures, without_name};
@@ -64,7 +65,7 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
     struct Stats {
         programs: u64,
         verdicts: BTreeMap<Verdict, u64>,
-        signatures: BTreeMap<String, u64>,
+        signatures: BTreeMap<Signature, u64>,
         timeline: Vec<Point>,
     }
     let time = humantime::format_duration(time).to_string();
@@ -74,25 +75,23 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
     )?;
     let stats: Stats = serde_json::from_slice(&fs::read(folder.join("campaign/stats.json"))?)?;
     let inputs = stats.programs;
-    let is_bug = |signature: &&String| {
-        ![Verdict::Unsupported, Verdict::OurFault].iter().any(|it| signature.starts_with(it.name()))
-    };
+    let is_bug = |signature: &&Signature| signature.verdict().is_bug();
     Ok(Score {
         inputs,
         reached_backend: inputs - stats.verdicts.get(&Verdict::OurFault).unwrap_or(&0),
-        signatures: stats.signatures.keys().filter(is_bug).map(|it| without_name(it)).collect::<BTreeSet<_>>().len(),
+        signatures: stats.signatures.keys().filter(is_bug).map(without_name).collect::<BTreeSet<_>>().len(),
         timeline: stats.timeline,
     })
 }
 
 fn stress(time: Duration, first_seed: u64) -> Result<Score> {
-    let (mut runner, mut tally) = (Runner::new(Engine::Persistent { coverage: true })?, Tally::new());
+    let (mut runner, mut tally) = (Runner::new(&LlvmBuild::Linked, Isolation::PERSISTENT)?, Tally::new());
     let (llvm_stress, start) = (Tools::linked()?.sibling("llvm-stress"), Instant::now());
     for seed in (first_seed..).take_while(|_| start.elapsed() < time) {
         let arguments = [format!("-seed={seed}"), format!("-size={}", 20 + seed % 281)];
         let output = Command::new(&llvm_stress).args(arguments).output()?;
         ensure!(output.status.success(), "llvm-stress failed on seed {seed}");
-        tally.record(&runner.run(&Request::ir("stress.ll", output.stdout))?);
+        tally.record(&runner.run(&Request::ir(IrFile::new("stress.ll", &output.stdout)?))?);
     }
     Ok(tally.score)
 }
@@ -131,13 +130,14 @@ fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
 /// much of its findings, and damaged bitcode can spoil a persistent process for the inputs after it.
 fn confirmed(folder: &Path) -> Result<Score> {
     let mut score: Score = serde_json::from_slice(&fs::read(folder.join("progress.json"))?)?;
-    let (mut runner, mut first_seen) = (Runner::new(Engine::Fresh)?, BTreeMap::<String, f64>::new());
+    let (mut runner, mut first_seen) =
+        (Runner::new(&LlvmBuild::Linked, Isolation::Fresh)?, BTreeMap::<String, f64>::new());
     for saved in fs::read_dir(folder.join("out/default/crashes"))? {
         let path = saved?.path();
         let name = path.to_string_lossy();
         let Some(milliseconds) = name.split(',').find_map(|field| field.strip_prefix("time:")) else { continue };
         let seconds = milliseconds.parse::<f64>()? / 1e3;
-        for signature in signatures(&runner.run(&Request::ir("mutant.bc", fs::read(&path)?))?) {
+        for signature in signatures(&runner.run(&mutant(&fs::read(&path)?))?) {
             first_seen.entry(signature).and_modify(|first| *first = first.min(seconds)).or_insert(seconds);
         }
     }
@@ -148,14 +148,24 @@ fn confirmed(folder: &Path) -> Result<Score> {
     Ok(score)
 }
 
+fn mutant(bytes: &[u8]) -> Request {
+    Request::ir(IrFile {
+        name: "mutant.bc".into(),
+        bytes: bytes.into(),
+        target: None,
+        flags: Default::default(),
+        launches: Vec::new(),
+    })
+}
+
 pub fn bitcode_target(folder: &Path) -> Result<()> {
     let mut tally = Tally::new();
-    let afl = Afl::new(kernelsmith::program::build, None)?;
+    let afl = Afl::new(kernelsmith::program::decode, None)?;
     let record = |request: &Request, outcome: &_| {
         if tally.record(outcome) {
             tally.score.write(&folder.join("progress.json")).expect("the folder is writable");
         }
         Afl::is_crash(request, outcome)
     };
-    Ok(afl.serve(|bytes| Request::ir("mutant.bc", bytes), record)?)
+    Ok(afl.serve(mutant, record)?)
 }

@@ -47,7 +47,7 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    kernelsmith_harness::serve_if_worker(kernelsmith::program::build);
+    kernelsmith_harness::serve_if_worker(kernelsmith::program::decode);
     let options = Options::parse();
     if options.bitcode_target {
         return contenders::bitcode_target(&options.output);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use kernelsmith_harness::{Outcome, Verdict};
+use kernelsmith_model::{Outcome, Signature, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// Totals since the start, as in a campaign's `stats.json`.
@@ -45,14 +45,15 @@ impl Score {
 const BEFORE_A_NAME: [&str; 3] =
     ["record for builtin type", "unable to translate instruction: llvm", "unexpected import"];
 
-pub fn without_name(signature: &str) -> &str {
+pub fn without_name(signature: &Signature) -> String {
+    let signature = signature.to_string();
     let end = BEFORE_A_NAME.iter().find_map(|words| Some(signature.find(words)? + words.len()));
-    &signature[..end.unwrap_or(signature.len())]
+    signature[..end.unwrap_or(signature.len())].into()
 }
 
 pub fn signatures(outcome: &Outcome) -> Vec<String> {
-    let bugs = outcome.failures.iter().filter(|failure| failure.verdict.is_bug());
-    bugs.map(|failure| without_name(&failure.signature).into()).collect()
+    let bugs = outcome.failures.iter().filter(|failure| failure.verdict().is_bug());
+    bugs.map(|failure| without_name(&failure.signature)).collect()
 }
 
 /// Scores a source of programs that has no reducer, and so counts each signature as a finding.

@@ -1,36 +1,33 @@
 //! Compiles a module with LLVM's SPIR-V backend and judges the result.
 //!
-//! A [`Runner`] takes a [`Request`] and gives an [`Outcome`]. LLVM runs in worker processes that
-//! are started from the calling executable, so `main` has to begin with [`serve_if_worker`].
-//! [`Afl`] does the same work for afl-fuzz, and [`StockCommand`] repeats a failure with `opt`,
-//! `llc` and `spirv-val`.
+//! A [`Runner`] takes a request and gives an outcome. For each level, the `pipeline` hands the module to a
+//! [`Compiler`] and its output to each [`Oracle`]. That happens in worker processes, which are started from the
+//! calling executable, so `main` has to begin with [`serve_if_worker`]. [`Afl`] does the same work for afl-fuzz,
+//! and [`StockCommand`] repeats a failure with `opt`, `llc` and `spirv-val`.
 
 mod afl;
-mod binary;
-mod case;
+mod compiler;
 mod coverage;
 mod device;
-mod diagnosis;
-mod flags;
 mod llvm;
-mod outcome;
+mod monitor;
+mod oracle;
 mod pipeline;
-mod request;
+mod roles;
 mod sandbox;
-mod signature;
-mod stock;
-mod symbols;
-mod validator;
+mod system;
 
 pub use afl::{Afl, MUTATOR_LIBRARY, Question, Relay};
-pub use case::{Blueprint, Builder, Case, portable_text};
+pub use compiler::{Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, shell_word};
 pub use coverage::{BackendFunction, CoverageLayout};
 pub use device::{Confirmation, Device, DeviceRun};
-pub use flags::Flags;
-pub use kernelsmith_model::{Comparison, Difference, Launch, LaunchError, Mismatch, MismatchKind, Skip, SkipReason};
-pub use llvm::llvm_version;
-pub use outcome::{Failure, Outcome, Output, Phase, Stage, Times, Verdict, WrongCode};
-pub use request::{Engine, Level, Levels, Oracles, Request, Source};
-pub use sandbox::{Abilities, Runner, Tethered, serve_if_worker};
-pub use stock::{StockCommand, StockRun, Tools};
-pub use validator::{Validation, disassemble, validate, validator_notice, validator_version};
+pub use llvm::{Blueprint, Case, Decoder, OwnedCase, llvm_version, portable_text};
+pub use oracle::{Compiled, Judgement, Oracle, Validation, standard_oracles};
+pub use oracle::{disassemble, validate, validator_arguments, validator_notice, validator_version};
+pub use pipeline::judge_in_process;
+pub use roles::serve_if_worker;
+pub use sandbox::{Abilities, Isolation, Runner};
+pub use system::Tethered;
+
+/// The result of a step that can end a pipeline. Failures are boxed, as they are large and rare.
+pub type Judged<T = ()> = Result<T, Box<kernelsmith_model::Failure>>;

@@ -3,7 +3,8 @@
 
 mod support;
 
-use kernelsmith_harness::{Confirmation, Device, Engine, Level, Verdict};
+use kernelsmith_harness::{Confirmation, Device, Isolation};
+use kernelsmith_model::{Level, Verdict};
 use support::{WORKER, case, runner, with_artefacts};
 
 fn device(probe: fn(&mut Device) -> Result<String, String>) -> Option<Device> {
@@ -17,7 +18,7 @@ fn device(probe: fn(&mut Device) -> Result<String, String>) -> Option<Device> {
 }
 
 fn compiled(name: &str) -> Vec<u8> {
-    let outcome = runner(Engine::Fresh).run(&with_artefacts(case(name))).unwrap();
+    let outcome = runner(Isolation::Fresh).run(&with_artefacts(case(name))).unwrap();
     outcome.output(Level::O0).unwrap().code.clone().unwrap()
 }
 
@@ -52,7 +53,7 @@ fn opencl_confirms_wrong_code() {
     let Some(mut device) = device(Device::opencl) else {
         return;
     };
-    let mut runner = runner(Engine::Fresh);
+    let mut runner = runner(Isolation::Fresh);
     for name in ["wrong-i24-wrap.ll", "wrong-sitofp-i1.ll"] {
         let outcome = runner.run(&with_artefacts(case(name))).unwrap();
         assert_eq!(outcome.verdict(), Verdict::WrongCode, "{name}");

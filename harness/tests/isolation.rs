@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use kernelsmith_harness::*;
+use kernelsmith_model::*;
 use support::*;
 
 fn code(runner: &mut Runner, request: &Request) -> (Verdict, Vec<Option<Vec<u8>>>) {
@@ -18,7 +19,7 @@ fn code(runner: &mut Runner, request: &Request) -> (Verdict, Vec<Option<Vec<u8>>
 
 #[test]
 fn a_persistent_worker_gives_the_code_of_a_fresh_process() {
-    let with_flag = |flag, name| Request::ir("flag.ll", format!("; RUN: llc {flag}\n{}", case_text(name)));
+    let with_flag = |flag, name| ir("flag.ll", format!("; RUN: llc {flag}\n{}", case_text(name)));
     let bfloat = "--spirv-ext=+SPV_KHR_bfloat16,+SPV_INTEL_bfloat16_arithmetic";
     let requests = [
         case("clean-scope-subgroup.ll"),
@@ -29,7 +30,7 @@ fn a_persistent_worker_gives_the_code_of_a_fresh_process() {
         with_flag(bfloat, "unsupported-bfloat.ll"),
         case("unsupported-bfloat.ll"),
     ];
-    let (mut persistent, mut fresh) = (runner(PERSISTENT), runner(Engine::Fresh));
+    let (mut persistent, mut fresh) = (runner(PERSISTENT), runner(Isolation::Fresh));
     assert!(persistent.abilities().persistent && !fresh.abilities().persistent);
     let expected = requests.each_ref().map(|request| code(&mut fresh, request));
     assert_eq!([expected[5].0, expected[6].0], [Verdict::Ok, Verdict::Unsupported]);
@@ -62,7 +63,7 @@ fn a_stripped_executable_says_what_it_cannot_do_and_still_judges() {
     let folder = tempfile::tempdir().unwrap();
     let stripped = folder.path().join("stripped");
     assert!(Command::new("strip").arg(WORKER).arg("-o").arg(&stripped).status().unwrap().success());
-    let mut runner = Runner::with_executable(stripped, PERSISTENT).unwrap();
+    let mut runner = Runner::with_executable(stripped, &LlvmBuild::Linked, PERSISTENT).unwrap();
     let abilities = runner.abilities();
     assert_eq!((abilities.persistent, abilities.coverage.blocks()), (false, 0));
     assert_eq!(abilities.notices.len(), 2, "{:?}", abilities.notices);

@@ -1,12 +1,15 @@
-//! Each way to pass or fail gets its verdict, from each engine.
+//! Each way to pass or fail gets its verdict, from each kind of runner.
 
 mod support;
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use inkwell::context::Context;
 use kernelsmith_harness::*;
-use support::{PERSISTENT, case, case_names, case_text, runner, with_artefacts};
+use kernelsmith_model::*;
+use support::*;
 
 const KERNEL: &str = "define spir_kernel void @k(ptr addrspace(1) %p) {
   store i64 1, ptr addrspace(1) %p
@@ -18,14 +21,21 @@ fn run(request: Request) -> Outcome {
     runner(PERSISTENT).run(&request).unwrap()
 }
 
-fn engines() -> [Engine; 3] {
-    [PERSISTENT, Engine::Fresh, Engine::Tools(Tools::linked().unwrap())]
+fn executables(tools: Tools) -> Runner {
+    Runner::with_executable(WORKER, &LlvmBuild::Executables(tools), Isolation::Fresh).unwrap()
+}
+
+fn every_runner() -> [Runner; 3] {
+    [runner(PERSISTENT), runner(Isolation::Fresh), executables(Tools::linked().unwrap())]
+}
+
+fn reproducer(text: &str) -> Reproducer {
+    Case::read(&file("k.ll", text), None, &Context::create()).unwrap().reproducer()
 }
 
 #[test]
 fn every_case_gets_the_verdict_in_its_name() {
-    for engine in engines() {
-        let mut runner = runner(engine.clone());
+    for (index, mut runner) in every_runner().into_iter().enumerate() {
         for name in case_names() {
             let expected = match name.split('-').next().unwrap() {
                 "clean" => "ok",
@@ -33,13 +43,13 @@ fn every_case_gets_the_verdict_in_its_name() {
                 verdict => verdict,
             };
             let outcome = runner.run(&case(&name)).unwrap();
-            assert_eq!(outcome.verdict().name(), expected, "{name}, {engine:?}: {:?}", outcome.failures);
+            assert_eq!(outcome.verdict().to_string(), expected, "{name}, runner {index}: {:?}", outcome.failures);
         }
     }
 }
 
 #[test]
-fn messages_give_one_signature_in_every_engine_and_under_the_stock_command() {
+fn messages_give_one_signature_in_every_runner_and_under_the_stock_command() {
     let expected = [
         ("fatal-sadd-overflow.ll", Level::O0, "fatal: cannot select: G_SADDO"),
         (
@@ -49,14 +59,14 @@ fn messages_give_one_signature_in_every_engine_and_under_the_stock_command() {
         ),
         ("invalid-only-at-O0.ll", Level::O0, "invalid: Expected int scalar or vector type as Result Type: IMul"),
     ];
-    let mut runners = engines().map(runner);
+    let mut runners = every_runner();
     for (name, level, signature) in expected {
-        let stock = StockCommand::new(name, &case_text(name), level);
+        let stock = StockCommand::new(&reproducer(&case_text(name)), level);
         let stock = stock.run(&Tools::linked().unwrap(), Duration::from_secs(10)).unwrap();
         let ours = runners.iter_mut().map(|it| it.run(&case(name)).unwrap().failure().cloned());
         for failure in ours.chain([stock.failure]) {
             let failure = failure.unwrap();
-            assert_eq!(failure.signature, signature);
+            assert_eq!(failure.signature.to_string(), signature);
             assert_eq!((failure.level, failure.stage), (Some(level), Some(Stage::Backend)));
         }
     }
@@ -64,7 +74,7 @@ fn messages_give_one_signature_in_every_engine_and_under_the_stock_command() {
 
 #[test]
 fn a_stack_is_the_same_through_coverage_patches() {
-    let (mut patched, mut fresh) = (runner(PERSISTENT), runner(Engine::Fresh));
+    let (mut patched, mut fresh) = (runner(PERSISTENT), runner(Isolation::Fresh));
     for (name, signature) in [
         ("crash-select-of-struct.ll", "crash: SPIRVEmitIntrinsics::runOnFunction"),
         ("crash-vulkan-structurizer.ll", "crash: SPIRVStructurizer::runOnFunction"),
@@ -72,12 +82,12 @@ fn a_stack_is_the_same_through_coverage_patches() {
     ] {
         let failure = patched.run(&case(name)).unwrap().failures.remove(0);
         assert_eq!(failure, fresh.run(&case(name)).unwrap().failures[0]);
-        assert_eq!(failure.signature, signature);
+        assert_eq!(failure.signature.to_string(), signature);
         assert_eq!(failure.stack.last().unwrap(), "kernelsmith_emit");
     }
     for runner in [&mut patched, &mut fresh] {
         let outcome = runner.run(&case("crash-stack-overflow.ll")).unwrap();
-        assert_eq!(outcome.signature(), Some("crash: stack overflow in SPIRVModuleAnalysis::visitDecl"));
+        assert_eq!(outcome.signature().unwrap().to_string(), "crash: stack overflow in SPIRVModuleAnalysis::visitDecl");
     }
 }
 
@@ -100,21 +110,18 @@ fn a_pipeline_that_takes_too_long_is_a_hang_and_the_next_program_runs() {
     let body: String = (0..20_000).map(step).collect();
     let text = format!("define i32 @f(i32 %v0) {{\n{body}  ret i32 %v20000\n}}");
     let mut runner = runner(PERSISTENT);
-    let request = Request {
-        time_limit: Some(Duration::from_millis(20)),
-        levels: Levels::Only(Level::O0),
-        ..Request::ir("long.ll", text)
-    };
+    let request =
+        Request { time_limit: Some(Duration::from_millis(20)), levels: Levels::Only(Level::O0), ..ir("long.ll", text) };
     let failure = runner.run(&request).unwrap().failures.remove(0);
-    assert_eq!(failure.verdict, Verdict::Hang);
-    assert!(!failure.signature.contains("unknown"), "{failure:?}");
-    assert_eq!(runner.run(&Request::ir("k.ll", KERNEL)).unwrap().verdict(), Verdict::Ok);
+    assert_eq!(failure.verdict(), Verdict::Hang);
+    assert!(matches!(failure.signature, Signature::Hang { pass: Some(_) }), "{failure:?}");
+    assert_eq!(runner.run(&ir("k.ll", KERNEL)).unwrap().verdict(), Verdict::Ok);
 }
 
 #[test]
 fn bitcode_that_asks_for_a_huge_table_is_bad_input() {
     let context = Context::create();
-    let module = Case::read("shader", case_text("clean-vulkan-compute.ll").as_bytes(), &context).unwrap().module;
+    let module = Case::read(&file("shader", case_text("clean-vulkan-compute.ll")), None, &context).unwrap().module;
     let (bitcode, mut runner) = (module.write_bitcode_to_memory(), runner(PERSISTENT));
     let mut exhausting = 0;
     // Among the first tables, these bytes read as a count of billions.
@@ -122,10 +129,10 @@ fn bitcode_that_asks_for_a_huge_table_is_bad_input() {
         let mut damaged = bitcode.as_slice().to_vec();
         damaged.truncate(damaged.len() / 4 * 4);
         damaged[at..at + 8].copy_from_slice(b"\xb0\x03\x3b\xbc\xc3\x38\xfc\x02");
-        for failure in runner.run(&Request::ir("damaged.bc", damaged)).unwrap().failures {
-            assert_ne!(failure.verdict, Verdict::OurFault, "at byte {at}: {}", failure.message);
+        for failure in runner.run(&ir("damaged.bc", damaged)).unwrap().failures {
+            assert_ne!(failure.verdict(), Verdict::OurFault, "at byte {at}: {}", failure.message);
             exhausting +=
-                usize::from(failure.verdict == Verdict::BadInput && failure.message.contains("out of memory"));
+                usize::from(failure.verdict() == Verdict::BadInput && failure.message.contains("out of memory"));
         }
     }
     assert!(exhausting > 0);
@@ -138,9 +145,9 @@ fn runaway_memory_is_a_hang() {
       %v = insertelement <1000000000 x i8> zeroinitializer, i8 1, i32 0
       ret <1000000000 x i8> %v
     }";
-    let request = Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, ..Request::ir("huge.ll", text) };
+    let request = Request { levels: Levels::Only(Level::O2), depth: Depth::Compile, ..ir("huge.ll", text) };
     let failure = run(request).failures.remove(0);
-    assert_eq!((&*failure.signature, failure.stage), ("hang: in EarlyCSEPass", Some(Stage::Passes)));
+    assert_eq!((&*failure.signature.to_string(), failure.stage), ("hang: in EarlyCSEPass", Some(Stage::Passes)));
     assert!(failure.message.contains("out of memory"), "{}", failure.message);
 }
 
@@ -163,9 +170,9 @@ fn a_refusal_of_what_o2_made_is_a_bug() {
       ret void
     }";
     for levels in [Levels::Both, Levels::Only(Level::O2)] {
-        let outcome = run(Request { levels, oracles: Oracles::Validate, ..Request::ir("sum.ll", text) });
+        let outcome = run(Request { levels, depth: Depth::Validate, ..ir("sum.ll", text) });
         let signature = outcome.signature().unwrap();
-        assert!(signature.starts_with("fatal: refused only after O2: "), "{signature}");
+        assert!(matches!(signature, Signature::RefusedAfterO2(_)), "{signature}");
     }
     let levels = Levels::Only(Level::O2);
     assert_eq!(run(Request { levels, ..case("unsupported-bfloat.ll") }).verdict(), Verdict::Unsupported);
@@ -174,10 +181,10 @@ fn a_refusal_of_what_o2_made_is_a_bug() {
 #[test]
 fn ir_reads_the_same_however_it_was_saved() {
     let context = Context::create();
-    let module = Case::read("k.ll", KERNEL.as_bytes(), &context).unwrap().module;
+    let module = Case::read(&file("k.ll", KERNEL), Some("e-i64:64"), &context).unwrap().module;
     let mut runner = runner(PERSISTENT);
     let mut code = |bytes: &[u8]| {
-        let outcome = runner.run(&with_artefacts(Request::ir("k.ll", bytes))).unwrap();
+        let outcome = runner.run(&with_artefacts(ir("k.ll", bytes))).unwrap();
         assert_eq!(outcome.verdict(), Verdict::Ok, "{:?}", outcome.failures);
         disassemble(outcome.outputs[0].code.as_ref().unwrap()).unwrap()
     };
@@ -194,18 +201,15 @@ fn ir_reads_the_same_however_it_was_saved() {
 fn bad_input_is_named_with_its_cause() {
     let unverified = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}";
     let extension = format!("; RUN: llc --spirv-ext=+SPV_NONE_such\n{KERNEL}");
-    let launch = format!("; LAUNCH: kernel=k global=x\n{KERNEL}");
-    for engine in engines() {
-        let mut runner = runner(engine);
+    for mut runner in every_runner() {
         for (bytes, said) in [
             (&b"\n\ndefine nonsense"[..], "bad.ll:3:8: error: "),
             (b"BC\xc0\xde and then nothing", "bad.ll"),
             (unverified.as_bytes(), "bad.ll: Instruction does not dominate all uses!"),
             (extension.as_bytes(), "SPV_NONE_such"),
-            (launch.as_bytes(), "bad.ll: bad LAUNCH line"),
         ] {
-            let failure = runner.run(&Request::ir("bad.ll", bytes)).unwrap().failures.remove(0);
-            assert_eq!((failure.verdict, failure.level), (Verdict::BadInput, None), "{failure:?}");
+            let failure = runner.run(&ir("bad.ll", bytes)).unwrap().failures.remove(0);
+            assert_eq!((failure.verdict(), failure.level), (Verdict::BadInput, None), "{failure:?}");
             assert!(failure.message.contains(said), "{}", failure.message);
         }
     }
@@ -221,10 +225,10 @@ fn what_a_generator_gets_wrong_is_our_fault() {
         (&undefined, "undefined-behaviour"),
     ] {
         let failure = runner.run(&Request::generated(text)).unwrap().failures.remove(0);
-        assert_eq!(failure.verdict, Verdict::OurFault);
+        assert_eq!(failure.verdict(), Verdict::OurFault);
         assert!(failure.message.contains(said), "{}", failure.message);
     }
-    let anyones = runner.run(&Request::ir("k.ll", undefined)).unwrap();
+    let anyones = runner.run(&ir("k.ll", undefined)).unwrap();
     assert_eq!(anyones.verdict(), Verdict::Ok);
     assert!(anyones.reference_fault.is_some());
 }
@@ -232,9 +236,9 @@ fn what_a_generator_gets_wrong_is_our_fault() {
 #[test]
 fn assembly_is_compiled_and_counted_as_not_validated() {
     let text = format!("; RUN: llc -filetype=asm\n{KERNEL}");
-    let output = run(with_artefacts(Request::ir("k.ll", text))).outputs.remove(1);
+    let output = run(with_artefacts(ir("k.ll", text))).outputs.remove(1);
     assert!(String::from_utf8(output.code.unwrap()).unwrap().contains("OpStore"));
-    assert_eq!(output.not_validated.as_deref(), Some("assembly output"));
+    assert_eq!(output.skip, Some(Skip::new(SkipReason::NotValidated, "assembly output")));
 }
 
 #[test]
@@ -255,9 +259,19 @@ fn wrong_code_that_opt_made_is_not_blamed_on_the_backend() {
       store i32 %sum, ptr addrspace(1) %p
       ret void
     }";
-    let tools = Tools::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/miscompiling/llc")).unwrap();
-    let failure = runner(Engine::Tools(tools)).run(&Request::ir("sum.ll", text)).unwrap().failures.remove(0);
-    assert_eq!(failure.signature, "wrong-code: wrong value after the O2 passes");
+    let (folder, stock) = (tempfile::tempdir().unwrap(), Tools::linked().unwrap());
+    let subtracts = format!("[ ! -e {0} ] || sed -i 's/ = add / = sub /' {0}", StockCommand::INPUT);
+    for (tool, planted) in [("llc", ""), ("opt", &subtracts)] {
+        let script = format!("#!/bin/sh\n{planted}\nexec {} \"$@\"\n", stock.sibling(tool).display());
+        fs::write(folder.path().join(tool), script).unwrap();
+        fs::set_permissions(folder.path().join(tool), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let failure = executables(Tools::new(folder.path().join("llc")).unwrap())
+        .run(&ir("sum.ll", text))
+        .unwrap()
+        .failures
+        .remove(0);
+    assert_eq!(failure.signature.to_string(), "wrong-code: wrong value after the O2 passes");
     assert_eq!((failure.level, failure.stage), (Some(Level::O2), Some(Stage::Passes)));
 }
 
@@ -265,11 +279,15 @@ fn wrong_code_that_opt_made_is_not_blamed_on_the_backend() {
 fn the_stock_command_is_one_line_of_shell() {
     let text = format!("; RUN: llc -O0 --spirv-ext=+SPV_KHR_bfloat16 %s\n{KERNEL}");
     assert_eq!(
-        StockCommand::new("out/it's.ll", &text, Level::O2).to_string(),
-        "opt '-passes=default<O2>' -mtriple=spirv64-unknown-unknown 'it'\\''s.ll' -o optimized.bc \
+        StockCommand::new(&reproducer(&text), Level::O2).to_string(),
+        "opt '-passes=default<O2>' reduced.ll -o optimized.bc \
          && llc -O2 -filetype=obj --spirv-ext=+SPV_KHR_bfloat16 optimized.bc -o out.spv \
          && spirv-val out.spv"
     );
-    let shader = StockCommand::new("s.ll", &case_text("clean-vulkan-compute.ll"), Level::O0);
-    assert_eq!(shader.to_string(), "llc -O0 -filetype=obj s.ll -o out.spv && spirv-val --target-env vulkan1.3 out.spv");
+    let shader = StockCommand::new(&reproducer(&case_text("clean-vulkan-compute.ll")), Level::O0);
+    assert_eq!(
+        shader.to_string(),
+        "llc -O0 -filetype=obj reduced.ll -o out.spv && spirv-val --target-env vulkan1.3 out.spv"
+    );
+    assert_eq!(shlex::split(&shell_word("it's $HOME; `x`")).unwrap(), ["it's $HOME; `x`"]);
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
 
 use crate::Launch;
 
@@ -46,9 +47,12 @@ impl Skip {
 }
 
 /// The classes of [`Skip`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum SkipReason {
+    /// The validator can't judge the output, so that is not run either.
+    NotValidated,
     /// The reference has undefined behaviour.
     UndefinedBehaviour,
     /// The reference has a data race.
@@ -74,21 +78,6 @@ impl SkipReason {
     pub fn is_faulty_program(self) -> bool {
         matches!(self, Self::UndefinedBehaviour | Self::DataRace | Self::BadLaunch)
     }
-
-    /// A stable name for statistics.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::UndefinedBehaviour => "undefined-behaviour",
-            Self::DataRace => "data-race",
-            Self::NoKernel => "no-kernel",
-            Self::BadLaunch => "bad-launch",
-            Self::OpaqueType => "opaque-type",
-            Self::UnsupportedIr => "unsupported-ir",
-            Self::UnsupportedSpirv => "unsupported-spirv",
-            Self::OpenValue => "open-value",
-            Self::Limit => "limit",
-        }
-    }
 }
 
 /// Wrong code, with the input that shows it.
@@ -106,29 +95,21 @@ pub struct Mismatch {
 }
 
 /// The classes of [`Mismatch`], the most convincing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumIter)]
 #[serde(rename_all = "kebab-case")]
 pub enum MismatchKind {
     /// An output has a value that the reference rules out.
+    #[strum(to_string = "wrong value")]
     WrongValue,
     /// The compiled code has undefined behaviour, or doesn't end.
+    #[strum(to_string = "undefined behaviour")]
     UndefinedBehaviour,
     /// An output is defined in the IR and undefined in the compiled code.
+    #[strum(to_string = "undefined value")]
     UndefinedValue,
     /// The SPIR-V imports a builtin, or something that the IR defines or never mentions.
+    #[strum(to_string = "unexpected import")]
     UnexpectedImport,
-}
-
-impl MismatchKind {
-    /// A stable name for signatures.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::WrongValue => "wrong value",
-            Self::UndefinedBehaviour => "undefined behaviour",
-            Self::UndefinedValue => "undefined value",
-            Self::UnexpectedImport => "unexpected import",
-        }
-    }
 }
 
 /// One scalar of one buffer that differs.
@@ -142,18 +123,6 @@ pub struct Difference {
     pub expected: String,
     /// What the compiled code gave.
     pub actual: String,
-}
-
-impl fmt::Display for SkipReason {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl fmt::Display for MismatchKind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }
 
 impl fmt::Display for Difference {

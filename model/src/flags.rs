@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
+use strum::{Display, EnumIter, IntoStaticStr};
 
 /// The flags of a `RUN` line that change what the backend does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,9 @@ pub struct Flags {
 }
 
 /// An on-or-off option of `llc`. It displays as `llc` takes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter, IntoStaticStr,
+)]
 pub enum Switch {
     /// Runs the machine verifier between the backend's passes.
     #[strum(to_string = "-verify-machineinstrs")]
@@ -31,6 +33,13 @@ pub enum Switch {
     /// Keeps to what SPIRV-LLVM-Translator can read back.
     #[strum(to_string = "--translator-compatibility-mode")]
     TranslatorCompatibility,
+}
+
+impl Switch {
+    /// The option's name, without dashes.
+    pub fn name(self) -> &'static str {
+        <&str>::from(self).trim_start_matches('-')
+    }
 }
 
 impl Flags {

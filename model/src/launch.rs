@@ -186,6 +186,7 @@ fn unescape(name: &str) -> Result<String, LaunchError> {
 }
 
 impl fmt::Display for Launch {
+    /// The alternate form, `{:#}`, leaves the arguments out.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("kernel=")?;
         for byte in self.kernel.bytes() {
@@ -197,6 +198,9 @@ impl fmt::Display for Launch {
         }
         for (name, [x, y, z]) in [("global", self.global), ("local", self.local)] {
             write!(f, " {name}={x},{y},{z}")?;
+        }
+        if f.alternate() {
+            return Ok(());
         }
         let args: Vec<String> = self.args.iter().map(Argument::to_string).collect();
         write!(f, " args={}", args.join(","))

@@ -1,4 +1,4 @@
-//! AFL++ as a source. Its instances keep the queue and choose parents; the mutants are ours, and the jobs run them.
+//! AFL++ as a supply of programs. Its instances keep the queue and choose parents; the mutants are ours, and the jobs run them.
 
 use std::fs::{self, File};
 use std::io;
@@ -15,11 +15,12 @@ use kernelsmith_generator::{Config, Input, MAX_INPUT_BYTES};
 use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay, Tethered};
 use regex::Regex;
 
-use super::source::{Candidate, Next, Shard, Source};
+use super::supply::{Candidate, Next, Shard, Supply};
 use crate::store::Writer;
 
 static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/seeds");
 
+/// A job waits so long for a mutant, and then looks whether the campaign is stopping.
 const PATIENCE: Duration = Duration::from_millis(50);
 /// It only has to outlast a stall of the machine, since the jobs have limits of their own.
 const TIMEOUT_MILLISECONDS: &str = "600000";
@@ -118,7 +119,7 @@ fn answer(mut relay: Relay, queue: &Sender<Candidate>, shape: &Config) -> io::Re
     }
 }
 
-impl Source for Afl {
+impl Supply for Afl {
     fn next(&mut self) -> Result<Next> {
         if self.left == 0 {
             return Ok(Next::End);

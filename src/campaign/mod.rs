@@ -1,10 +1,16 @@
 //! A fuzzing campaign: jobs that run programs and triage their failures, over one folder.
 
 mod afl;
+mod confirm;
+mod filing;
 mod job;
+mod ledger;
 mod progress;
-mod source;
+mod runners;
 mod state;
+mod supply;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,52 +18,51 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use kernelsmith_harness::{Device, Tools};
+use kernelsmith_harness::{Device, LlvmBuild};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::store::{Finding, Stats, Writer};
-use crate::triage::{Confirmer, Lab};
+use crate::store::Writer;
 pub use afl::{Afl, Team};
+use confirm::StockTools;
 use job::Job;
-use progress::Progress;
-pub use source::{Files, Seeds, Shard, Source};
+pub use ledger::Ledger;
+pub use runners::Runners;
+pub use state::Summary;
 use state::{Campaign, Stopped};
+pub use supply::{InputFiles, Seeds, Shard, Supply};
 
+/// How often the campaign looks whether it should stop; nobody notices so short a delay.
 const TICK: Duration = Duration::from_millis(50);
+/// A kill loses at most this much of the counts and rules.
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 
 /// How to run a campaign, wherever its programs come from.
 pub struct Plan {
     pub jobs: usize,
     pub time: Option<Duration>,
-    /// The build to fuzz instead of the linked LLVM.
-    pub tools: Option<Tools>,
+    pub build: LlvmBuild,
     /// What this build gets wrong too is not reported.
-    pub baseline: Option<Tools>,
+    pub baseline: Option<LlvmBuild>,
+    /// Part of the name of the device that confirms wrong code.
+    pub device: Option<String>,
 }
 
-/// What a folder holds after a run.
-pub struct Summary {
-    pub stats: Stats,
-    pub findings: Vec<Finding>,
-    /// How many findings there were before; those after them are new.
-    pub known: usize,
-}
-
-/// Fuzzes until the source runs dry, the time is up or the user interrupts.
-pub fn run(folder: &Writer, plan: &Plan, device: Option<Device>, source: &mut (dyn Source + Send)) -> Result<Summary> {
+/// Fuzzes until the supply runs dry, the time is up or the user interrupts.
+pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Result<Summary> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         // A second signal doesn't wait, which the folder survives as it does a kill.
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    let confirmer = Confirmer::new(plan.tools.clone().map_or_else(Tools::linked, Ok)?, device)?;
-    let campaign = Campaign::resume(folder, source, confirmer, stop.clone())?;
-    let observer = |input: &_, outcome: &_| campaign.observe_experiment(input, outcome);
+    let tools = plan.build.tools()?;
+    let campaign = Campaign::resume(folder, &plan.build, supply, stop.clone())?;
     let work = || {
-        let lab = Lab::new(plan.tools.clone(), plan.baseline.clone(), &observer);
-        let result = lab.and_then(|lab| Job::new(&campaign, lab).run());
+        let result = Runners::new(&plan.build, plan.baseline.as_ref()).and_then(|mut runners| {
+            campaign.introduce(runners.abilities());
+            let mut confirmer = StockTools::new(tools.clone(), plan.device.as_deref().map(Device::new));
+            Job { campaign: &campaign, testbed: &mut runners, confirmer: &mut confirmer }.run()
+        });
         let result = result.or_else(|error| error.downcast::<Stopped>().map(drop));
         stop.fetch_or(result.is_err(), Ordering::Relaxed);
         result

@@ -9,25 +9,39 @@ use std::{iter, thread};
 use anyhow::{Result, ensure};
 use clap::Args;
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Engine, Level, Oracles, Phase, Request, Runner, StockCommand, Times, Tools, Verdict};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner, StockCommand, Tools};
+use kernelsmith_model::{Depth, Level, Phase, Request, Times, Verdict};
 
-use crate::Status;
-use crate::options::ShapeOptions;
-use crate::program::Listing;
+use super::options::ShapeOptions;
+use super::status::Status;
+use crate::program;
 
 /// Seeds to try for each passing program, before concluding that too few of this shape pass.
 const SEEDS_PER_PROGRAM: usize = 50;
 /// The ways take turns this often, so that a change in the machine's load falls on all alike.
 const PROGRAMS_PER_TURN: usize = 20;
+/// These programs pass, so only a stalled machine reaches this.
 const SCRIPT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// The ways through a runner: name, engine, oracles and jobs.
-const LOOPS: [(&str, Engine, Oracles, usize); 5] = [
-    ("loop, no coverage or oracles", Engine::Persistent { coverage: false }, Oracles::None, 1),
-    ("loop, coverage and all oracles", Engine::Persistent { coverage: true }, Oracles::All, 1),
-    ("the same in two jobs", Engine::Persistent { coverage: true }, Oracles::All, 2),
-    ("a fork per program, no oracles", Engine::Forking, Oracles::None, 1),
-    ("a cold fork per level, no oracles", Engine::Fresh, Oracles::None, 1),
+/// One way to run programs through runners.
+struct Way {
+    name: &'static str,
+    isolation: Isolation,
+    depth: Depth,
+    jobs: usize,
+}
+
+const LOOPS: [Way; 5] = [
+    Way {
+        name: "loop, no coverage or oracles",
+        isolation: Isolation::Persistent { coverage: false },
+        depth: Depth::Compile,
+        jobs: 1,
+    },
+    Way { name: "loop, coverage and all oracles", isolation: Isolation::PERSISTENT, depth: Depth::Run, jobs: 1 },
+    Way { name: "the same in two jobs", isolation: Isolation::PERSISTENT, depth: Depth::Run, jobs: 2 },
+    Way { name: "a fork per program, no oracles", isolation: Isolation::Forking, depth: Depth::Compile, jobs: 1 },
+    Way { name: "a cold fork per level, no oracles", isolation: Isolation::Fresh, depth: Depth::Compile, jobs: 1 },
 ];
 
 // Positions in `LOOPS`.
@@ -75,8 +89,8 @@ impl Bench {
     pub fn run(self) -> Result<Status> {
         let programs = Programs::choose(self.shape.shape()?, self.count.get())?;
         let tools = Tools::linked()?;
-        let start = |(_, engine, _, jobs): &(_, Engine, _, usize)| -> io::Result<Vec<Runner>> {
-            (0..*jobs).map(|_| Runner::new(engine.clone())).collect()
+        let start = |way: &Way| -> io::Result<Vec<Runner>> {
+            (0..way.jobs).map(|_| Runner::new(&LlvmBuild::Linked, way.isolation)).collect()
         };
         let mut runners = LOOPS.iter().map(start).collect::<io::Result<Vec<_>>>()?;
 
@@ -85,8 +99,8 @@ impl Bench {
             eprintln!("round {number} of {}", self.rounds);
             let mut round = Round::default();
             for seeds in programs.seeds.chunks(PROGRAMS_PER_TURN) {
-                for ((spent, runners), (_, _, oracles, _)) in round.loops.iter_mut().zip(&mut runners).zip(LOOPS) {
-                    programs.through_all(seeds, runners, oracles, spent)?;
+                for ((spent, runners), way) in round.loops.iter_mut().zip(&mut runners).zip(LOOPS) {
+                    programs.through_all(seeds, runners, way.depth, spent)?;
                 }
                 round.script += programs.through_script(seeds, &tools)?;
             }
@@ -99,7 +113,7 @@ impl Bench {
 
 impl Programs {
     fn choose(shape: Config, count: usize) -> Result<Self> {
-        let mut runner = Runner::new(Engine::Persistent { coverage: true })?;
+        let mut runner = Runner::new(&LlvmBuild::Linked, Isolation::PERSISTENT)?;
         runner.abilities().notices.iter().for_each(|notice| eprintln!("kernelsmith: {notice}"));
         let (mut seeds, mut instructions) = (Vec::new(), Vec::new());
         for seed in 0.. {
@@ -119,16 +133,10 @@ impl Programs {
     }
 
     /// The runners share one queue, as a campaign's jobs do. It holds `seeds` once for each of them.
-    fn through_all(
-        &self,
-        seeds: &[u64],
-        runners: &mut [Runner],
-        oracles: Oracles,
-        spent: &mut Spent,
-    ) -> io::Result<()> {
+    fn through_all(&self, seeds: &[u64], runners: &mut [Runner], depth: Depth, spent: &mut Spent) -> io::Result<()> {
         let jobs = runners.len() as u32;
         let queue = Mutex::new(seeds.repeat(runners.len()).into_iter());
-        let through = |runner| self.through(iter::from_fn(|| queue.lock().unwrap().next()), runner, oracles);
+        let through = |runner| self.through(iter::from_fn(|| queue.lock().unwrap().next()), runner, depth);
         let each = thread::scope(|scope| {
             let threads: Vec<_> = runners.iter_mut().map(|runner| scope.spawn(move || through(runner))).collect();
             threads.into_iter().map(|it| it.join().expect("a job panicked")).collect::<io::Result<Vec<_>>>()
@@ -139,13 +147,13 @@ impl Programs {
         Ok(())
     }
 
-    fn through(&self, seeds: impl Iterator<Item = u64>, runner: &mut Runner, oracles: Oracles) -> io::Result<Spent> {
+    fn through(&self, seeds: impl Iterator<Item = u64>, runner: &mut Runner, depth: Depth) -> io::Result<Spent> {
         let mut spent = Spent::default();
         for seed in seeds {
             let start = Instant::now();
             let bytes = Input::from_seed(seed, &self.shape).to_bytes();
             spent.seeding += start.elapsed();
-            spent.phases += runner.run(&Request { oracles, ..Request::generated(bytes) })?.times;
+            spent.phases += runner.run(&Request { depth, ..Request::generated(bytes) })?.times;
             spent.wall += start.elapsed();
         }
         Ok(spent)
@@ -155,10 +163,10 @@ impl Programs {
     fn through_script(&self, seeds: &[u64], tools: &Tools) -> io::Result<Duration> {
         let mut spent = Duration::ZERO;
         for &seed in seeds {
-            let text = Listing::of(&Input::from_seed(seed, &self.shape)).text("a benchmark", Level::O0);
+            let reproducer = program::reproducer(&Input::from_seed(seed, &self.shape));
             let start = Instant::now();
             for level in Level::ALL {
-                StockCommand::new("program.ll", &text, level).run(tools, SCRIPT_TIME_LIMIT)?;
+                StockCommand::new(&reproducer, level).run(tools, SCRIPT_TIME_LIMIT)?;
             }
             spent += start.elapsed();
         }
@@ -170,7 +178,7 @@ impl Round {
     /// What LLVM itself needs for modules that are already built.
     fn bare(&self) -> Duration {
         let is_llvm = |phase: &Phase| *phase == Phase::Setup || phase.stage().is_some();
-        Phase::ALL.into_iter().filter(is_llvm).map(|phase| self.loops[PLAIN].phases[phase]).sum()
+        Phase::ALL.iter().copied().filter(is_llvm).map(|phase| self.loops[PLAIN].phases[phase]).sum()
     }
 }
 
@@ -197,8 +205,8 @@ fn print(programs: &Programs, rounds: &[Round]) -> io::Result<()> {
         writeln!(out, "{name:36}{:12.1}{:13.1}%", 1.0 / seconds_each(time), 100.0 * ratio(&Round::bare, time))
     };
     print_rate("bare LLVM", &Round::bare)?;
-    for (way, (name, ..)) in LOOPS.into_iter().enumerate() {
-        print_rate(name, &wall(way))?;
+    for (index, way) in LOOPS.iter().enumerate() {
+        print_rate(way.name, &wall(index))?;
     }
     print_rate("opt, llc and spirv-val", &|round| round.script)?;
 
@@ -207,7 +215,7 @@ fn print(programs: &Programs, rounds: &[Round]) -> io::Result<()> {
         writeln!(out, "{name:36}{:12.3}{:13.1}%", 1e3 * seconds_each(time), 100.0 * ratio(time, &Round::bare))
     };
     print_stage("seed to input", &|round| round.loops[FULL].seeding)?;
-    for phase in Phase::ALL {
+    for &phase in Phase::ALL {
         print_stage(&phase.to_string(), &|round| round.loops[FULL].phases[phase])?;
     }
 

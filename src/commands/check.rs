@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use kernelsmith_model::Request;
 
-use super::subject::{Name, ir_request};
+use super::status::Status;
+use super::subject::Name;
 use super::verdicts::{JudgeOptions, unreadable};
-use crate::{Status, program};
+use crate::files;
 
 #[derive(Args)]
 pub struct Check {
@@ -23,17 +25,17 @@ impl Check {
         let mut judge = self.judge.start()?;
         let mut worst = Status::NoBug;
         for path in self.paths {
-            let files = program::files_under(&path, program::is_ir_file).and_then(|files| {
+            let files = files::files_under(&path, files::is_ir_file).and_then(|files| {
                 ensure!(!files.is_empty(), "{} holds no .ll or .bc file", path.display());
                 Ok(files)
             });
-            let requests: Box<dyn Iterator<Item = _>> = match files {
-                Ok(files) => Box::new(files.into_iter().map(|file| (ir_request(&file), file))),
+            let modules: Box<dyn Iterator<Item = _>> = match files {
+                Ok(files) => Box::new(files.into_iter().map(|file| (files::read_ir(&file), file))),
                 Err(error) => Box::new([(Err(error), path)].into_iter()),
             };
-            for (request, file) in requests {
-                let outcome = match request {
-                    Ok(request) => judge.run(request)?,
+            for (module, file) in modules {
+                let outcome = match module {
+                    Ok(module) => judge.run(Request { inputs: Request::MANY_INPUTS, ..Request::ir(module) })?,
                     Err(error) => unreadable(&error),
                 };
                 worst = worst.max(judge.print(&Name::File(file), &outcome)?);

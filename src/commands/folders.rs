@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use crate::store::{Finding, Folder, Ledger, Writer};
-use crate::triage::Restrictions;
-use crate::{Status, program, render};
+use super::status::Status;
+use crate::campaign::Ledger;
+use crate::store::{Finding, Folder, Writer};
+use crate::{files, report};
+use kernelsmith_triage::Restrictions;
 
 pub const REPORT: &str = "report.html";
 
@@ -49,8 +51,8 @@ impl Merge {
             carry_over(&folder, other)?;
             // Synced folders and archives often lose empty ones.
             if other.corpus().is_dir() {
-                for path in program::files_under(&other.corpus(), |_| true)? {
-                    folder.add_to_corpus(&program::read_input(&path)?.to_bytes())?;
+                for path in files::files_under(&other.corpus(), |_| true)? {
+                    folder.add_to_corpus(&files::read_input(&path)?.to_bytes())?;
                 }
             }
             coverage.absorb(other.coverage()?);
@@ -78,7 +80,7 @@ pub fn carry_over(folder: &Writer, other: &Folder) -> Result<()> {
 /// Needs no lock: the page is made from the other files, and nothing reads it.
 pub fn write_report(folder: &Folder) -> Result<()> {
     let path = folder.root().join(REPORT);
-    let page = render::campaign_report(folder)?;
+    let page = report::campaign_report(folder)?;
     fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use kernelsmith_harness::{Tools, Verdict};
+use kernelsmith_harness::{LlvmBuild, Tools};
+use kernelsmith_model::Verdict;
 
 use super::folders;
-use crate::campaign::{self, Afl, Files, Plan, Seeds, Shard, Source, Summary, Team};
-use crate::options::{CompilerOptions, DeviceOptions, ShapeOptions};
+use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
+use super::status::Status;
+use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
+use crate::files;
 use crate::store::{Folder, Writer};
-use crate::{Status, program};
 
 /// Each job keeps a few processes and open files.
 const MAX_JOBS: i64 = 256;
@@ -75,8 +77,9 @@ enum Engine {
 impl Fuzz {
     pub fn run(self) -> Result<Status> {
         let is_afl = self.engine == Engine::Afl;
+        let build = self.compiler.build()?;
         ensure!(
-            !is_afl || self.compiler.llc.is_none(),
+            !is_afl || build.is_in_process(),
             "--llc gives no coverage to guide AFL++; use it with the seeds engine"
         );
         ensure!(!is_afl || self.seed.is_none(), "--seed is for the seeds engine");
@@ -85,34 +88,35 @@ impl Fuzz {
         let plan = Plan {
             jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
             time: self.time,
-            tools: self.compiler.tools()?,
-            baseline: self.baseline.as_ref().map(Tools::new).transpose()?,
+            build,
+            baseline: self.baseline.as_ref().map(Tools::new).transpose()?.map(LlvmBuild::Executables),
+            device: self.device.device.clone(),
         };
         let (shape, arguments) = (self.shape.shape()?, self.shape.arguments());
         let count = self.count.unwrap_or(u64::MAX);
-        let inputs = self.input.iter().map(|path| program::input_files(path));
+        let inputs = self.input.iter().map(|path| files::input_files(path));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?.concat();
         inputs.truncate(count as usize);
         let known = self.known.iter().map(|path| Folder::open(path));
         let known = known.collect::<Result<Vec<_>>>()?;
-        let device = self.device.open()?;
+        self.device.open()?;
 
         let folder = Writer::create(&self.output)?;
         for earlier in &known {
             folders::carry_over(&folder, earlier)?;
         }
         let shard = self.shard.unwrap_or(Shard::ONLY);
-        let mut source: Box<dyn Source + Send> = if is_afl {
+        let mut supply: Box<dyn Supply + Send> = if is_afl {
             Box::new(Afl::start(&folder, &Team { jobs: plan.jobs, shard, sync: self.sync }, count, &shape)?)
         } else if self.input.is_empty() {
             let first = self.seed.unwrap_or(folder.stats()?.next_seed);
             Box::new(Seeds::new(first, count, shard, shape, arguments))
         } else {
             let paths = inputs.into_iter();
-            Box::new(Files { paths, shape })
+            Box::new(InputFiles { paths, shape })
         };
-        let summary = campaign::run(&folder, &plan, device, &mut *source)?;
-        drop(source);
+        let summary = campaign::run(&folder, &plan, &mut *supply)?;
+        drop(supply);
         folders::write_report(&folder)?;
         conclude(&folder, &summary)?;
         Ok(match self.fail_on_new && summary.findings.len() > summary.known {

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use kernelsmith_generator::Input;
-use kernelsmith_harness::Level;
+use kernelsmith_model::Level;
 
-use crate::Status;
-use crate::options::ShapeOptions;
-use crate::program::{self, Listing};
+use super::options::ShapeOptions;
+use super::status::Status;
 use crate::store::Folder;
-use crate::triage::Restrictions;
+use crate::{files, program, report};
+use kernelsmith_triage::Restrictions;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("source").required(true))]
@@ -72,8 +72,8 @@ impl Gen {
             }
         }
         let mut names = HashSet::new();
-        for path in self.input.iter().map(|it| program::input_files(it)).next().transpose()?.iter().flatten() {
-            let mut input = program::read_input(path)?;
+        for path in self.input.iter().map(|it| files::input_files(it)).next().transpose()?.iter().flatten() {
+            let mut input = files::read_input(path)?;
             input.restrict(&shape);
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             // Files in different subfolders can share a name.
@@ -113,7 +113,7 @@ impl Gen {
         let file = self.output.as_ref().filter(|it| folder.is_none() && it.as_os_str() != "-");
         let implied = file.and_then(|it| Format::from_str(it.extension()?.to_str()?, true).ok());
         let (extension, bytes) = match self.emit.or(implied).unwrap_or(Format::Ll) {
-            Format::Ll => ("ll", Listing::of(&input).text(&origin, Level::O0).into_bytes()),
+            Format::Ll => ("ll", report::ll_file(&program::reproducer(&input), &origin, Level::O0).into_bytes()),
             Format::Bc => ("bc", program::bitcode(&input)),
             Format::Bin => ("bin", input.to_bytes()),
         };

@@ -7,12 +7,14 @@ use std::time::SystemTime;
 use anyhow::Result;
 use clap::Args;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Afl, Request};
+use kernelsmith_harness::Afl;
+use kernelsmith_model::Request;
 
-use crate::options::ShapeOptions;
+use super::options::ShapeOptions;
+use super::status::Status;
+use crate::program;
 use crate::store::Folder;
-use crate::triage::Restrictions;
-use crate::{Status, program};
+use kernelsmith_triage::Restrictions;
 
 #[derive(Args)]
 pub struct Harness {
@@ -36,7 +38,7 @@ impl Harness {
     pub fn run(self) -> Result<Status> {
         let shape = self.shape.shape()?;
         let mut known = self.known.as_deref().map(Followed::open).transpose()?;
-        let afl = Afl::new(program::build, self.file.as_deref())?;
+        let afl = Afl::new(program::decode, self.file.as_deref())?;
         for notice in &afl.abilities().notices {
             eprintln!("note: {notice}");
         }

@@ -6,10 +6,12 @@ mod folders;
 mod fuzz;
 mod generate;
 mod harness;
+mod options;
 mod reduce;
 mod reduce_ir;
 mod replay;
 mod retest;
+mod status;
 mod subject;
 mod verdicts;
 
@@ -19,7 +21,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use kernelsmith_generator::Feature;
 
-use crate::Status;
+pub use status::Status;
 
 /// A Csmith-style fuzzer for LLVM's SPIR-V backend
 #[derive(Parser)]

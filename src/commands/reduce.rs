@@ -7,13 +7,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Failure, Outcome, Source};
+use kernelsmith_model::Request;
 
+use super::options::CompilerOptions;
 use super::reduce_ir;
-use super::subject::{Subject, SubjectOptions};
-use crate::Status;
-use crate::options::CompilerOptions;
-use crate::triage::{Evidence, Lab, reduce};
+use super::status::Status;
+use super::subject::{NamedProgram, SubjectOptions};
+use super::verdicts::bug_to_reduce;
+use crate::campaign::Runners;
+use crate::report;
+use kernelsmith_triage::{Evidence, Goal, Testbed, reduce_steps};
 
 /// Tries for one reduction. Someone is waiting for it, and no campaign is.
 const BUDGET: usize = 5000;
@@ -32,8 +35,8 @@ pub struct Reduce {
 impl Reduce {
     pub fn run(self) -> Result<Status> {
         let text = match self.subject.read()?.1 {
-            Subject::Generated(input) => self.reduce_input(&input)?,
-            Subject::Ir(request) => reduce_ir::reduce(request, &self.compiler)?,
+            NamedProgram::Generated(input) => self.reduce_input(&input)?,
+            NamedProgram::Ir(file) => reduce_ir::reduce(file, self.compiler.build()?)?,
         };
         if let Some(path) = &self.output {
             let Err(error) = fs::write(path, &text) else {
@@ -47,26 +50,15 @@ impl Reduce {
     }
 
     fn reduce_input(&self, input: &Input) -> Result<String> {
-        let mut lab = Lab::new(self.compiler.tools()?, None, &|_, _| Ok(()))?;
-        let failure = bug_to_reduce(&lab.run_fresh(Source::Generated(input.to_bytes()))?)?;
-        let target = lab.target(input, failure)?;
-        let minimal = reduce(input, BUDGET, |it| lab.repeats(it, &target))?.minimal;
-        let evidence = Evidence::gather(&mut lab, &minimal, &target.failure)?;
+        let testbed = &mut Runners::new(&self.compiler.build()?, None)?;
+        let request = Request { inputs: Request::MANY_INPUTS, ..Request::generated(input.to_bytes()) };
+        let failure = bug_to_reduce(&testbed.run_fresh(&request)?)?;
+        let goal = Goal::new(testbed, input, failure)?;
+        let minimal = reduce_steps(input, BUDGET, |candidate| goal.is_met_by(testbed, candidate))?.minimal;
+        let evidence = Evidence::gather(testbed, &minimal, &goal.failure)?;
         let mut evidence = evidence.context("a fresh process does not repeat the reduced failure")?;
-        evidence.polish(&mut lab, false)?;
+        evidence.trim(testbed, false)?;
         eprintln!("reduced {} steps to {}", input.steps.len(), minimal.steps.len());
-        Ok(evidence.text())
-    }
-}
-
-/// The first bug of a program, which is announced.
-pub fn bug_to_reduce(outcome: &Outcome) -> Result<Failure> {
-    match outcome.failure() {
-        Some(failure) if failure.verdict.is_bug() => {
-            eprintln!("reducing {}", failure.signature);
-            Ok(failure.clone())
-        }
-        Some(other) => bail!("no bug of LLVM's to reduce: {}: {}", other.verdict, other.message),
-        None => bail!("nothing to reduce: the program passes"),
+        Ok(report::ll_file(&evidence.reproducer, "Reduced", evidence.level))
     }
 }

@@ -7,15 +7,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use kernelsmith_harness::{Failure, Flags, Launch, Level, Levels, Oracles, Outcome, Request};
-use kernelsmith_harness::{Runner, Source, Tethered, Tools};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner, Tethered, Tools};
+use kernelsmith_model::{Depth, Failure, IrFile, Launch, Level, Levels, Outcome, Reproducer, Request, Signature};
 use serde::{Deserialize, Serialize};
 
-use super::reduce::bug_to_reduce;
-use crate::Status;
-use crate::options::CompilerOptions;
-use crate::program::Listing;
-use crate::triage::WRONG_CODE_INPUTS;
+use super::status::Status;
+use super::verdicts::bug_to_reduce;
+use crate::report;
 
 #[derive(Args)]
 pub struct Interesting {
@@ -25,21 +23,21 @@ pub struct Interesting {
 
 /// What every candidate has to do. `llvm-reduce` drops comments, so their content is here too.
 #[derive(Serialize, Deserialize)]
-struct Goal {
-    signature: String,
+struct CandidateTest {
+    signature: Signature,
     level: Level,
-    flags: Vec<String>,
+    /// The target and the flags.
+    original: Reproducer,
     /// For wrong code, the input that showed it.
     launch: Option<Launch>,
-    llc: Option<PathBuf>,
+    build: LlvmBuild,
 }
 
 impl Interesting {
     /// Exits with 0 for a candidate to keep, as `llvm-reduce` wants it.
     pub fn run(self) -> Result<Status> {
-        let goal: Goal = serde_json::from_slice(&fs::read(self.goal)?)?;
-        let llc = goal.llc.clone();
-        let mut runner = CompilerOptions { llc }.fresh_runner()?;
+        let goal: CandidateTest = serde_json::from_slice(&fs::read(self.goal)?)?;
+        let mut runner = Runner::new(&goal.build, Isolation::Fresh)?;
         Ok(match goal.met_by(&self.candidate, &mut runner)? {
             Some(_) => Status::NoBug,
             None => Status::Bug,
@@ -47,7 +45,7 @@ impl Interesting {
     }
 }
 
-impl Goal {
+impl CandidateTest {
     /// The outcome of a candidate that fails as wanted. Runs in which the IR has undefined
     /// behaviour are never compared, so wrong code can't slip into it.
     fn met_by(&self, candidate: &Path, runner: &mut Runner) -> Result<Option<Outcome>> {
@@ -56,10 +54,10 @@ impl Goal {
         for launch in self.launch.iter().map(Some).chain([None]) {
             let request = Request {
                 levels: Levels::Only(self.level),
-                oracles: self.launch.as_ref().map_or(Oracles::Validate, |_| Oracles::All),
-                inputs: WRONG_CODE_INPUTS,
+                depth: self.launch.as_ref().map_or(Depth::Validate, |_| Depth::Run),
+                inputs: Request::MANY_INPUTS,
                 artefacts: true,
-                ..Request::ir("candidate.ll", self.text(ir.clone(), launch))
+                ..Request::ir(self.reproducer(ir.clone(), launch))
             };
             let outcome = runner.run(&request)?;
             if outcome.signature() == Some(&self.signature) {
@@ -69,37 +67,29 @@ impl Goal {
         Ok(None)
     }
 
-    fn text(&self, ir: String, launch: Option<&Launch>) -> String {
-        let listing =
-            Listing { flags: self.flags.clone(), launches: launch.iter().map(|it| it.to_string()).collect(), ir };
-        listing.text("Reduced", self.level)
+    fn reproducer(&self, ir: String, launch: Option<&Launch>) -> Reproducer {
+        Reproducer { launches: launch.into_iter().cloned().collect(), ..self.original.with_ir(ir) }
     }
 }
 
 /// The whole text of the reduced reproducer.
-pub fn reduce(mut request: Request, compiler: &CompilerOptions) -> Result<String> {
-    let mut runner = compiler.fresh_runner()?;
-    request.artefacts = true;
-    let before = runner.run(&request)?;
+pub fn reduce(file: IrFile, build: LlvmBuild) -> Result<String> {
+    let mut runner = Runner::new(&build, Isolation::Fresh)?;
+    let before = runner.run(&Request { inputs: Request::MANY_INPUTS, artefacts: true, ..Request::ir(file) })?;
     let failure = bug_to_reduce(&before)?;
-    let flags = match &request.source {
-        Source::Ir { bytes, .. } => Flags::in_text(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}')),
-        Source::Generated(_) => Flags::default(),
-    };
-    let file_type = if flags.assembly { "-filetype=asm" } else { "-filetype=obj" };
-    let goal = Goal {
+    let goal = CandidateTest {
         level: failure.level.context("the failure has no level")?,
-        flags: [vec![file_type.into()], flags.options()].concat(),
+        original: before.original.context("the module was not read")?,
         launch: launch_of(&failure),
         signature: failure.signature,
-        llc: compiler.llc.clone(),
+        build,
     };
 
     let scratch = tempfile::tempdir()?;
     let [goal_file, input, output, log] =
         ["goal.json", "input.ll", "output.ll", "log"].map(|name| scratch.path().join(name));
     fs::write(&goal_file, serde_json::to_vec(&goal)?)?;
-    fs::write(&input, before.original.unwrap_or_default())?;
+    fs::write(&input, &goal.original.ir)?;
     // It writes no output where nothing can go.
     fs::copy(&input, &output)?;
     let mut goal_argument = OsString::from("--test-arg=");
@@ -123,9 +113,9 @@ pub fn reduce(mut request: Request, compiler: &CompilerOptions) -> Result<String
     }
     eprintln!("reduced {} instructions to {}", before.instructions, after.instructions);
     let launch = after.failure().and_then(launch_of);
-    let ir = after.original.unwrap_or_default();
+    let ir = after.original.map(|original| original.ir).unwrap_or_default();
     let ir = ir.lines().filter(|line| !line.starts_with("source_filename"));
-    Ok(goal.text(ir.collect::<Vec<_>>().join("\n"), launch.as_ref()))
+    Ok(report::ll_file(&goal.reproducer(ir.collect::<Vec<_>>().join("\n"), launch.as_ref()), "Reduced", goal.level))
 }
 
 fn launch_of(failure: &Failure) -> Option<Launch> {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use kernelsmith_harness::{Level, Outcome, Request, disassemble};
+use kernelsmith_harness::disassemble;
+use kernelsmith_model::{Level, Outcome, Request};
 
-use super::subject::{Subject, SubjectOptions};
+use super::status::Status;
+use super::subject::{NamedProgram, SubjectOptions};
 use super::verdicts::JudgeOptions;
-use crate::Status;
-use crate::program::Listing;
+use crate::report;
 
 #[derive(Args)]
 pub struct Replay {
@@ -27,16 +28,13 @@ impl Replay {
     pub fn run(self) -> Result<Status> {
         let (name, subject) = self.subject.read()?;
         let mut request = match &subject {
-            Subject::Generated(input) => Request::generated(input.to_bytes()),
-            Subject::Ir(request) => request.clone(),
+            NamedProgram::Generated(input) => Request::generated(input.to_bytes()),
+            NamedProgram::Ir(file) => Request { inputs: Request::MANY_INPUTS, ..Request::ir(file.clone()) },
         };
         request.artefacts = self.dump.is_some();
         let mut judge = self.judge.start()?;
-        let mut outcome = judge.run(request)?;
+        let outcome = judge.run(request)?;
         if let Some(folder) = &self.dump {
-            if let (Subject::Generated(input), Some(text)) = (&subject, &mut outcome.original) {
-                *text = Listing::of(input).text("Replayed", Level::O0);
-            }
             dump(folder, &outcome).with_context(|| format!("cannot write to {}", folder.display()))?;
         }
         judge.print(&name, &outcome)
@@ -51,7 +49,8 @@ fn dump(folder: &Path, outcome: &Outcome) -> std::io::Result<()> {
         None if folder.join(name).exists() => fs::remove_file(folder.join(name)),
         None => Ok(()),
     };
-    write("module.ll", outcome.original.as_deref().map(str::as_bytes))?;
+    let module = outcome.original.as_ref().map(|original| report::ll_file(original, "Replayed", Level::O0));
+    write("module.ll", module.as_deref().map(str::as_bytes))?;
     for level in Level::ALL {
         let output = outcome.output(level);
         let optimized = output.and_then(|it| it.optimized.as_deref());

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kernelsmith_harness::{Level, Levels, Outcome, Request, Runner, Verdict};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
+use kernelsmith_model::{Level, Levels, Outcome, Request, Skip, SkipReason, Verdict};
 use serde_json::json;
 
+use super::options::CompilerOptions;
+use super::status::Status;
 use super::{folders, verdicts};
-use crate::Status;
-use crate::options::CompilerOptions;
-use crate::store::{self, Finding, Folder, Ledger, Standing, Writer};
+use crate::campaign::Ledger;
+use crate::store::{self, Finding, Folder, Standing, Writer};
+use crate::{files, report};
 
 #[derive(Args)]
 pub struct Retest {
@@ -29,8 +32,9 @@ pub struct Retest {
 impl Retest {
     pub fn run(self) -> Result<Status> {
         let folder = Writer::open(&self.folder)?;
-        let (mut ledger, mut runner) = (Ledger::read(&folder)?, self.compiler.fresh_runner()?);
-        let llvm = runner.abilities().llvm_version.clone();
+        let build = self.compiler.build()?;
+        let (mut ledger, mut runner) = (Ledger::read(&folder)?, Runner::new(&build, Isolation::Fresh)?);
+        let llvm = build.version();
         let mut totals = BTreeMap::<Standing, usize>::new();
         for finding in ledger.findings().to_vec() {
             let (id, (standing, detail)) = (&finding.id, retest(&folder, &finding, &mut runner)?);
@@ -42,7 +46,7 @@ impl Retest {
             ledger.update(&folder, id, |finding| {
                 finding.record(store::Retest {
                     llvm: llvm.clone(),
-                    linked: self.compiler.llc.is_none(),
+                    linked: build == LlvmBuild::Linked,
                     standing,
                     detail,
                 });
@@ -66,14 +70,16 @@ impl Retest {
 /// A finding is fixed only if its witnesses are too.
 fn retest(folder: &Folder, finding: &Finding, runner: &mut Runner) -> Result<(Standing, String)> {
     let mut run = |file: &str, level: Level| -> Result<Outcome> {
-        let request = Request { levels: Levels::Only(level), ..Request::ir(file, folder.read_text(finding, file)?) };
-        Ok(runner.run(&request)?)
+        match files::read_ir(&folder.file_of(finding, file)) {
+            Ok(module) => Ok(runner.run(&Request { levels: Levels::Only(level), ..Request::ir(module) })?),
+            Err(error) => Ok(verdicts::unreadable(&error)),
+        }
     };
     let (standing, detail) = judge(finding, &run(Finding::REDUCED, finding.level)?);
     if standing == Standing::Fixed {
         for witness in &finding.witnesses {
             let outcome = run(&witness.file, witness.level)?;
-            if let Some(bug) = outcome.failure().filter(|it| it.verdict.is_bug()) {
+            if let Some(bug) = outcome.failure().filter(|it| it.verdict().is_bug()) {
                 let detail = format!("passes, but {} gives {}", witness.file, bug.signature);
                 return Ok((Standing::Changed, detail));
             }
@@ -84,25 +90,25 @@ fn retest(folder: &Folder, finding: &Finding, runner: &mut Runner) -> Result<(St
 
 fn judge(finding: &Finding, outcome: &Outcome) -> (Standing, String) {
     let Some(failure) = outcome.failure() else {
-        let needed = |output: &&kernelsmith_harness::Output| match finding.verdict {
+        let needed = |skip: &&Skip| match finding.verdict {
             Verdict::WrongCode => true,
-            Verdict::Invalid => output.not_validated.is_some(),
+            Verdict::Invalid => skip.reason == SkipReason::NotValidated,
             _ => false,
         };
-        return match outcome.outputs.iter().filter(needed).find_map(verdicts::skipped) {
+        return match outcome.skip().filter(needed).map(report::skip_note) {
             Some(why) => (Standing::NotJudged, why),
             None => (Standing::Fixed, String::new()),
         };
     };
     let signature = &failure.signature;
     let first_line = failure.message.lines().next().unwrap_or_default();
-    match failure.verdict {
+    match failure.verdict() {
         _ if *signature == finding.signature || finding.stock_signature.as_ref() == Some(signature) => {
             (Standing::StillFails, String::new())
         }
         Verdict::BadInput => (Standing::Unreadable, first_line.into()),
-        Verdict::OurFault => (Standing::NotJudged, signature.clone()),
-        Verdict::Unsupported => (Standing::Refused, failure.cause().into()),
-        _ => (Standing::Changed, signature.clone()),
+        Verdict::OurFault => (Standing::NotJudged, signature.to_string()),
+        Verdict::Unsupported => (Standing::Refused, format!("{signature:#}")),
+        _ => (Standing::Changed, signature.to_string()),
     }
 }

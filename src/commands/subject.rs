@@ -1,18 +1,15 @@
 //! The one program that `replay` or `reduce` is given.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use kernelsmith_generator::Input;
-use kernelsmith_harness::Request;
+use kernelsmith_model::IrFile;
 
-use crate::options::ShapeOptions;
-use crate::program;
+use super::options::ShapeOptions;
+use crate::files;
 use crate::store::Finding;
-
-/// Far more than the backend compiles within the time limit.
-const MAX_IR_BYTES: usize = 64 << 20;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("program").required(true))]
@@ -33,23 +30,24 @@ pub enum Name {
     File(PathBuf),
 }
 
-pub enum Subject {
+/// The program that the user named.
+pub enum NamedProgram {
     Generated(Input),
-    Ir(Request),
+    Ir(IrFile),
 }
 
 impl SubjectOptions {
-    pub fn read(&self) -> Result<(Name, Subject)> {
+    pub fn read(&self) -> Result<(Name, NamedProgram)> {
         let shape = self.shape.shape()?;
         if let Some(path) = &self.input {
-            let mut input = program::read_input(path)?;
+            let mut input = files::read_input(path)?;
             input.restrict(&shape);
-            return Ok((Name::File(path.clone()), Subject::Generated(input)));
+            return Ok((Name::File(path.clone()), NamedProgram::Generated(input)));
         }
         let mut path = self.subject.clone().unwrap_or_default();
         if let Ok(seed) = path.to_string_lossy().parse() {
             let input = Input::from_seed(seed, &shape);
-            return Ok((Name::Seed(seed), Subject::Generated(input)));
+            return Ok((Name::Seed(seed), NamedProgram::Generated(input)));
         }
         if path.is_dir() {
             let is_finding = path.join(Finding::FILE).exists();
@@ -58,19 +56,7 @@ impl SubjectOptions {
         } else if path.extension().is_some_and(|it| it == "bin") {
             bail!("{0} is not IR; did you mean --input {0}?", path.display());
         }
-        let request = ir_request(&path)?;
-        Ok((Name::File(path), Subject::Ir(request)))
+        let file = files::read_ir(&path)?;
+        Ok((Name::File(path), NamedProgram::Ir(file)))
     }
-}
-
-/// Every oracle for the IR in a file, or on stdin for `-`.
-pub fn ir_request(path: &Path) -> Result<Request> {
-    let bytes = program::read_limited(path, MAX_IR_BYTES)?;
-    // LLVM would read it as a module, but it is what a failed command before us leaves.
-    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", path.display());
-    let name = match path.to_string_lossy() {
-        name if name == "-" => "<stdin>".into(),
-        name => name,
-    };
-    Ok(Request { inputs: crate::triage::WRONG_CODE_INPUTS, ..Request::ir(name, bytes) })
 }

@@ -2,16 +2,18 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
-use kernelsmith_harness::{Comparison, Device, Failure, Outcome, Output, Request, Runner, Verdict};
+use kernelsmith_harness::{Device, Runner};
+use kernelsmith_model::{Failure, Outcome, Request, Signature, Verdict};
 use serde_json::{Value, json};
 
+use super::options::{CompilerOptions, DeviceOptions};
+use super::status::Status;
 use super::subject::Name;
-use crate::Status;
-use crate::options::{CompilerOptions, DeviceOptions};
-use crate::triage::explanation;
+use crate::report::{explanation, skip_note};
 
+/// The innermost frames say where a crash is, and `--json` has the rest.
 const STACK_FRAMES: usize = 8;
 
 #[derive(Args)]
@@ -58,7 +60,7 @@ impl Judge {
             lines.join("\n")
         };
         writeln!(io::stdout(), "{text}")?;
-        let status = |failure: &Failure| match failure.verdict {
+        let status = |failure: &Failure| match failure.verdict() {
             Verdict::BadInput | Verdict::OurFault => Status::Trouble,
             verdict if verdict.is_bug() => Status::Bug,
             _ => Status::NoBug,
@@ -69,20 +71,17 @@ impl Judge {
 
 /// The outcome for a file that could not even be read.
 pub fn unreadable(error: &anyhow::Error) -> Outcome {
-    let failure = Failure {
-        verdict: Verdict::BadInput,
-        signature: format!("{}: unreadable", Verdict::BadInput),
-        level: None,
-        stage: None,
-        message: format!("{error:#}"),
-        stack: Vec::new(),
-        wrong_code: None,
-    };
+    let failure = Failure::new(Signature::BadInput("unreadable".into()), format!("{error:#}"));
     Outcome { failures: vec![failure], ..Outcome::default() }
 }
 
 fn object(name: &Name, outcome: &Outcome) -> Value {
     let failure = outcome.failure();
+    let with_verdict = |failure: &Failure| {
+        let mut object = json!(failure);
+        object["verdict"] = json!(failure.verdict());
+        object
+    };
     let mut object = json!({
         "verdict": outcome.verdict(),
         "signature": outcome.signature(),
@@ -90,8 +89,8 @@ fn object(name: &Name, outcome: &Outcome) -> Value {
         "stage": failure.and_then(|it| it.stage),
         "message": failure.map(|it| &it.message),
         "instructions": outcome.instructions,
-        "failures": outcome.failures,
-        "skipped": outcome.outputs.iter().find_map(skipped),
+        "failures": outcome.failures.iter().map(with_verdict).collect::<Vec<_>>(),
+        "skipped": outcome.skip().map(skip_note),
     });
     match name {
         Name::Seed(seed) => object["seed"] = json!(seed),
@@ -106,7 +105,7 @@ fn lines(name: &Name, outcome: &Outcome) -> Vec<String> {
         Name::File(path) => path.display().to_string(),
     };
     if outcome.failures.is_empty() {
-        let skipped = outcome.outputs.iter().find_map(skipped);
+        let skipped = outcome.skip().map(skip_note);
         let note = skipped.map(|why| format!(" ({why})")).unwrap_or_default();
         return vec![format!("{name}: ok{note}")];
     }
@@ -118,7 +117,7 @@ fn lines(name: &Name, outcome: &Outcome) -> Vec<String> {
         let place = failure.stage.map(|stage| format!(" [{levels}, {stage}]"));
         lines.push(format!("{name}: {}{}", failure.signature, place.unwrap_or_default()));
         lines.extend(explanation(failure).lines().map(|line| format!("    {line}")));
-        if matches!(failure.verdict, Verdict::Crash | Verdict::Hang) {
+        if matches!(failure.verdict(), Verdict::Crash | Verdict::Hang) {
             let frames = failure.stack.iter().take(STACK_FRAMES);
             lines.extend(frames.map(|frame| format!("    in {frame}")));
         }
@@ -126,11 +125,14 @@ fn lines(name: &Name, outcome: &Outcome) -> Vec<String> {
     lines
 }
 
-/// Which oracle could not judge an output, and why.
-pub fn skipped(output: &Output) -> Option<String> {
-    match (&output.not_validated, &output.comparison) {
-        (Some(reason), _) => Some(format!("not validated: {reason}")),
-        (_, Some(Comparison::Skip(skip))) => Some(format!("not compared: {skip}")),
-        _ => None,
+/// The first bug of a program, which is announced.
+pub fn bug_to_reduce(outcome: &Outcome) -> Result<Failure> {
+    match outcome.failure() {
+        Some(failure) if failure.verdict().is_bug() => {
+            eprintln!("reducing {}", failure.signature);
+            Ok(failure.clone())
+        }
+        Some(other) => bail!("no bug of LLVM's to reduce: {}: {}", other.verdict(), other.message),
+        None => bail!("nothing to reduce: the program passes"),
     }
 }

@@ -1,14 +1,15 @@
 //! `finding.json`: one cause of failure, with its evidence.
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use kernelsmith_harness::{Confirmation, Level, Mismatch, Stage, Verdict};
+use kernelsmith_harness::{Confirmation, StockCommand};
+use kernelsmith_model::{Level, Mismatch, Signature, Stage, Verdict};
+use kernelsmith_triage::Cause;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::atomic;
-use crate::triage::Cause;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -16,7 +17,7 @@ pub struct Finding {
     pub id: String,
     pub title: String,
     pub verdict: Verdict,
-    pub signature: String,
+    pub signature: Signature,
     pub level: Level,
     pub stage: Stage,
     pub cause: Cause,
@@ -26,8 +27,8 @@ pub struct Finding {
     pub regenerate: String,
     /// The instruction count of `reduced.ll`.
     pub instructions: usize,
-    /// What the other level makes of `reduced.ll`: a signature, or `ok`.
-    pub other_level: String,
+    /// What the other level makes of `reduced.ll`.
+    pub other_level: OtherLevel,
     /// The LLVM that it was found in.
     pub llvm: String,
     /// Whether that was the linked LLVM, and not one of `--llc`.
@@ -38,7 +39,7 @@ pub struct Finding {
     pub command: String,
     pub stock_repeats: bool,
     /// The signature under `command`. A stripped `llc` names a crash less exactly than we do.
-    pub stock_signature: Option<String>,
+    pub stock_signature: Option<Signature>,
     /// The message, or for wrong code the input with the expected and the actual value.
     pub output: String,
     /// Function names, innermost first.
@@ -50,6 +51,15 @@ pub struct Finding {
     pub witnesses: Vec<Witness>,
     /// The latest result for each LLVM that `retest` has tried, the most recent last.
     pub retests: Vec<Retest>,
+}
+
+/// How a reproducer fares at the level that it was not reduced at. It is stored as a signature, or as `ok`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OtherLevel {
+    #[serde(rename = "ok")]
+    Passes,
+    #[serde(untagged)]
+    Fails(Signature),
 }
 
 /// Another reduced program with the same cause and a different message.
@@ -71,9 +81,11 @@ pub struct Retest {
 }
 
 /// How a finding fares on some LLVM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Standing {
+    #[strum(to_string = "still fails")]
     StillFails,
     /// It fails in another way, or only a witness still fails.
     Changed,
@@ -83,12 +95,13 @@ pub enum Standing {
     /// That LLVM can't read the IR or its flags.
     Unreadable,
     /// It compiles, but the oracle that caught it could not judge the output.
+    #[strum(to_string = "not judged")]
     NotJudged,
 }
 
 impl Finding {
     pub const FILE: &str = "finding.json";
-    pub const REDUCED: &str = "reduced.ll";
+    pub const REDUCED: &str = StockCommand::INPUT;
 
     /// Reads the finding in `folder`.
     pub fn read(folder: &Path) -> Result<Self> {
@@ -119,18 +132,5 @@ impl Finding {
         let same_llvm = |it: &Retest| (&it.llvm, it.linked) == (&retest.llvm, retest.linked);
         self.retests.retain(|earlier| !same_llvm(earlier));
         self.retests.push(retest);
-    }
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::StillFails => "still fails",
-            Self::Changed => "changed",
-            Self::Refused => "refused",
-            Self::Fixed => "fixed",
-            Self::Unreadable => "unreadable",
-            Self::NotJudged => "not judged",
-        })
     }
 }

@@ -7,11 +7,15 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use kernelsmith_model::{Signature, fingerprint};
+use kernelsmith_triage::Rule;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Coverage, Finding, Stats, atomic};
-use crate::triage::Rule;
+use super::atomic;
+use super::coverage::Coverage;
+use super::finding::Finding;
+use super::stats::Stats;
 
 /// An empty file whose name ends with the format's version. It appears in one step, and is the lock.
 const MARKER: &str = "kernelsmith-format-";
@@ -152,13 +156,13 @@ impl Writer {
     }
 
     pub fn add_to_corpus(&self, input: &[u8]) -> Result<()> {
-        let name = format!("{CORPUS}/{:016x}.bin", crate::fingerprint(input));
+        let name = format!("{CORPUS}/{:016x}.bin", fingerprint(input));
         self.write(name, input)
     }
 
     /// Keeps an input that shows a fault of ours, and says where.
-    pub fn save_fault(&self, signature: &str, input: &[u8]) -> Result<PathBuf> {
-        let name = format!("{FAULTS}/{:016x}.bin", crate::fingerprint(signature));
+    pub fn save_fault(&self, signature: &Signature, input: &[u8]) -> Result<PathBuf> {
+        let name = format!("{FAULTS}/{:016x}.bin", fingerprint(signature));
         self.write(&name, input)?;
         Ok(self.root.join(name))
     }
@@ -194,10 +198,11 @@ fn one_per_line(items: impl Iterator<Item = impl Serialize>) -> Result<Vec<u8>> 
 /// Waits a moment, since a process that was just killed takes one to let go.
 fn lock(path: &Path) -> Result<File> {
     let file = File::options().write(true).open(path)?;
-    for _ in 0..20 {
+    let (tries, pause) = (20, Duration::from_millis(50));
+    for _ in 0..tries {
         match file.try_lock() {
             Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(50)),
+            Err(TryLockError::WouldBlock) => thread::sleep(pause),
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
     }

@@ -4,12 +4,11 @@ mod atomic;
 mod coverage;
 mod finding;
 mod folder;
-mod ledger;
 mod stats;
+mod tally;
 
 pub use atomic::Files;
 pub use coverage::Coverage;
-pub use finding::{Finding, Retest, Standing, Witness};
+pub use finding::{Finding, OtherLevel, Retest, Standing, Witness};
 pub use folder::{Folder, Writer};
-pub use ledger::{Ledger, Place};
 pub use stats::{Stats, TriageCounts};

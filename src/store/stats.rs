@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernelsmith_generator::Feature;
-use kernelsmith_harness::{Comparison, Outcome, Phase, Verdict};
+use kernelsmith_model::{Outcome, Phase, Signature, SkipReason, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::tally::Tally;
+
 /// Past this, every other point of the timeline goes, so that the file doesn't grow for days.
 const MAX_POINTS: usize = 512;
-/// Past this many different messages in a tally, new ones are counted together.
-const MAX_NAMES: usize = 2000;
-
-type Tally = BTreeMap<String, u64>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,15 +42,15 @@ pub struct Counts {
     /// Those of them that were run and compared.
     pub compared: u64,
     /// The others, by reason.
-    pub skips: Tally,
-    pub skip_details: Tally,
+    pub skips: Tally<SkipReason>,
+    pub skip_details: Tally<String>,
     pub bytes_written: u64,
     pub bytes_compared: u64,
     /// The CPU time of programs, by stage.
     pub stage_seconds: BTreeMap<String, f64>,
     pub triage: TriageCounts,
     /// Failures, refusals and faults of ours at either level.
-    pub signatures: Tally,
+    pub signatures: Tally<Signature>,
     /// The programs that used each feature.
     pub features: BTreeMap<String, FeatureCounts>,
 }
@@ -69,7 +67,7 @@ pub struct TriageCounts {
     /// Failures with a known signature that were left alone, so that fuzzing went on.
     pub over_budget: u64,
     /// Failures that a fresh process did not repeat, by signature.
-    pub not_repeated: Tally,
+    pub not_repeated: Tally<Signature>,
     /// Failures that `--baseline` has too.
     pub in_baseline: u64,
 }
@@ -103,15 +101,15 @@ impl Counts {
         let verdict = outcome.verdict();
         self.programs += 1;
         *self.verdicts.entry(verdict).or_default() += 1;
-        let signatures = outcome.failures.iter().map(|it| it.signature.as_str());
+        let signatures = outcome.failures.iter().map(|failure| &failure.signature);
         for signature in signatures.collect::<BTreeSet<_>>() {
-            count(&mut self.signatures, signature);
+            self.signatures.count(signature.clone());
         }
-        for phase in Phase::ALL {
+        for &phase in Phase::ALL {
             let seconds = self.stage_seconds.entry(phase.to_string()).or_default();
             *seconds += outcome.times[phase].as_secs_f64();
         }
-        let valid = (outcome.failures.iter()).all(|it| it.verdict == Verdict::WrongCode);
+        let valid = outcome.failures.iter().all(|failure| failure.verdict() == Verdict::WrongCode);
         let compared = valid && self.record_comparison(outcome);
         for feature in features {
             let counts = self.features.entry(feature.to_string()).or_default();
@@ -126,31 +124,18 @@ impl Counts {
     /// Whether a valid program was compared, at either level.
     fn record_comparison(&mut self, outcome: &Outcome) -> bool {
         self.valid += 1;
-        let (mut any_compared, mut skip) = (false, None);
-        for output in &outcome.outputs {
-            match (&output.comparison, &output.not_validated) {
-                (Some(Comparison::Agree { written, compared }), _) => {
-                    self.bytes_written += written;
-                    self.bytes_compared += compared;
-                    any_compared = true;
-                }
-                (Some(Comparison::Mismatch(_)), _) => any_compared = true,
-                (Some(Comparison::Skip(it)), _) => skip = Some((it.reason.name(), &it.detail)),
-                (None, why) => skip = why.as_ref().map(|why| ("not-validated", why)),
-            }
+        for bytes in outcome.outputs.iter().filter_map(|output| output.agreed) {
+            self.bytes_written += bytes.written;
+            self.bytes_compared += bytes.compared;
         }
-        self.compared += u64::from(any_compared);
-        if let Some((reason, detail)) = skip.filter(|_| !any_compared) {
-            count(&mut self.skips, reason);
-            count(&mut self.skip_details, &format!("{reason}: {detail}"));
+        let agreed = outcome.outputs.iter().any(|output| output.agreed.is_some());
+        let compared = agreed || outcome.verdict() == Verdict::WrongCode;
+        self.compared += u64::from(compared);
+        if let Some(skip) = outcome.outputs.iter().rev().find_map(|output| output.skip.as_ref()).filter(|_| !compared) {
+            self.skips.count(skip.reason);
+            self.skip_details.count(skip.to_string());
         }
-        any_compared
-    }
-}
-
-impl TriageCounts {
-    pub fn record_not_repeated(&mut self, signature: &str) {
-        count(&mut self.not_repeated, signature);
+        compared
     }
 }
 
@@ -188,12 +173,6 @@ impl Stats {
         self.llvm = other.llvm;
         Ok(())
     }
-}
-
-fn count(tally: &mut Tally, name: &str) {
-    let fits = tally.len() < MAX_NAMES || tally.contains_key(name);
-    let name = if fits { name } else { "others" };
-    *tally.entry(name.into()).or_default() += 1;
 }
 
 /// Adds numbers, and objects key by key.

@@ -1,12 +1,11 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::support::{CLEAN, Desk, Ran, llvm_tool};
+use crate::support::{CLEAN, Desk, Ran, SEEDS_TO_SEARCH, llvm_tool};
 
 const PROGRAMS: u64 = 16;
 
@@ -66,18 +65,6 @@ fn findings_are_small_confirmed_and_whole() {
     let read = desk.program(llvm_tool("llvm-dis")).arg(findings[0].0.join("original.bc")).status();
     assert!(read.unwrap().success());
     desk.run(&format!("replay out/findings/{}", findings[0].1["id"].as_str().unwrap())).exits(1);
-}
-
-#[test]
-fn wrong_code_reduces_even_if_further_inputs_change_its_signature() {
-    let desk = Desk::new();
-    let shape = "--enable conversions --size 6";
-    let seen = desk.run(&format!("replay 145 {shape} --json")).objects().remove(0);
-    desk.run(&format!("fuzz --seed 145 --count 1 --jobs 1 {shape} -o out")).exits(0);
-    let (_, finding) = findings(&desk, "out").remove(0);
-    assert_eq!(finding["verdict"], "wrong-code");
-    assert_ne!(finding["signature"], seen["signature"]);
-    assert_eq!(finding["cause"]["beside"], json!([]));
 }
 
 #[test]
@@ -169,23 +156,14 @@ fn markup_in_ir_and_messages_stays_text() {
     assert!(desk.read(folder.join("report.md")).contains(&format!("````text\n{markup}\n````")));
 }
 
-/// Makes a build in `patched` that is the stock one, but whose `llc` first runs a line of shell.
-fn patch_llc(desk: &Desk, line: &str) {
-    for (name, before) in [("opt", ""), ("llc", line)] {
-        let path = format!("patched/{name}");
-        desk.write(&path, format!("#!/bin/sh\n{before}\nexec {} \"$@\"\n", llvm_tool(name)));
-        fs::set_permissions(desk.path(path), fs::Permissions::from_mode(0o755)).unwrap();
-    }
-}
-
 #[test]
 fn a_baseline_leaves_only_what_a_patch_broke() {
     let desk = Desk::new();
-    patch_llc(&desk, "grep -qs '= xor' ./*.ll && echo 'LLVM ERROR: the patch broke it' >&2 && exit 1");
+    desk.patch_llc("grep -qs '= xor' ./*.ll && echo 'LLVM ERROR: the patch broke it' >&2 && exit 1");
     let has_xor = |seed: &u64| desk.run(&format!("gen --seed {seed} --size 2")).stdout.contains("= xor");
     let passes = |seed: &u64| desk.run(&format!("replay {seed} --size 2")).status == Some(0);
-    let broken = (0..).find(|seed| has_xor(seed) && passes(seed)).unwrap();
-    let old_bug = (0..).find(|seed| !has_xor(seed) && !passes(seed)).unwrap();
+    let broken = (0..SEEDS_TO_SEARCH).find(|seed| has_xor(seed) && passes(seed)).unwrap();
+    let old_bug = (0..SEEDS_TO_SEARCH).find(|seed| !has_xor(seed) && !passes(seed)).unwrap();
     for seed in [broken, old_bug] {
         desk.run(&format!("gen --seed {seed} --size 2 -o inputs/ --emit bin")).exits(0);
     }
@@ -201,7 +179,7 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
 fn a_fault_of_ours_that_does_not_repeat_is_counted_and_not_reported() {
     let desk = Desk::new();
     // The first compile kills the worker that started it.
-    patch_llc(&desk, &format!("[ $1 != --version ] && mkdir '{}' && kill -9 $PPID", desk.path("killed").display()));
+    desk.patch_llc(&format!("[ $1 != --version ] && mkdir '{}' && kill -9 $PPID", desk.path("killed").display()));
     desk.write("empty.bin", "");
     desk.run("fuzz --input empty.bin --llc patched/llc --jobs 1 -o out").exits(0);
     let stats = desk.json("out/stats.json");

@@ -14,13 +14,14 @@ fn the_exit_status_is_that_of_the_worst_file() {
     desk.write("ir/b-clean.ll", CLEAN);
     desk.write("ir/c-refused.ll", REFUSED);
     desk.write("ir/deeper/wrong.ll", WRONG_CODE);
+    desk.plant_wrong_code();
     desk.write("ir/notes.txt", "not IR");
     desk.run("check ir/b-clean.ll ir/c-refused.ll").exits(0);
-    let shown = desk.run("check ir/b-clean.ll ir/deeper").exits(1).stdout;
+    let shown = desk.run("check ir/b-clean.ll ir/deeper --llc patched/llc").exits(1).stdout;
     assert!(shown.contains("expected: ") && shown.contains("actual: "), "{shown}");
 
     desk.run_on("check -", "\n").exits(2);
-    let objects = desk.run("check absent.ll ir --json").exits(2).objects();
+    let objects = desk.run("check absent.ll ir --json --llc patched/llc").exits(2).objects();
     let verdicts: Vec<_> = objects.iter().map(|it| &it["verdict"]).collect();
     assert_eq!(verdicts, ["bad-input", "bad-input", "ok", "unsupported", "wrong-code"]);
     assert!(objects[1]["message"].as_str().unwrap().contains("ir/a-broken.ll:2:"));
@@ -31,6 +32,7 @@ fn the_exit_status_is_that_of_the_worst_file() {
 #[test]
 fn a_file_is_judged_alike_however_it_was_saved() {
     let desk = Desk::new();
+    desk.plant_wrong_code();
     desk.write("ir/plain.ll", WRONG_CODE);
     desk.write("ir/WINDOWS.LL", format!("\u{feff}{}", WRONG_CODE.trim_end().replace('\n', "\r\n")));
     desk.write("ir/spir.ll", WRONG_CODE.replace("spirv64", "spir64"));
@@ -38,7 +40,7 @@ fn a_file_is_judged_alike_however_it_was_saved() {
     let assembled = desk.program(llvm_tool("llvm-as")).arg("ir/plain.ll").status();
     assert!(assembled.unwrap().success());
 
-    let objects = desk.run_on("check ir - --json", WRONG_CODE).exits(1).objects();
+    let objects = desk.run_on("check ir - --json --llc patched/llc", WRONG_CODE).exits(1).objects();
     assert_eq!(objects.len(), 6);
     assert!(objects.iter().all(|it| it["verdict"] == "wrong-code"), "{objects:?}");
 }
@@ -47,7 +49,9 @@ fn a_file_is_judged_alike_however_it_was_saved() {
 fn comments_are_read_between_lone_carriage_returns() {
     let desk = Desk::new();
     desk.write("mac.ll", format!("; first\n; LAUNCH: kernel=k global=x\n{CLEAN}").replace('\n', "\r"));
-    assert_eq!(desk.run("check mac.ll --json").exits(2).objects()[0]["verdict"], "bad-input");
+    let object = desk.run("check mac.ll --json").exits(2).objects().remove(0);
+    assert_eq!(object["verdict"], "bad-input");
+    assert!(object["message"].as_str().unwrap().starts_with("mac.ll: bad LAUNCH line"), "{object}");
 }
 
 #[test]
@@ -55,7 +59,8 @@ fn executables_get_every_oracle() {
     let desk = Desk::new();
     desk.write("clean.ll", CLEAN);
     desk.write("wrong.ll", WRONG_CODE);
-    let objects = desk.run(&format!("check . --json --llc {}", llvm_tool("llc"))).objects();
+    desk.plant_wrong_code();
+    let objects = desk.run("check . --json --llc patched/llc").objects();
     assert_eq!([&objects[0]["verdict"], &objects[1]["verdict"]], ["ok", "wrong-code"]);
 }
 

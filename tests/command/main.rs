@@ -1,9 +1,11 @@
 //! End-to-end tests of the command. They share one executable, since each would link all of LLVM.
 
 mod afl;
+mod architecture;
 mod campaign;
 mod check;
 mod durability;
 mod generate;
 mod reduce;
+mod released;
 mod support;

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -14,17 +15,17 @@ use tempfile::TempDir;
 
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_kernelsmith");
 
-/// Wrong code in LLVM 22: the sum is never cut back to its 24 bits.
+/// Wrong code under [`Desk::plant_wrong_code`].
 pub const WRONG_CODE: &str = r#"target triple = "spirv64-unknown-unknown"
 define spir_kernel void @k(ptr addrspace(1) %out, i32 %a, i32 %b) {
-  %x = trunc i32 %a to i24
-  %y = trunc i32 %b to i24
-  %sum = add i24 %x, %y
-  %wide = zext i24 %sum to i64
-  store i64 %wide, ptr addrspace(1) %out
+  %bits = xor i32 %a, %b
+  store i32 %bits, ptr addrspace(1) %out
   ret void
 }
 "#;
+
+/// Any program that a test looks for is among so many seeds.
+pub const SEEDS_TO_SEARCH: u64 = 500;
 
 pub const CLEAN: &str = r#"target triple = "spirv64-unknown-unknown"
 define spir_kernel void @k(ptr addrspace(1) %out, i32 %a, i32 %b) {
@@ -104,6 +105,20 @@ impl Desk {
         let all = fs::read_dir("/proc").unwrap().flatten();
         let folders = all.filter_map(|process| fs::read_link(process.path().join("cwd")).ok());
         folders.filter(|folder| folder.starts_with(&here)).count()
+    }
+
+    /// Makes a build in `patched` that is the stock one, but whose `llc` first runs a line of shell.
+    pub fn patch_llc(&self, line: &str) {
+        for (name, before) in [("opt", ""), ("llc", line)] {
+            let path = format!("patched/{name}");
+            self.write(&path, format!("#!/bin/sh\n{before}\nexec {} \"$@\"\n", llvm_tool(name)));
+            fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+    }
+
+    /// Makes `patched/llc` compile `xor` as `or` at O0.
+    pub fn plant_wrong_code(&self) {
+        self.patch_llc("[ ! -e reduced.ll ] || sed -i 's/ = xor / = or /' reduced.ll");
     }
 
     /// Copies a folder to `to`.

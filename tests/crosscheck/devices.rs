@@ -1,9 +1,10 @@
 //! The SPIR-V interpreter against PoCL and lavapipe.
 
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Device, Engine, Level, Levels, Oracles, Request, Runner};
+use kernelsmith_harness::{Device, Isolation, Runner};
 use kernelsmith_interpreter::{Accuracy, run_spirv};
 use kernelsmith_model::{Comparison, Launch};
+use kernelsmith_model::{Depth, Level, Levels, Request};
 
 use crate::tally::{Excuse, Observation, Quota, explained, skipped, tally};
 use crate::waves::{SubGroups, wave_shader};
@@ -31,13 +32,13 @@ const REASON_LENGTH: usize = 90;
 pub fn compile(runner: &mut Runner, input: &Input, seed: u64) -> Result<Vec<u32>, String> {
     let request = Request {
         levels: Levels::Only(Level::ALL[seed as usize % 2]),
-        oracles: Oracles::Validate,
+        depth: Depth::Validate,
         artefacts: true,
         ..Request::generated(input.to_bytes())
     };
     let mut outcome = runner.run(&request).unwrap();
     let output = outcome.outputs.remove(0);
-    let code = output.code.filter(|_| outcome.failures.is_empty() && output.not_validated.is_none());
+    let code = output.code.filter(|_| outcome.failures.is_empty() && output.skip.is_none());
     let code = code.ok_or("no valid SPIR-V")?;
     Ok(code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
 }
@@ -68,7 +69,7 @@ fn check(runner: &mut Runner, device: &mut Device, input: &Input, seed: u64) -> 
 #[test]
 fn the_spirv_interpreter_agrees_with_opencl() {
     let Some(mut device) = device(Device::opencl) else { return };
-    let mut runner = runner(Engine::Persistent { coverage: false });
+    let mut runner = runner(Isolation::Persistent { coverage: false });
     // The backend fails on about half of the kernels.
     let tally = tally("OpenCL", Quota { programs: 20, within_seeds: 60 }, |seed| {
         explained(input(seed, KERNELS), &POCL_FAULTS, |input| check(&mut runner, &mut device, input, seed))
@@ -79,7 +80,7 @@ fn the_spirv_interpreter_agrees_with_opencl() {
 /// Compares the shader that `shader` makes of each seed.
 fn agrees_with_vulkan(name: &str, quota: Quota, shader: fn(u64) -> Input) {
     let Some(mut device) = device(Device::vulkan) else { return };
-    let (mut runner, mut sub_groups) = (runner(Engine::Persistent { coverage: false }), SubGroups::new());
+    let (mut runner, mut sub_groups) = (runner(Isolation::Persistent { coverage: false }), SubGroups::new());
     let tally = tally(name, quota, |seed| {
         let input = shader(seed);
         if input.steps.is_empty() {

@@ -1,4 +1,4 @@
-//! Holds the harness and the interpreters to independent implementations.
+//! Holds the harness and the interpreter to independent implementations.
 //!
 //! `KERNELSMITH_PROGRAMS` sets how many programs each check compares, and `KERNELSMITH_FIRST_SEED`
 //! where it starts. With `--nocapture` each prints what it counted.
@@ -15,15 +15,15 @@ use std::env;
 
 use inkwell::context::Context;
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Device, Engine, Runner};
+use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner};
 use kernelsmith_interpreter::{Accuracy, Reference, Settings};
 
 const COMMAND: &str = env!("CARGO_BIN_EXE_kernelsmith");
 const KERNELS: &str = "spirv64-unknown-unknown";
 const SHADERS: &str = "spirv-unknown-vulkan1.3-compute";
 
-fn runner(engine: Engine) -> Runner {
-    Runner::with_executable(COMMAND, engine).unwrap()
+fn runner(isolation: Isolation) -> Runner {
+    Runner::with_executable(COMMAND, &LlvmBuild::Linked, isolation).unwrap()
 }
 
 fn input(seed: u64, triple: &str) -> Input {
@@ -33,7 +33,7 @@ fn input(seed: u64, triple: &str) -> Input {
 /// One run of each of the program's launches.
 fn reference(input: &Input, accuracy: Accuracy) -> Reference {
     let context = Context::create();
-    let case = kernelsmith::program::build(&input.to_bytes())(&context).unwrap();
+    let case = kernelsmith::program::decode(&input.to_bytes())(&context);
     Reference::run_with(&case.module, &case.launches, Settings { inputs: 1, accuracy, ..Settings::default() })
 }
 

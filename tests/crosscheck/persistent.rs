@@ -3,14 +3,15 @@
 use std::process::Command;
 
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Engine, Outcome, Request, Verdict};
+use kernelsmith_harness::Isolation;
+use kernelsmith_model::{Outcome, Request, Verdict};
 
 use crate::tally::{Observation, Quota, skipped, tally};
 use crate::{COMMAND, runner};
 
 /// What has to be the same: each level's verdict and code.
 fn essence(outcome: Outcome) -> (Vec<Verdict>, Vec<Option<Vec<u8>>>) {
-    let verdicts = outcome.failures.iter().map(|failure| failure.verdict).collect();
+    let verdicts = outcome.failures.iter().map(|failure| failure.verdict()).collect();
     (verdicts, outcome.outputs.into_iter().map(|output| output.code).collect())
 }
 
@@ -28,7 +29,7 @@ fn depends_on_the_heap(seed: u64) -> bool {
 fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
     /// New supervisors to ask, each with its own addresses, before a difference counts.
     const RETRIES: usize = 12;
-    let (mut persistent, mut fresh) = (runner(Engine::Persistent { coverage: true }), runner(Engine::Fresh));
+    let (mut persistent, mut fresh) = (runner(Isolation::PERSISTENT), runner(Isolation::Fresh));
     assert!(persistent.abilities().persistent);
     let tally = tally("persistent", Quota { programs: 150, within_seeds: 153 }, |seed| {
         let bytes = Input::from_seed(seed, &Config::default()).to_bytes();
@@ -40,7 +41,7 @@ fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
             Observation::Agrees
         } else if depends_on_the_heap(seed) {
             skipped(format!("a fresh process differs with the contents of its heap: {said}"))
-        } else if (0..RETRIES).any(|_| essence(runner(Engine::Fresh).run(&request).unwrap()) != expected) {
+        } else if (0..RETRIES).any(|_| essence(runner(Isolation::Fresh).run(&request).unwrap()) != expected) {
             skipped(format!("fresh processes differ among themselves: {said}"))
         } else {
             Observation::Disagrees(said)

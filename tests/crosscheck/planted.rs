@@ -1,6 +1,6 @@
 //! Faults planted in right SPIR-V: where a device's result changes, the comparison has to notice.
 
-use kernelsmith_harness::{Device, Engine, Runner, Validation, validate};
+use kernelsmith_harness::{Device, Isolation, Runner, Validation, validate};
 use kernelsmith_interpreter::Accuracy;
 use kernelsmith_model::{Comparison, MismatchKind};
 use spirv::Op;
@@ -73,7 +73,7 @@ fn check(runner: &mut Runner, device: &mut Device, seed: u64) -> Result<Observat
     let &(place, word) = faults.get(pick % faults.len().max(1)).ok_or("nowhere to plant a fault")?;
     let mut wrong = right.clone();
     wrong[place] = word;
-    if validate(&wrong, KERNELS) != Validation::Valid {
+    if validate(&wrong, &kernelsmith_model::Target::new(KERNELS)) != Validation::Valid {
         return Err("the fault makes the module invalid".into());
     }
 
@@ -94,7 +94,7 @@ fn check(runner: &mut Runner, device: &mut Device, seed: u64) -> Result<Observat
 #[test]
 fn nine_in_ten_faults_that_change_a_devices_result_are_caught() {
     let Some(mut device) = device(Device::opencl) else { return };
-    let mut runner = runner(Engine::Persistent { coverage: false });
+    let mut runner = runner(Isolation::Persistent { coverage: false });
     // The backend fails on about half of the kernels, and most faults in the rest leave no result or the same one.
     let quota = Quota { programs: 10, within_seeds: 80 };
     let tally = tally("planted", quota, |seed| check(&mut runner, &mut device, seed).unwrap_or_else(skipped));

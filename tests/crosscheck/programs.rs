@@ -1,11 +1,12 @@
 //! What the generator promises of its programs, as the reference interpreter and the optimizer see them.
 
 use inkwell::context::Context;
-use kernelsmith::program::build;
+use kernelsmith::program::decode;
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Engine, Level, Levels, Oracles, Request, Runner};
+use kernelsmith_harness::{Isolation, Runner};
 use kernelsmith_interpreter::Reference;
 use kernelsmith_model::Comparison;
+use kernelsmith_model::{Depth, Level, Levels, Request};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -33,11 +34,11 @@ fn noise(number: u64) -> Vec<u8> {
 
 fn soundness(bytes: &[u8]) -> Observation {
     let context = Context::create();
-    let case = build(bytes)(&context).unwrap();
+    let case = decode(bytes)(&context);
     let reference = Reference::run(&case.module, &case.launches);
     match (reference.fault(), reference.runs()) {
         (Some(fault), _) => Observation::Disagrees(fault.to_string()),
-        (None, []) => skipped(reference.skips()[0].reason.name()),
+        (None, []) => skipped(reference.skips()[0].reason.to_string()),
         _ => Observation::Agrees,
     }
 }
@@ -69,15 +70,14 @@ fn mutants_have_no_undefined_behaviour_or_race() {
 fn a_variant_computes_what_its_program_does() {
     let tally = tally("variants", Quota { programs: 500, within_seeds: 570 }, |seed| {
         let (input, context) = (seeded(seed), Context::create());
-        let [program, variant] =
-            [0, 1 + seed % 5].map(|number| build(&input.variant(number).to_bytes())(&context).unwrap());
+        let [program, variant] = [0, 1 + seed % 5].map(|number| decode(&input.variant(number).to_bytes())(&context));
         if program.module.to_string() == variant.module.to_string() {
             return skipped("no rewrite applies");
         }
         match Reference::run(&program.module, &program.launches).compare_ir(&variant.module) {
             _ if program.launches != variant.launches => Observation::Disagrees("the launches differ".into()),
             Comparison::Agree { .. } => Observation::Agrees,
-            Comparison::Skip(skip) => skipped(skip.reason.name()),
+            Comparison::Skip(skip) => skipped(skip.reason.to_string()),
             Comparison::Mismatch(mismatch) => Observation::Disagrees(mismatch.to_string()),
         }
     });
@@ -93,9 +93,9 @@ fn count_instructions(text: &str) -> f64 {
 /// The share of a seed's instructions that the O2 passes leave.
 fn share_left_by_o2(runner: &mut Runner, seed: u64) -> Result<f64, &'static str> {
     let request = Request::generated(seeded(seed).to_bytes());
-    let request = Request { levels: Levels::Only(Level::O2), oracles: Oracles::None, artefacts: true, ..request };
+    let request = Request { levels: Levels::Only(Level::O2), depth: Depth::Compile, artefacts: true, ..request };
     let outcome = runner.run(&request).unwrap();
-    let before = outcome.original.as_deref().ok_or("no IR was built")?;
+    let before = &outcome.original.as_ref().ok_or("no IR was built")?.ir;
     if before.contains("volatile") || before.contains("optnone") {
         return Err("the program holds the optimizer back");
     }
@@ -105,7 +105,7 @@ fn share_left_by_o2(runner: &mut Runner, seed: u64) -> Result<f64, &'static str>
 
 #[test]
 fn most_instructions_survive_o2() {
-    let (mut runner, mut shares) = (runner(Engine::Persistent { coverage: false }), Vec::new());
+    let (mut runner, mut shares) = (runner(Isolation::Persistent { coverage: false }), Vec::new());
     tally("survive", Quota { programs: 190, within_seeds: 220 }, |seed| match share_left_by_o2(&mut runner, seed) {
         Ok(share) => {
             shares.push(share);

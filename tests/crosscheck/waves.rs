@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 
 use kernelsmith_generator::{Config, Input};
-use kernelsmith_harness::{Device, Engine, Level, Request, Runner};
+use kernelsmith_harness::{Device, Isolation, Runner};
 use kernelsmith_interpreter::Accuracy;
 use kernelsmith_model::Launch;
+use kernelsmith_model::{IrFile, Level, Request};
 
 use crate::tally::Excuse;
 use crate::{SHADERS, reference, runner};
@@ -37,7 +38,7 @@ pub struct SubGroups {
 
 impl SubGroups {
     pub fn new() -> Self {
-        Self { runner: runner(Engine::Fresh), excuses: HashMap::new() }
+        Self { runner: runner(Isolation::Fresh), excuses: HashMap::new() }
     }
 
     /// The excuses that the shape of this program's work-groups gives its wave operations.
@@ -51,7 +52,10 @@ impl SubGroups {
 
 fn measure(runner: &mut Runner, device: &mut Device, [x, y, z]: [u32; 3]) -> Vec<Excuse> {
     let (shape, invocations) = (format!("{x},{y},{z}"), x * y * z);
-    let request = Request { artefacts: true, ..Request::ir("sub_groups.ll", PROBE.replace("X,Y,Z", &shape)) };
+    let request = Request {
+        artefacts: true,
+        ..Request::ir(IrFile::new("sub_groups.ll", PROBE.replace("X,Y,Z", &shape).as_bytes()).unwrap())
+    };
     let outcome = runner.run(&request).unwrap();
     let code = outcome.output(Level::O0).and_then(|output| output.code.as_ref()).expect("the probe compiles");
     let zeros = "00".repeat(invocations as usize * size_of::<[u32; 2]>());

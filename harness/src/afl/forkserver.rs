@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::{env, hint};
 
-use crate::sandbox::system;
+use crate::system;
 
 /// afl-fuzz looks for these in the executable to learn what it can do.
 static MARKERS: [&str; 3] = ["__AFL_SHM_ID\0", "##SIG_AFL_PERSISTENT##\0", "##SIG_AFL_DEFER_FORKSRV##\0"];

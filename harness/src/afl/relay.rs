@@ -11,7 +11,8 @@ use std::os::unix::net::UnixStream;
 use std::process::{self, Command};
 
 use super::forkserver::{ForkServer, Map, PASSED};
-use crate::sandbox::{Role, system};
+use crate::sandbox::HelperRole;
+use crate::system;
 
 /// The shared library for `AFL_CUSTOM_MUTATOR_LIBRARY`.
 pub static MUTATOR_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mutator.so"));
@@ -44,7 +45,7 @@ impl Relay {
     /// [`serve_if_worker`](crate::serve_if_worker). The command holds the other end until it is dropped.
     pub fn attach(afl_fuzz: &mut Command, executable: impl AsRef<OsStr>) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        afl_fuzz.arg("--").arg(executable).arg(Role::Relay.argument());
+        afl_fuzz.arg("--").arg(executable).arg(HelperRole::Relay.argument());
         system::bequeath(afl_fuzz, theirs.into(), SOCKET_FD);
         Ok(Self(BufReader::new(ours)))
     }

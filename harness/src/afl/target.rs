@@ -4,15 +4,17 @@
 //! and reports each verdict as the wait status that AFL++ expects of a child.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, PipeReader, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+use kernelsmith_model::{Outcome, Request, Signature, Verdict, fingerprint};
+
 use super::forkserver::{ForkServer, Map, PASSED};
-use crate::sandbox::Supervisor;
-use crate::sandbox::system::{self, Fork};
-use crate::{Abilities, Builder, Engine, Outcome, Request, Verdict};
+use crate::compiler::LlvmBuild;
+use crate::llvm::Decoder;
+use crate::sandbox::{Abilities, Isolation, Supervisor};
+use crate::system::{self, Fork};
 
 /// The map has this many slots after the blocks', and a signature sets one. AFL++ keeps a crash only if its map
 /// is new, and wrong or invalid code need not reach a new block.
@@ -37,9 +39,9 @@ impl Afl {
     ///
     /// The process is patched and forked, so this fails if it has another thread. So does [`Afl::serve`], if one is
     /// running when it has to fork.
-    pub fn new(build: Builder, input_file: Option<&Path>) -> io::Result<Self> {
+    pub fn new(decode: Decoder, input_file: Option<&Path>) -> io::Result<Self> {
         system::require_one_thread("be a target for AFL++")?;
-        let (supervisor, abilities) = Supervisor::new(build, Engine::Persistent { coverage: true })?;
+        let (supervisor, abilities) = Supervisor::new(decode, &LlvmBuild::Linked, Isolation::PERSISTENT)?;
         Ok(Self { supervisor, abilities, input_file: input_file.map(Path::to_owned), map: Map::attach()? })
     }
 
@@ -112,7 +114,7 @@ impl Afl {
         Ok(input)
     }
 
-    fn mark(&self, blocks: &[u32], signature: Option<&str>) {
+    fn mark(&self, blocks: &[u32], signature: Option<&Signature>) {
         let after_blocks = signature.map(signature_slot).into_iter().chain([ALWAYS_SET]);
         let after_blocks = after_blocks.map(|slot| self.abilities.coverage.blocks() + slot);
         self.map.mark(blocks.iter().map(|&block| block as usize).chain(after_blocks));
@@ -120,10 +122,8 @@ impl Afl {
 }
 
 /// One of the [`SIGNATURE_SLOTS`], other than the one that is always set.
-fn signature_slot(signature: &str) -> usize {
-    let mut hasher = DefaultHasher::new();
-    signature.hash(&mut hasher);
-    hasher.finish() as usize % ALWAYS_SET
+fn signature_slot(signature: &Signature) -> usize {
+    fingerprint(signature) as usize % ALWAYS_SET
 }
 
 /// The child that AFL++ is told about, and kills at its timeout. Workers come and go in the middle

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
-use crate::symbols::{Function, Symbols};
+use crate::system::symbols::{Function, Symbols};
 
 /// The size of the `jmp rel32` that overwrites a site.
 pub(super) const JUMP_SIZE: usize = 5;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::symbols::{Function, Symbols};
+use crate::system::symbols::{Function, Symbols};
 pub(crate) use patch::Patches;
 
 /// Generic containers, whose paths depend on addresses and say nothing about the backend, and code

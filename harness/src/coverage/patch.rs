@@ -13,8 +13,8 @@ use iced_x86::{Encoder, Instruction};
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
 use super::blocks::{BITNESS, JUMP_SIZE, Site};
-use crate::sandbox::system::{page_start, require_one_thread};
-use crate::symbols::Symbols;
+use crate::system::symbols::Symbols;
+use crate::system::{page_start, require_one_thread};
 
 /// The opcode of `jmp rel32`.
 const JUMP_OPCODE: u8 = 0xe9;

@@ -14,16 +14,16 @@ use std::{env, fmt, fs, io};
 
 use inkwell::context::Context;
 use kernelsmith_interpreter::{Accuracy, Reference, Settings};
-use kernelsmith_model::{Comparison, Contents, Data, Launch};
+use kernelsmith_model::{Comparison, Contents, Data, Failure, Launch, Outcome};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spirv::AddressingModel;
 use tempfile::TempDir;
 
-use crate::llvm::Machine;
+use crate::llvm::Case;
+use crate::oracle::binary;
 use crate::sandbox::channel::Channel;
-use crate::sandbox::{Helper, Role};
-use crate::{Case, Failure, Level, Outcome, binary};
+use crate::sandbox::{Helper, HelperRole};
 
 /// This is enough to build and run one kernel, even on a machine that is busy.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -127,13 +127,12 @@ impl Device {
         let wrong_code = failure.wrong_code.as_ref().ok_or("this is not wrong code")?;
         let output = failure.level.and_then(|level| outcome.output(level));
         let code = output.and_then(|output| output.code.as_ref());
-        let (text, code) = outcome.original.as_ref().zip(code).ok_or("no artefacts were kept")?;
+        let (original, code) = outcome.original.as_ref().zip(code).ok_or("no artefacts were kept")?;
         let launch = &wrong_code.mismatch.launch;
         let DeviceRun { device, buffers } = self.run(code, launch)?;
 
         let context = Context::create();
-        let case = Case::read("original", text.as_bytes(), &context)?;
-        Machine::new(&case.triple(), Level::O0)?.set_layout(&case.module);
+        let case = Case::read(&original.clone().into(), None, &context)?;
         let settings = Settings { accuracy: Accuracy::Device, ..Settings::default() };
         let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
         let run = reference.runs().first().ok_or("the result depends on the device's accuracy")?;
@@ -193,7 +192,7 @@ impl Device {
                 command.env("LD_LIBRARY_PATH", prefix.join("lib"));
                 command.env("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors"));
             }
-            let helper = Helper::start(command, Role::Device)?;
+            let helper = Helper::start(command, HelperRole::Device)?;
             helper.channel.set_patience(PATIENCE)?;
             Ok(Session { helper, name: String::new(), scratch })
         };

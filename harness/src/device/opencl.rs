@@ -19,7 +19,7 @@ use opencl3::types::CL_BLOCKING;
 use spirv::AddressingModel;
 
 use super::{Fallible, Runtime, pinned};
-use crate::binary;
+use crate::oracle::binary;
 
 pub(super) struct OpenCl {
     device: Device,

@@ -13,7 +13,7 @@ use libloading::Library;
 use spirv::StorageClass;
 
 use super::{Fallible, Runtime, pinned};
-use crate::binary;
+use crate::oracle::binary;
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 /// Push constants come in whole words, and neither they nor a buffer can be empty.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::system;
+use crate::system;
 
 /// One end of a socket. Each message on it is a length and then so many bytes of `postcard`.
 pub(crate) struct Channel(BufReader<UnixStream>);

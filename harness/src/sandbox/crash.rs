@@ -8,10 +8,10 @@ use std::{io, mem, ptr};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP};
 
-use super::Progress;
-use super::system::{self, PAGE_SIZE, page_start};
+use super::traces::Progress;
 use crate::coverage::Patches;
-use crate::symbols::{Function, Symbols};
+use crate::system::symbols::{Function, Symbols};
+use crate::system::{self, PAGE_SIZE, page_start};
 
 /// This is deep enough that a runaway recursion shows its cycle many times over.
 const MAX_FRAMES: usize = 256;
@@ -116,12 +116,6 @@ fn handle_fatal_signals() {
         // SAFETY: the handler has the signature for `SA_SIGINFO`, allocates nothing and never returns.
         unsafe { libc::sigaction(signal, &action, ptr::null_mut()) };
     }
-}
-
-/// Ends a worker whose reason is in the log.
-pub(crate) fn die() -> ! {
-    // Aborting goes through the signal handler, which has a stack of its own to work from.
-    std::process::abort()
 }
 
 extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {

@@ -9,8 +9,8 @@ use std::ptr;
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
-use super::system;
-use crate::symbols::Symbols;
+use crate::system;
+use crate::system::symbols::Symbols;
 
 /// The size of a transparent huge page on x86-64.
 const HUGE_PAGE_SIZE: usize = 2 << 20;

@@ -4,8 +4,11 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Abilities, Helper, Role};
-use crate::{Engine, Outcome, Request};
+use kernelsmith_model::{Outcome, Request};
+
+use super::helper::{Helper, HelperRole};
+use super::supervisor::{Abilities, Isolation};
+use crate::compiler::LlvmBuild;
 
 /// Keeps what one module frees at hand for the next, which spares the allocator sorting it. Only small blocks:
 /// `realloc` never takes from the cache, so the supervisor fills it to the brim, and every fork pays for that.
@@ -20,23 +23,23 @@ pub struct Runner {
 impl Runner {
     /// Starts the processes from this executable, whose `main` calls
     /// [`serve_if_worker`](crate::serve_if_worker).
-    pub fn new(engine: Engine) -> io::Result<Self> {
-        Self::with_executable(Helper::THIS_EXECUTABLE, engine)
+    pub fn new(build: &LlvmBuild, isolation: Isolation) -> io::Result<Self> {
+        Self::with_executable(Helper::THIS_EXECUTABLE, build, isolation)
     }
 
     /// Starts the processes from another executable that calls it.
-    pub fn with_executable(executable: impl AsRef<Path>, engine: Engine) -> io::Result<Self> {
+    pub fn with_executable(executable: impl AsRef<Path>, build: &LlvmBuild, isolation: Isolation) -> io::Result<Self> {
         let mut command = Command::new(executable.as_ref());
         // A fresh process keeps the heap that `llc` would have.
-        if matches!(engine, Engine::Persistent { .. } | Engine::Forking) {
+        if build.is_in_process() && isolation != Isolation::Fresh {
             command.env("GLIBC_TUNABLES", LARGE_MALLOC_CACHE);
         }
-        let mut supervisor = Helper::start(command, Role::Supervisor)?;
-        supervisor.channel.send(&engine).map_err(lost)?;
+        let mut supervisor = Helper::start(command, HelperRole::Supervisor)?;
+        supervisor.channel.send(&(build, isolation)).map_err(lost)?;
         Ok(Self { abilities: supervisor.channel.receive().map_err(lost)?, supervisor })
     }
 
-    /// What the engine can do with the LLVM at hand.
+    /// What it can do with the LLVM at hand.
     pub fn abilities(&self) -> &Abilities {
         &self.abilities
     }
@@ -49,6 +52,5 @@ impl Runner {
 }
 
 fn lost(error: io::Error) -> io::Error {
-    let message = format!("lost the process that supervises LLVM: {error}");
-    io::Error::new(error.kind(), message)
+    io::Error::other(format!("lost the process that supervises LLVM: {error}"))
 }

@@ -7,8 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::system;
-use crate::{Phase, Times};
+use kernelsmith_model::{Phase, Times};
+
+use crate::system;
 
 /// The machine verifier prints a whole function before its complaint.
 const MAX_LOG_BYTES: u64 = 16 << 20;

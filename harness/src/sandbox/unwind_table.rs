@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use super::system;
-use crate::symbols::Symbols;
+use crate::system;
+use crate::system::symbols::Symbols;
 
 /// Version 1, with a table of 32-bit offsets from the start of the index.
 const FORMAT: [u8; 4] = [0x01, 0x1b, 0x03, 0x3b];

@@ -5,39 +5,37 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::{io, panic};
 
+use kernelsmith_model::{Failure, Phase, Signature};
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
-use super::crash::{self, Record};
-use super::system::{self, Fork};
-use super::{Log, Progress};
+use super::crash::Record;
+use super::traces::{Log, Progress};
+use crate::compiler::linked;
 use crate::coverage::Patches;
-use crate::llvm::{self, Reset};
-use crate::pipeline::{Event, Memory, Pipeline};
-use crate::{Builder, Failure, Level, Phase, Request, Tools};
+use crate::monitor::{Event, Monitor};
+use crate::pipeline::{Job, Pipeline};
+use crate::system::{self, Fork};
 
 /// A reset leaks some 15 KB, and this many of them are nothing beside LLVM's own memory.
 const JOBS_PER_PERSISTENT_WORKER: usize = 2000;
 
-/// What the supervisor sets up once, and every worker inherits.
-pub(super) struct Workplace {
-    pub build: Builder,
-    pub tools: Option<Tools>,
-    /// Without one, the linked backend can run only once in a process.
-    pub reset: Option<Reset>,
+/// What the supervisor shares with every worker, and can read after a worker's death.
+pub(super) struct Traces {
     pub patches: Option<&'static Patches>,
     pub progress: &'static Progress,
     pub record: &'static Record,
     pub log: Log,
 }
 
-/// One pipeline of one program.
+/// What a worker sends to its supervisor.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
-    pub request: Request,
-    pub level: Level,
-    /// Whether the job before was for the same program.
-    pub continues: bool,
+pub(super) enum Note {
+    Event(Event),
+    /// The job is over, and the worker waits for the next.
+    Done,
+    /// Our own code panicked, and the worker has ended.
+    Panicked(Box<Failure>),
 }
 
 /// The supervisor's handle on a worker.
@@ -47,67 +45,83 @@ pub(super) struct Worker {
     pub jobs_left: usize,
 }
 
+/// Watches over the pipelines of this process.
+pub(super) struct Guard<'a> {
+    traces: &'a Traces,
+    /// The way to the supervisor. It has none to itself while it warms up.
+    channel: Option<&'a Channel>,
+    /// Notes that will go out with the next one, which saves the supervisor from waking for each.
+    held: RefCell<Vec<Note>>,
+}
+
 impl Worker {
-    pub(super) fn start(workplace: &Workplace) -> io::Result<Self> {
+    pub(super) fn start(traces: &Traces, pipeline: &mut Pipeline) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut ours = Some(ours);
-        workplace.record.clear();
-        workplace.progress.restart();
+        traces.record.clear();
+        traces.progress.restart();
+        let jobs_left = if pipeline.is_reusable() { JOBS_PER_PERSISTENT_WORKER } else { 1 };
         let process = Fork::new(|| {
             ours.take();
-            work(workplace, Channel::new(theirs));
+            work(traces, pipeline, theirs);
         })?;
-        let reusable = workplace.reset.is_some() || workplace.tools.is_some();
-        Ok(Self {
-            process,
-            channel: Channel::new(ours.expect("only the child takes it")),
-            jobs_left: if reusable { JOBS_PER_PERSISTENT_WORKER } else { 1 },
-        })
+        Ok(Self { process, channel: Channel::new(ours.expect("only the child takes it")), jobs_left })
     }
 }
 
-fn work(workplace: &Workplace, mut channel: Channel) {
-    workplace.log.capture_this_process();
+fn work(traces: &Traces, pipeline: &mut Pipeline, socket: UnixStream) {
+    traces.log.capture_this_process();
     system::limit_memory();
-    workplace.record.install(workplace.progress, workplace.patches);
-    llvm::die_on_fatal_errors();
-    panic::set_hook(Box::new(|panic| {
-        eprintln!("{panic}");
-        crash::die();
-    }));
+    traces.record.install(traces.progress, traces.patches);
+    linked::die_on_fatal_errors();
+    report_panics(Channel::new(socket.try_clone().expect("a worker has few open files")));
 
-    let mut memory = Memory::default();
+    let mut channel = Channel::new(socket);
     while let Ok(job) = channel.receive::<Job>() {
-        if !job.continues {
-            memory.forget_program();
-        }
-        let held = RefCell::new(Vec::new());
-        let tell = |event: Event| match event.can_wait() {
-            true => held.borrow_mut().push(event),
-            // If the supervisor is gone, so are we in a moment.
-            false => drop(channel.send_all(held.take().into_iter().chain([event]))),
-        };
-        let judged = workplace.run(&job, &mut memory, &tell);
-        tell(Event::Done(judged.err()));
+        let guard = Guard::new(traces, Some(&channel));
+        pipeline.run(&job, &guard);
+        guard.send(Note::Done);
     }
 }
 
-impl Workplace {
-    pub(super) fn run(&self, job: &Job, memory: &mut Memory, tell: &dyn Fn(Event)) -> Result<(), Box<Failure>> {
-        self.reset.iter().for_each(Reset::apply);
-        let mut pipeline = Pipeline {
-            build: self.build,
-            tools: self.tools.as_ref(),
-            progress: self.progress,
-            log: &self.log,
-            request: &job.request,
-            level: job.level,
-            memory,
-            tell,
-        };
-        let judged = pipeline.run();
-        system::limit_cpu_time(Duration::ZERO);
-        self.progress.enter(Phase::Verify);
-        judged
+fn report_panics(channel: Channel) {
+    panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let failure = Failure::new(Signature::OurFault(format!("panic at {place}")), panic.to_string());
+        drop(channel.send(&Note::Panicked(failure.into())));
+        system::exit(1);
+    }));
+}
+
+impl<'a> Guard<'a> {
+    pub(super) fn new(traces: &'a Traces, channel: Option<&'a Channel>) -> Self {
+        Self { traces, channel, held: RefCell::default() }
+    }
+
+    fn send(&self, note: Note) {
+        let notes = self.held.take().into_iter().chain([note]);
+        // If the supervisor is gone, so are we in a moment.
+        drop(self.channel.map(|channel| channel.send_all(notes)));
+    }
+}
+
+impl Monitor for Guard<'_> {
+    fn enter(&self, phase: Phase) {
+        self.traces.progress.enter(phase);
+    }
+
+    fn limit_cpu_time(&self, limit: Duration) {
+        system::limit_cpu_time(limit);
+    }
+
+    fn take_log(&self) -> String {
+        self.traces.log.take()
+    }
+
+    fn tell(&self, event: Event) {
+        match event.can_wait() {
+            true => self.held.borrow_mut().push(Note::Event(event)),
+            false => self.send(Note::Event(event)),
+        }
     }
 }

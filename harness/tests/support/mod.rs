@@ -4,13 +4,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kernelsmith_harness::{Engine, Request, Runner};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
+use kernelsmith_model::{IrFile, Request};
 
 pub const WORKER: &str = env!("CARGO_BIN_EXE_test-worker");
-pub const PERSISTENT: Engine = Engine::Persistent { coverage: true };
+pub const PERSISTENT: Isolation = Isolation::PERSISTENT;
 
-pub fn runner(engine: Engine) -> Runner {
-    Runner::with_executable(WORKER, engine).unwrap()
+pub fn runner(isolation: Isolation) -> Runner {
+    Runner::with_executable(WORKER, &LlvmBuild::Linked, isolation).unwrap()
 }
 
 pub fn case_path(name: &str) -> PathBuf {
@@ -22,8 +23,16 @@ pub fn case_text(name: &str) -> String {
     fs::read_to_string(case_path(name)).unwrap()
 }
 
+pub fn file(name: &str, bytes: impl AsRef<[u8]>) -> IrFile {
+    IrFile::new(name, bytes.as_ref()).unwrap()
+}
+
+pub fn ir(name: &str, bytes: impl AsRef<[u8]>) -> Request {
+    Request::ir(file(name, bytes))
+}
+
 pub fn case(name: &str) -> Request {
-    Request::ir(name, case_text(name))
+    ir(name, case_text(name))
 }
 
 /// The file name of each case, which starts with its verdict.

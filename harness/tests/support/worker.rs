@@ -2,23 +2,24 @@
 
 use std::{env, io, thread};
 
-use kernelsmith_harness::{Afl, Blueprint, Case, Engine, Request, Runner, serve_if_worker};
+use kernelsmith_harness::{Afl, Blueprint, Case, Isolation, LlvmBuild, Runner, serve_if_worker};
+use kernelsmith_model::{IrFile, Request};
 
 const STALL: &str = "stall";
 
 /// Takes its input as IR text, and panics on anything else.
-fn build(text: &[u8]) -> Blueprint {
+fn decode(text: &[u8]) -> Blueprint {
     while text == STALL.as_bytes() {
         thread::park();
     }
-    let text = text.to_vec();
-    Box::new(move |context| Ok(Case::read("generated", &text, context).expect("the input is IR")))
+    let file = IrFile::new("generated", text).unwrap();
+    Box::new(move |context| Case::read(&file, None, context).expect("the input is IR"))
 }
 
 fn main() -> io::Result<()> {
-    serve_if_worker(build);
+    serve_if_worker(decode);
     if env::args().any(|argument| argument == STALL) {
-        return Runner::new(Engine::Fresh)?.run(&Request::generated(STALL)).map(drop);
+        return Runner::new(&LlvmBuild::Linked, Isolation::Fresh)?.run(&Request::generated(STALL)).map(drop);
     }
-    Afl::new(build, None)?.serve(|input| Request::ir("input.ll", input), Afl::is_crash)
+    Afl::new(decode, None)?.serve(|input| Request::ir(IrFile::new("input.ll", input).unwrap()), Afl::is_crash)
 }

@@ -1,0 +1,63 @@
+//! A message of the compiler's or the validator's, taken apart once.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::pattern;
+
+/// One line of a tool's own words, from which ids, names, types and numbers have been removed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Message {
+    text: String,
+    /// The text with a blank for each opcode or intrinsic that it names.
+    template: String,
+    topic: Topic,
+}
+
+/// What a message complains of, as far as grouping tells topics apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Topic {
+    /// An operand or a result is not what its instruction expects.
+    Operands,
+    /// An integer has a width that the target lacks.
+    IntegerWidth,
+    /// Anything else.
+    Other,
+}
+
+impl Message {
+    /// What LLVM said.
+    pub fn of_compiler(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let opcode = pattern!(r"\b(G_\w+|Op[A-Z]\w*|Opcode \w+|llvm\.[\w.]+|(OpenCL|GLSL)\.std\S* \w+)");
+        let topics =
+            [(pattern!("xpected"), Topic::Operands), (pattern!("OpTypeInt|Integer width"), Topic::IntegerWidth)];
+        let topic = topics.into_iter().find(|(words, _)| words.is_match(&text));
+        Self { template: opcode.replace_all(&text, "_").into(), topic: topic.map_or(Topic::Other, |row| row.1), text }
+    }
+
+    /// What the validator said. It also puts a bare opcode before or after its complaint.
+    pub fn of_validator(text: impl Into<String>) -> Self {
+        let message = Self::of_compiler(text);
+        let template = pattern!(r"^[A-Z]\w+:").replace(&message.template, "_:");
+        let template = pattern!(r"^(Expected .*: )[A-Z]\w+( operand.*)?$").replace(&template, "${1}_").into_owned();
+        Self { template, ..message }
+    }
+
+    /// What it complains of.
+    pub fn topic(&self) -> Topic {
+        self.topic
+    }
+
+    /// The message that is the same for every opcode.
+    pub(crate) fn without_opcodes(&self) -> Self {
+        Self { text: self.template.clone(), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,71 @@
+//! A module's IR, with all that is needed to compile and run it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::run_line::LlcCommand;
+use crate::{Flags, Launch, LaunchError, Target};
+
+/// Plain bitcode, and bitcode in its wrapper.
+const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+/// IR that LLVM has printed. In a `.ll` file, the other fields become its `RUN` and `LAUNCH` lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reproducer {
+    /// The module's text, which states its triple.
+    pub ir: String,
+    /// That triple.
+    pub target: Target,
+    /// How to compile it.
+    pub flags: Flags,
+    /// How to run it. With none, launches are made up.
+    pub launches: Vec<Launch>,
+}
+
+/// Anyone's IR, which no LLVM has read yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IrFile {
+    /// What messages call it.
+    pub name: String,
+    /// Text or bitcode.
+    pub bytes: Vec<u8>,
+    /// What to compile it for. Bitcode has none here, since only LLVM can read its triple.
+    pub target: Option<Target>,
+    /// How to compile it.
+    pub flags: Flags,
+    /// How to run it. With none, launches are made up.
+    pub launches: Vec<Launch>,
+}
+
+impl Reproducer {
+    /// Other IR with the same target, flags and launches.
+    pub fn with_ir(&self, ir: String) -> Self {
+        Self { ir, target: self.target.clone(), flags: self.flags.clone(), launches: self.launches.clone() }
+    }
+}
+
+impl IrFile {
+    /// Reads the `RUN` and `LAUNCH` lines of text. As for `llc`, `-mtriple` wins over the module's own triple.
+    pub fn new(name: impl Into<String>, bytes: &[u8]) -> Result<Self, LaunchError> {
+        let name = name.into();
+        if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
+            return Ok(Self { name, bytes: bytes.into(), target: None, flags: Flags::default(), launches: Vec::new() });
+        }
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        // LLVM ends a comment at a lone carriage return too.
+        let text = String::from_utf8_lossy(bytes).replace('\r', "\n");
+        let LlcCommand { target, flags } = LlcCommand::first_in(&text);
+        let target = target.unwrap_or_else(|| Target::new(stated_triple(&text).unwrap_or_default()));
+        Ok(Self { name, bytes: bytes.into(), target: Some(target), flags, launches: Launch::all_in(&text)? })
+    }
+}
+
+impl From<Reproducer> for IrFile {
+    fn from(Reproducer { ir, target, flags, launches }: Reproducer) -> Self {
+        Self { name: "reduced.ll".into(), bytes: ir.into(), target: Some(target), flags, launches }
+    }
+}
+
+fn stated_triple(text: &str) -> Option<&str> {
+    let definition = |line| str::trim_start(line).strip_prefix("target triple");
+    text.lines().find_map(definition)?.split('"').nth(1)
+}

@@ -1,0 +1,67 @@
+//! What a caller asks of the harness.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{IrFile, Levels};
+
+/// One program to compile and judge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// The program.
+    pub subject: Subject,
+    /// Which pipelines to run.
+    pub levels: Levels,
+    /// How far to judge the output.
+    pub depth: Depth,
+    /// Sets of contents to make up for each launch that isn't pinned.
+    pub inputs: u32,
+    /// CPU time after which a pipeline counts as hung. The default grows with the module.
+    pub time_limit: Option<Duration>,
+    /// Whether to return the IR and the compiler's output.
+    pub artefacts: bool,
+}
+
+/// The program of a request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Subject {
+    /// The generator's input. An invalid module or undefined behaviour is our fault.
+    Generated(Vec<u8>),
+    /// Anyone's IR.
+    Ir(IrFile),
+}
+
+/// How far to judge the compiler's output. Each depth includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Depth {
+    /// Only see whether it compiles.
+    Compile,
+    /// Look at the output without running it.
+    Validate,
+    /// Run it and compare it with the IR.
+    Run,
+}
+
+impl Request {
+    /// The inputs of a program in a campaign, where more programs pay better than more inputs.
+    pub const FEW_INPUTS: u32 = 3;
+    /// Made-up contents change with every edit of a program, so wrong code needs more tries to show again.
+    pub const MANY_INPUTS: u32 = 12;
+
+    /// Both levels and every oracle, for the generator's input.
+    pub fn generated(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::new(Subject::Generated(bytes.into()))
+    }
+
+    /// Both levels and every oracle, for IR.
+    pub fn ir(file: impl Into<IrFile>) -> Self {
+        Self::new(Subject::Ir(file.into()))
+    }
+
+    /// Both levels and every oracle.
+    pub fn new(subject: Subject) -> Self {
+        let (levels, depth) = (Levels::Both, Depth::Run);
+        Self { subject, levels, depth, inputs: Self::FEW_INPUTS, time_limit: None, artefacts: false }
+    }
+}

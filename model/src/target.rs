@@ -1,0 +1,54 @@
+//! The triple that a module is compiled for.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A SPIR-V triple. It displays as LLVM spells it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Target {
+    triple: String,
+    vulkan_environment: Option<String>,
+}
+
+impl Target {
+    /// The triple itself if it is a SPIR-V one, or else the kernel triple that stands in for it.
+    pub fn new(triple: &str) -> Self {
+        let triple = match triple.split('-').next() {
+            Some(arch) if arch.starts_with("spirv") => triple,
+            Some("spir") => "spirv32-unknown-unknown",
+            _ => "spirv64-unknown-unknown",
+        };
+        let system = triple.split('-').find(|part| part.starts_with("vulkan"));
+        let vulkan_environment = system.map(|name| if name == "vulkan" { "vulkan1.3" } else { name }.into());
+        Self { triple: triple.into(), vulkan_environment }
+    }
+
+    /// The triple.
+    pub fn triple(&self) -> &str {
+        &self.triple
+    }
+
+    /// The environment that a shader is validated in, as `spirv-val` names it. Kernels have none.
+    pub fn vulkan_environment(&self) -> Option<&str> {
+        self.vulkan_environment.as_deref()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.triple)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_triples_become_kernel_triples() {
+        assert_eq!(Target::new("").triple(), "spirv64-unknown-unknown");
+        assert_eq!(Target::new("spir-unknown-unknown").triple(), "spirv32-unknown-unknown");
+        assert_eq!(Target::new("spirv-unknown-vulkan-compute").vulkan_environment(), Some("vulkan1.3"));
+    }
+}

@@ -1,0 +1,97 @@
+//! Makes a finding or a witness of a confirmed failure, with all its files.
+
+use anyhow::Result;
+use kernelsmith_generator::Input;
+use kernelsmith_harness::{LlvmBuild, StockCommand, validator_version};
+use kernelsmith_model::Stage;
+use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, Place};
+
+use super::confirm::Confirmer;
+use super::state::Campaign;
+use super::supply::Origin;
+use crate::store::{Files, Finding, OtherLevel, Witness};
+use crate::{program, report};
+
+/// Files the failure of one program in a campaign's ledger.
+pub struct Filing<'a, 'c> {
+    pub campaign: &'a Campaign<'c>,
+    pub confirmer: &'a mut dyn Confirmer,
+    pub original: &'a Input,
+    pub origin: &'a Origin,
+}
+
+impl Findings for Filing<'_, '_> {
+    fn place(&self, cause: &Cause) -> Place {
+        self.campaign.ledger().place(cause)
+    }
+
+    fn file(&mut self, confirmed: Confirmed) -> Result<String> {
+        // The stock tools take a while, so the ledger is asked again once they have run.
+        let is_new = self.place(&confirmed.cause) == Place::NewFinding;
+        let finding = is_new.then(|| self.finding(&confirmed.cause, &confirmed.evidence)).transpose()?;
+        let (folder, mut ledger) = (self.campaign.folder, self.campaign.ledger());
+        match ledger.place(&confirmed.cause) {
+            Place::NewFinding => {
+                let finding = finding.expect("findings are only ever added");
+                let (title, files) = (finding.title.clone(), self.files(&finding, &confirmed));
+                let id = ledger.add(folder, finding, files)?;
+                self.campaign.progress.say(&format!("found {title}"));
+                Ok(id)
+            }
+            Place::Witness(id) => {
+                let Confirmed { cause, evidence: Evidence { level, reproducer, .. }, .. } = confirmed;
+                let text = report::ll_file(&reproducer, "Reduced", level);
+                ledger.add_witness(folder, &id, Witness { file: String::new(), level, cause }, &text)?;
+                Ok(id)
+            }
+            Place::Known(id) => Ok(id),
+        }
+    }
+}
+
+impl Filing<'_, '_> {
+    fn finding(&mut self, cause: &Cause, evidence: &Evidence) -> Result<Finding> {
+        let Evidence { failure, level, reproducer, outcome } = evidence;
+        let (stock, wrong_code) = (self.confirmer.stock_failure(evidence)?, failure.wrong_code.as_ref());
+        let other_level = evidence.other_failure().map(|other| OtherLevel::Fails(other.signature.clone()));
+        Ok(Finding {
+            id: cause.slug(),
+            title: cause.title(),
+            verdict: failure.verdict(),
+            signature: failure.signature.clone(),
+            level: *level,
+            stage: failure.stage.unwrap_or(Stage::Backend),
+            cause: cause.clone(),
+            seed: self.origin.seed,
+            regenerate: self.origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin").into(),
+            instructions: outcome.instructions,
+            other_level: other_level.unwrap_or(OtherLevel::Passes),
+            llvm: self.campaign.build.version(),
+            linked: *self.campaign.build == LlvmBuild::Linked,
+            validator: validator_version(),
+            command: StockCommand::new(reproducer, *level).to_string(),
+            stock_repeats: stock.is_some(),
+            stock_signature: stock.map(|stock| stock.signature),
+            output: report::explanation(failure),
+            stack: failure.stack.clone(),
+            mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),
+            disassembly: wrong_code.map(|wrong_code| wrong_code.disassembly.clone()),
+            device: self.confirmer.on_device(evidence),
+            witnesses: Vec::new(),
+            retests: Vec::new(),
+        })
+    }
+
+    fn files(&self, finding: &Finding, Confirmed { evidence, minimal, .. }: &Confirmed) -> Files {
+        let unreduced = report::ll_file(&program::reproducer(self.original), "Before reduction", evidence.level);
+        let files = [
+            ("input.bin", self.original.to_bytes()),
+            ("original.ll", unreduced.into()),
+            ("original.bc", program::bitcode(self.original)),
+            ("reduced.bin", minimal.to_bytes()),
+            (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
+            ("test.ll", report::lit_test(finding, &evidence.reproducer).into()),
+        ];
+        files.map(|(name, bytes)| (name.into(), bytes)).into()
+    }
+}

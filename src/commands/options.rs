@@ -1,0 +1,95 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
+use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner, Tools};
+
+/// What programs look like.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Shape of programs")]
+pub struct ShapeOptions {
+    /// Steps in a program; a step is one operation, or opens or closes a region
+    #[arg(long, value_name = "STEPS", default_value_t = DEFAULT_SIZE, value_parser = parse_size)]
+    size: usize,
+    /// Features that every seed has switched on (see `kernelsmith features`)
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
+    enable: Vec<Feature>,
+    /// Features that no program uses
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
+    disable: Vec<Feature>,
+    /// The one target to generate for [default: chosen with each program]
+    #[arg(long)]
+    triple: Option<Triple>,
+}
+
+fn parse_size(text: &str) -> Result<usize, String> {
+    let size = text.parse().ok().filter(|it| (1..=MAX_SIZE).contains(it));
+    size.ok_or_else(|| format!("the size is a number of steps from 1 to {MAX_SIZE}"))
+}
+
+impl ShapeOptions {
+    pub fn shape(&self) -> Result<Config> {
+        for feature in &self.enable {
+            let disabled = self.disable.contains(feature);
+            ensure!(!disabled, "{feature} is both enabled and disabled");
+        }
+        Ok(Config { size: self.size, enable: self.enable.clone(), disable: self.disable.clone(), triple: self.triple })
+    }
+
+    /// The arguments that give these options again.
+    pub fn arguments(&self) -> Vec<String> {
+        let size = (self.size != DEFAULT_SIZE).then(|| format!("--size={}", self.size));
+        let enable = self.enable.iter().map(|it| format!("--enable={it}"));
+        let disable = self.disable.iter().map(|it| format!("--disable={it}"));
+        let triple = self.triple.map(|it| format!("--triple={it}"));
+        (size.into_iter().chain(enable).chain(disable).chain(triple)).collect()
+    }
+}
+
+/// What compiles programs.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "What runs programs")]
+pub struct CompilerOptions {
+    /// Use this llc, and the opt beside it, instead of the linked LLVM
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+}
+
+impl CompilerOptions {
+    /// The build that the options name.
+    pub fn build(&self) -> Result<LlvmBuild> {
+        Ok(self.llc.as_ref().map(Tools::new).transpose()?.map_or(LlvmBuild::Linked, LlvmBuild::Executables))
+    }
+
+    /// A runner whose every verdict comes from a new process.
+    pub fn fresh_runner(&self) -> Result<Runner> {
+        Ok(Runner::new(&self.build()?, Isolation::Fresh)?)
+    }
+}
+
+/// What gives a second opinion on wrong code.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "What runs programs")]
+pub struct DeviceOptions {
+    /// Confirm wrong code on an OpenCL or Vulkan device: the first, or the one whose name holds NAME
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub device: Option<String>,
+}
+
+impl DeviceOptions {
+    /// Fails at once if there is no device at all.
+    pub fn open(&self) -> Result<Option<Device>> {
+        let Some(mut device) = self.device.as_deref().map(Device::new) else {
+            return Ok(None);
+        };
+        if let Err(opencl) = device.opencl()
+            && let Err(vulkan) = device.vulkan()
+        {
+            bail!("--device finds nothing to run on. OpenCL: {opencl}. Vulkan: {vulkan}");
+        }
+        Ok(Some(device))
+    }
+}

@@ -1,0 +1,54 @@
+//! What a maintainer takes upstream: an issue and a test.
+
+use kernelsmith_harness::{StockCommand, shell_word, validator_arguments};
+use kernelsmith_model::{MismatchKind, Reproducer, Verdict};
+use serde_json::json;
+
+use super::VERSION;
+use super::templates::render;
+use crate::store::{Finding, OtherLevel};
+
+/// An issue for LLVM's tracker.
+pub fn bug_report(finding: &Finding, reduced: &str) -> String {
+    let kind = finding.mismatch.as_ref().map(|mismatch| mismatch.kind);
+    let retests =
+        finding.retests.iter().map(|retest| json!({ "retest": retest, "standing": retest.standing.to_string() }));
+    let mut versions = finding.retests.iter().map(|retest| &retest.llvm).chain([&finding.llvm]);
+    let values = json!({
+        "finding": finding,
+        "reduced": reduced,
+        "other_level_passes": finding.other_level == OtherLevel::Passes,
+        "levels_fail_alike": finding.other_level == OtherLevel::Fails(finding.signature.clone()),
+        "device": finding.device.as_ref().map(ToString::to_string),
+        "stack": finding.stack.join("\n"),
+        "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
+        "retests": retests.collect::<Vec<_>>(),
+        // LLVM gives every build between releases this suffix.
+        "tried_trunk": versions.any(|version| version.ends_with("git")),
+        "version": VERSION,
+    });
+    render("report.md", &values)
+}
+
+/// A test for `llvm/test/CodeGen/SPIRV`.
+pub fn lit_test(finding: &Finding, reproducer: &Reproducer) -> String {
+    let Reproducer { ir, target, flags, launches } = reproducer;
+    let llc = [vec![format!("-{}", finding.level), format!("-mtriple={target}")], flags.options()].concat();
+    let preamble = ["; ModuleID", "source_filename"];
+    let body = ir.lines().filter(|line| !preamble.iter().any(|start| line.starts_with(start)));
+    let values = json!({
+        "finding": finding,
+        "passes": StockCommand::new(reproducer, finding.level).needs_opt().then(|| finding.level.passes()),
+        "llc": command_line("llc", &llc),
+        "validate": command_line("spirv-val", &validator_arguments(target)),
+        "needs_validator": finding.verdict == Verdict::Invalid,
+        "explanation": finding.output.lines().collect::<Vec<_>>(),
+        "launches": launches,
+        "ir": body.collect::<Vec<_>>().join("\n"),
+    });
+    render("test.ll", &values)
+}
+
+fn command_line(tool: &str, arguments: &[String]) -> String {
+    arguments.iter().fold(tool.into(), |line, argument| line + " " + &shell_word(argument))
+}

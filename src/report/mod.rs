@@ -1,0 +1,12 @@
+//! Everything that is written for people.
+
+mod finding;
+mod html;
+mod templates;
+mod text;
+
+pub use finding::{bug_report, lit_test};
+pub use html::campaign_report;
+pub use text::{explanation, ll_file, skip_note};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

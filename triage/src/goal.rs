@@ -1,0 +1,103 @@
+//! The failure that experiments try to keep, and the cheapest requests that tell whether they have.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use kernelsmith_generator::Input;
+use kernelsmith_model::{Depth, Failure, Levels, Reproducer, Request, Verdict};
+
+use crate::testbed::Testbed;
+
+/// With the next, this is some twenty times what a release build needs. Reducing a hang pays it many times.
+const BASE_TIME_LIMIT: Duration = Duration::from_millis(60);
+const TIME_LIMIT_PER_STEP: Duration = Duration::from_millis(10);
+/// About so many lines of IR come from one step.
+const LINES_PER_STEP: usize = 8;
+
+/// The failure that experiments try to keep.
+pub struct Goal {
+    pub failure: Failure,
+    /// Whether the baseline gets the program right, and has to go on doing so.
+    pub regression: bool,
+}
+
+impl Goal {
+    /// `failure` as experiments see it. With their further inputs, an undefined value can turn out to be a wrong one.
+    pub fn new(testbed: &mut dyn Testbed, input: &Input, failure: Failure) -> Result<Self> {
+        let mut goal = Self { failure, regression: false };
+        goal.regression = goal.baseline_passes(testbed, input)? == Some(true);
+        let again = goal.experiment(testbed, input)?.filter(|again| again.verdict() == goal.failure.verdict());
+        Ok(Self { failure: again.unwrap_or(goal.failure), ..goal })
+    }
+
+    /// Whether `input` fails as wanted.
+    pub fn is_met_by(&self, testbed: &mut dyn Testbed, input: &Input) -> Result<bool> {
+        let same = self.experiment(testbed, input)?.is_some_and(|failure| failure.signature == self.failure.signature);
+        Ok(same && (!self.regression || self.baseline_passes(testbed, input)? == Some(true)))
+    }
+
+    /// How `input` fails, looking no further than it takes to see the goal.
+    pub(crate) fn experiment(&self, testbed: &mut dyn Testbed, input: &Input) -> Result<Option<Failure>> {
+        let request = Request { time_limit: time_limit(testbed, input.steps.len()), ..self.request_for(input) };
+        Ok(testbed.run(&request)?.failure().cloned())
+    }
+
+    /// Whether the baseline, if there is one, gets `input` right at the goal's level.
+    pub(crate) fn baseline_passes(&self, testbed: &mut dyn Testbed, input: &Input) -> Result<Option<bool>> {
+        let outcome = testbed.run_baseline(&Request { depth: Depth::Run, ..self.request_for(input) })?;
+        Ok(outcome.map(|outcome| outcome.verdict() == Verdict::Ok))
+    }
+
+    /// The candidate's IR as LLVM prints it, if it fails as wanted and has no undefined behaviour.
+    pub(crate) fn printed_if_met_by(&self, testbed: &mut dyn Testbed, candidate: Reproducer) -> Result<Option<String>> {
+        let time_limit = time_limit(testbed, candidate.ir.lines().count() / LINES_PER_STEP);
+        let (levels, inputs) = (self.levels(), Request::MANY_INPUTS);
+        let request = Request { levels, inputs, time_limit, artefacts: true, ..Request::ir(candidate) };
+        let outcome = testbed.run(&request)?;
+        let mut is_met = outcome.reference_fault.is_none() && outcome.signature() == Some(&self.failure.signature);
+        if is_met && self.regression {
+            let before = testbed.run_baseline(&Request { time_limit: None, ..request })?;
+            is_met = before.is_some_and(|before| before.verdict() == Verdict::Ok);
+        }
+        Ok(outcome.original.filter(|_| is_met).map(|printed| printed.ir))
+    }
+
+    /// The one level and the cheapest oracles that can show the failure.
+    fn request_for(&self, input: &Input) -> Request {
+        let (depth, inputs) = match self.failure.verdict() {
+            Verdict::WrongCode => (Depth::Run, Request::MANY_INPUTS),
+            Verdict::OurFault => (Depth::Run, Request::FEW_INPUTS),
+            _ => (Depth::Validate, Request::FEW_INPUTS),
+        };
+        Request { levels: self.levels(), depth, inputs, ..Request::generated(input.to_bytes()) }
+    }
+
+    fn levels(&self) -> Levels {
+        self.failure.level.map_or(Levels::Both, Levels::Only)
+    }
+}
+
+/// A build of unknown speed gets the harness's own long limit.
+fn time_limit(testbed: &dyn Testbed, steps: usize) -> Option<Duration> {
+    testbed.is_fast().then_some(BASE_TIME_LIMIT + TIME_LIMIT_PER_STEP * steps as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_model::{Level, MismatchKind, Signature, Stage};
+
+    use super::*;
+    use crate::fake::{FakeCompiler, PlantedBug, program_with};
+
+    #[test]
+    fn wrong_code_is_pursued_under_the_signature_that_further_inputs_give_it() {
+        let wrong = |kind| Signature::WrongCode { kind, hint: None };
+        let bug = PlantedBug { signature: wrong(MismatchKind::WrongValue), ..PlantedBug::in_operation("xor") };
+        let compiler = &mut FakeCompiler { bugs: vec![bug], baseline: None };
+        let first_seen = Failure::new(wrong(MismatchKind::UndefinedValue), "").at(Level::O0, Stage::Backend);
+        let input = program_with(|kind| kind.op.name() == "xor");
+        let goal = Goal::new(compiler, &input, first_seen).unwrap();
+        assert_eq!(goal.failure.signature, wrong(MismatchKind::WrongValue));
+        assert!(goal.is_met_by(compiler, &input).unwrap());
+    }
+}

@@ -1,0 +1,32 @@
+//! Which operations one routine of the backend is likely to handle.
+
+use std::sync::LazyLock;
+
+use kernelsmith_generator::OpId;
+use regex::Regex;
+
+/// Patterns in a row's name with their replacements, applied in order.
+const TWINS: [(&str, &str); 14] = [
+    (r"/.*", ""),
+    (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_([su]_)?)?)", ""),
+    (r"^([if]cmp)\..*", "$1"),
+    (r"^vector\.reduce\.f(m..imum)", "$1"),
+    (r"^.*\.fix\b.*", "fixed point"),
+    (r"^ll?r(int|ound)", "lrint"),
+    (r"^fsh[lr]", "fshl"),
+    (r"\.[iu]8packed", ""),
+    (r"^(constrained|atomicrmw|convert|Convert|vload|vstore).*", "$1"),
+    (r"^__to_.*", "to_global"),
+    (r"max", "min"),
+    (r"sub(\b|_sat)", "add$1"),
+    (r"\b[su](add|mul|div|rem|min|shl|cmp|itofp)\b", "$1"),
+    (r"fpto[su]i", "fptoi"),
+];
+
+/// An operation's name without what one routine of the backend would take as a parameter: its
+/// spelling, address space, predicate, sign and direction.
+pub(super) fn family(op: OpId) -> String {
+    static RULES: LazyLock<[(Regex, &str); TWINS.len()]> =
+        LazyLock::new(|| TWINS.map(|(from, to)| (Regex::new(from).unwrap(), to)));
+    RULES.iter().fold(op.name().into(), |name, (from, to)| from.replace_all(&name, *to).into())
+}

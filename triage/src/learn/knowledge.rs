@@ -1,0 +1,104 @@
+//! What the jobs of a campaign have learned between them.
+
+use std::collections::{HashSet, VecDeque};
+
+use kernelsmith_generator::{Input, Kind, OpId};
+use kernelsmith_model::Signature;
+
+use super::learner::RuleLearner;
+use super::rules::{Restrictions, Rule};
+use crate::blame::{Blame, PendingFailure};
+use crate::pattern::ProgramKinds;
+
+/// The rules in force, the signatures that have been met, and the failures that wait for triage.
+#[derive(Default)]
+pub struct Knowledge {
+    restrictions: Restrictions,
+    learner: RuleLearner,
+    seen: HashSet<Signature>,
+    pending: VecDeque<PendingFailure>,
+    rules_are_saved: bool,
+}
+
+impl Knowledge {
+    /// Starts from the rules and the signatures of an earlier run.
+    pub fn new(restrictions: Restrictions, seen: HashSet<Signature>) -> Self {
+        Self { restrictions, seen, ..Self::default() }
+    }
+
+    pub fn restrictions(&self) -> &Restrictions {
+        &self.restrictions
+    }
+
+    /// The rules, if they have changed since the last call.
+    pub fn rules_to_save(&mut self) -> Option<Vec<Rule>> {
+        let saved = std::mem::replace(&mut self.rules_are_saved, true);
+        (!saved).then(|| self.restrictions.rules().cloned().collect())
+    }
+
+    /// Whether `signature` is new. From now on it isn't.
+    pub fn take_up(&mut self, signature: &Signature) -> bool {
+        self.seen.insert(signature.clone())
+    }
+
+    /// The failure that has waited longest for triage.
+    pub fn next_pending(&mut self) -> Option<PendingFailure> {
+        self.pending.pop_front()
+    }
+
+    /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
+    /// that would have changed it are too wide, and go when the campaign can afford that.
+    pub fn saw_program(&mut self, input: &Input, is_clean: bool, was_unrestricted: bool) {
+        self.learner.saw(is_clean.then(|| ProgramKinds::of(input)));
+        if !(is_clean && was_unrestricted && self.learner.has_slack()) {
+            return;
+        }
+        let program = ProgramKinds::of(input);
+        let refuted = self.restrictions.retire(&program);
+        if !refuted.is_empty() {
+            self.rules_are_saved = false;
+            self.learner.saw_counterexample(program, &refuted);
+        }
+    }
+
+    /// Queues those of `failures` that have a new signature.
+    pub(crate) fn add_pending(&mut self, failures: impl IntoIterator<Item = PendingFailure>) {
+        for pending in failures {
+            if self.take_up(&pending.failure.signature) {
+                self.pending.push_back(pending);
+            }
+        }
+    }
+
+    /// How often a kind of step has been seen to work.
+    pub(crate) fn familiarity(&self, kind: &Kind) -> impl Ord + use<> {
+        self.learner.familiarity(kind)
+    }
+
+    /// Adds the rules that one more failure of `finding` speaks for.
+    pub(crate) fn learn(&mut self, finding: &str, blame: &Blame, needed_steps: &Input) {
+        let rule = self.learner.rule_for(finding, blame);
+        self.adopt(rule);
+        // Simplifying may have led away from the types that the program really had.
+        if !self.restrictions.cover(needed_steps) {
+            self.adopt(self.learner.exact_rule(finding, blame, needed_steps));
+        }
+    }
+
+    /// Whether `blame` is the first to show that `finding` is about a type, not an operation.
+    pub(crate) fn wants_sweep(&mut self, finding: &str, blame: &Blame) -> bool {
+        self.learner.wants_sweep(finding, blame)
+    }
+
+    /// Adds rules for the operations that were seen to fail in the blamed step's place.
+    pub(crate) fn learn_from_sweep(&mut self, finding: &str, blame: &Blame, failing: &[OpId]) {
+        self.adopt(self.learner.rules_for_sweep(finding, blame, failing));
+    }
+
+    fn adopt(&mut self, rules: impl IntoIterator<Item = Rule>) {
+        for rule in rules {
+            self.restrictions.add(rule);
+            self.rules_are_saved = false;
+        }
+    }
+}

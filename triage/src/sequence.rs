@@ -1,0 +1,203 @@
+//! The steps from a failure to a finding: reduce, blame, confirm, file, learn.
+
+use std::sync::RwLock;
+
+use anyhow::Result;
+use kernelsmith_generator::Input;
+use kernelsmith_model::{Failure, Signature, Verdict};
+
+use crate::blame::{Blame, PendingFailure};
+use crate::evidence::Evidence;
+use crate::goal::Goal;
+use crate::group::{Cause, ingredients};
+use crate::learn::Knowledge;
+use crate::reduce::reduce_steps;
+use crate::testbed::Testbed;
+
+/// The tries that one reduction may take, beside one for each step. Nearly all end well before that.
+const REDUCTION_BUDGET: usize = 400;
+/// Each try that keeps a hang costs the whole time limit.
+const HANG_REDUCTION_BUDGET: usize = 100;
+/// What rules name instead of a finding, for a failure that the baseline has too.
+const BASELINE: &str = "baseline";
+
+/// Where findings are kept.
+pub trait Findings {
+    /// Where a failure with this cause belongs.
+    fn place(&self, cause: &Cause) -> Place;
+
+    /// Keeps a failure in its place, and gives the id of its finding.
+    fn file(&mut self, confirmed: Confirmed) -> Result<String>;
+}
+
+/// Where a reduced failure belongs.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    NewFinding,
+    /// It is a new message of the finding with this id.
+    Witness(String),
+    /// The finding with this id says it all.
+    Known(String),
+}
+
+/// A failure that is ready to be filed.
+pub struct Confirmed<'a> {
+    pub cause: Cause,
+    pub evidence: Evidence,
+    /// The steps from which the evidence was made.
+    pub minimal: &'a Input,
+}
+
+/// What became of a failure.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Triaged {
+    /// It is part of the finding with this id.
+    Filed(String),
+    /// The baseline fails on the reduced program too.
+    InBaseline,
+    /// A fresh process did not give this signature for the reduced program.
+    NotRepeated(Signature),
+}
+
+/// What triage works with.
+pub struct Triage<'a> {
+    pub testbed: &'a mut dyn Testbed,
+    pub findings: &'a mut dyn Findings,
+    /// Other jobs share it, so it is never locked during an experiment.
+    pub knowledge: &'a RwLock<Knowledge>,
+}
+
+impl Triage<'_> {
+    /// Takes one failure of `original` through every step.
+    pub fn run(&mut self, original: &Input, failure: Failure) -> Result<Triaged> {
+        let is_hang = failure.verdict() == Verdict::Hang;
+        let budget = if is_hang { HANG_REDUCTION_BUDGET } else { REDUCTION_BUDGET + original.steps.len() };
+        let goal = Goal::new(self.testbed, original, failure)?;
+        let reduced = reduce_steps(original, budget, |candidate| goal.is_met_by(self.testbed, candidate))?;
+        let familiarity = |kind: &_| self.knowledge.read().unwrap().familiarity(kind);
+        let mut blame = Blame::of(self.testbed, &reduced.minimal, &goal, familiarity)?;
+
+        let triaged = self.file(&reduced.minimal, &goal, &blame)?;
+        let finding = match &triaged {
+            Triaged::Filed(id) => Some(id.as_str()),
+            Triaged::InBaseline => Some(BASELINE),
+            Triaged::NotRepeated(_) => None,
+        };
+        if let Some(finding) = finding {
+            self.knowledge.write().unwrap().learn(finding, &blame, &reduced.needed_steps);
+            if !is_hang && self.testbed.has_budget() && self.knowledge.write().unwrap().wants_sweep(finding, &blame) {
+                let failing = blame.sweep(self.testbed, &reduced.minimal, &goal)?;
+                self.knowledge.write().unwrap().learn_from_sweep(finding, &blame, &failing);
+            }
+        }
+        self.knowledge.write().unwrap().add_pending(blame.other_failures);
+        Ok(triaged)
+    }
+
+    fn file(&mut self, minimal: &Input, goal: &Goal, blame: &Blame) -> Result<Triaged> {
+        if let Place::Known(id) = self.findings.place(&Cause::new(&goal.failure, blame)) {
+            return Ok(Triaged::Filed(id));
+        }
+        if goal.baseline_passes(self.testbed, minimal)? == Some(false) {
+            return Ok(Triaged::InBaseline);
+        }
+        let Some(mut evidence) = Evidence::gather(self.testbed, minimal, &goal.failure)? else {
+            return Ok(Triaged::NotRepeated(goal.failure.signature.clone()));
+        };
+        let mut cause = Cause::new(&evidence.failure, blame);
+        let other = evidence.other_failure().filter(|failure| failure.verdict().is_bug());
+        let other = other.map(|failure| PendingFailure { input: minimal.clone(), failure: failure.clone() });
+        self.knowledge.write().unwrap().add_pending(other);
+        evidence.trim(self.testbed, goal.regression)?;
+        cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
+        self.findings.file(Confirmed { cause, evidence, minimal }).map(Triaged::Filed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_model::Request;
+
+    use super::*;
+    use crate::fake::{FakeCompiler, PlantedBug, program_with};
+    use crate::unusual_type::UnusualType;
+
+    /// Takes every cause for a new finding.
+    #[derive(Default)]
+    struct Filed(Vec<(Cause, Input)>);
+
+    impl Findings for Filed {
+        fn place(&self, _: &Cause) -> Place {
+            Place::NewFinding
+        }
+
+        fn file(&mut self, confirmed: Confirmed) -> Result<String> {
+            self.0.push((confirmed.cause, confirmed.minimal.clone()));
+            Ok("found".into())
+        }
+    }
+
+    fn triage(mut compiler: FakeCompiler, input: &Input) -> (Triaged, Filed, Knowledge) {
+        let failure = compiler.run(&Request::generated(input.to_bytes())).unwrap().failures.remove(0);
+        let (mut findings, knowledge) = (Filed::default(), RwLock::new(Knowledge::default()));
+        knowledge.write().unwrap().take_up(&failure.signature);
+        let triaged =
+            Triage { testbed: &mut compiler, findings: &mut findings, knowledge: &knowledge }.run(input, failure);
+        (triaged.unwrap(), findings, knowledge.into_inner().unwrap())
+    }
+
+    fn with_bugs(bugs: impl Into<Vec<PlantedBug>>) -> FakeCompiler {
+        FakeCompiler { bugs: bugs.into(), ..FakeCompiler::default() }
+    }
+
+    #[test]
+    fn a_bug_in_one_operation_is_reduced_to_it_blamed_on_it_and_avoided() {
+        let input = program_with(|kind| kind.op.name() == "xor");
+        let (triaged, filed, knowledge) = triage(with_bugs([PlantedBug::in_operation("xor")]), &input);
+        assert_eq!(triaged, Triaged::Filed("found".into()));
+        let (cause, minimal) = &filed.0[0];
+        assert_eq!((cause.op.as_str(), cause.any_op, minimal.steps.len()), ("xor", false, 1));
+
+        let mut later = input.clone();
+        knowledge.restrictions().apply(&mut later);
+        let others = input.steps.iter().filter(|step| step.kind().op.name() != "xor");
+        assert!(later.steps.iter().eq(others));
+    }
+
+    #[test]
+    fn a_bug_about_a_type_is_blamed_on_the_type() {
+        let on_bool = |kind: &_| UnusualType::Bool.is_in(kind);
+        let input = program_with(|kind| kind.op.name() == "add" && on_bool(kind));
+        let (_, filed, knowledge) = triage(with_bugs([PlantedBug::new("no i1", on_bool)]), &input);
+        let (cause, _) = &filed.0[0];
+        assert_eq!((cause.unusual.and_then(UnusualType::rare), cause.any_op), (Some(UnusualType::Bool), true));
+        assert!(knowledge.restrictions().count() > 5, "the sweep should name each operation");
+    }
+
+    #[test]
+    fn a_failure_that_only_a_used_process_shows_is_neither_filed_nor_avoided() {
+        let input = program_with(|kind| kind.op.name() == "xor");
+        let leak = PlantedBug { in_fresh_process: false, ..PlantedBug::in_operation("xor") };
+        let (triaged, filed, knowledge) = triage(with_bugs([leak]), &input);
+        assert!(matches!(triaged, Triaged::NotRepeated(_)));
+        assert_eq!((filed.0.len(), knowledge.restrictions().count()), (0, 0));
+    }
+
+    #[test]
+    fn a_failure_of_the_baseline_is_avoided_and_not_filed() {
+        let input = program_with(|kind| kind.op.name() == "xor");
+        let bugs = || vec![PlantedBug::in_operation("xor")];
+        let (triaged, filed, knowledge) = triage(FakeCompiler { bugs: bugs(), baseline: Some(bugs()) }, &input);
+        assert_eq!((triaged, filed.0.len()), (Triaged::InBaseline, 0));
+        assert!(knowledge.restrictions().cover(&input));
+    }
+
+    #[test]
+    fn another_failure_that_an_experiment_meets_waits_for_its_own_triage() {
+        let input = program_with(|kind| kind.op.name() == "xor");
+        let elsewhere = PlantedBug::new("another bug", |kind| kind.op.name() != "xor");
+        let (_, _, mut knowledge) = triage(with_bugs([PlantedBug::in_operation("xor"), elsewhere]), &input);
+        assert_eq!(knowledge.next_pending().unwrap().failure.signature.to_string(), "fatal: another bug");
+        assert!(knowledge.next_pending().is_none());
+    }
+}
