@@ -33,7 +33,7 @@ struct Sample {
 
 fn main() -> Result<()> {
     kernelsmith_harness::serve_if_worker(kernelsmith::program::decode);
-    let mut runner = Runner::new(&LlvmBuild::Linked, Isolation::Persistent { coverage: false })?;
+    let mut runner = Runner::new(&LlvmBuild::linked(), Isolation::Persistent { coverage: false })?;
     let mut samples = SIZES.map(|_| Vec::new());
     for seed in 0.. {
         if let Some(small) = Sample::take(&mut runner, seed, SIZES[0])?
@@ -81,7 +81,8 @@ impl Sample {
         HEAP.reset_peak_usage();
         let heap_before = HEAP.current_usage();
 
-        let blueprint = kernelsmith::program::decode(&Input::from_seed(self.seed, &self.shape).to_bytes());
+        let blueprint =
+            kernelsmith::program::decode(&Input::from_seed(self.seed, &self.shape).to_bytes(), &Default::default());
         let generating = lap();
         let cases = contexts.each_ref().map(&blueprint);
         let lowering = lap();

@@ -24,7 +24,7 @@ fn stages(criterion: &mut Criterion) {
     let start = |coverage| {
         Runner::with_executable(
             env!("CARGO_BIN_EXE_kernelsmith"),
-            &LlvmBuild::Linked,
+            &LlvmBuild::linked(),
             Isolation::Persistent { coverage },
         )
     };

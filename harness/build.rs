@@ -1,4 +1,4 @@
-//! Compiles the C++ glue, and makes the two shared libraries that the crate embeds.
+//! Compiles the shim for the linked LLVM, and makes the two shared libraries that the crate embeds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,13 +8,13 @@ const PREFIX_VARIABLE: &str = "KERNELSMITH_SPIRV_TOOLS";
 
 fn main() {
     println!("cargo::rustc-env=LLVM_BIN_DIR={}", llvm_config("--bindir"));
-    println!("cargo::rerun-if-changed=src/compiler/linked/emit.cpp");
+    println!("cargo::rerun-if-changed=src/compiler/in_process/shim.cpp");
     cc::Build::new()
         .cpp(true)
         .warnings(false)
         .flags(llvm_config("--cxxflags").split_whitespace())
-        .file("src/compiler/linked/emit.cpp")
-        .compile("emit");
+        .file("src/compiler/in_process/shim.cpp")
+        .compile("shim");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     build_mutator(&out.join("mutator.so"));
     provide_spirv_tools(&out.join("spirv-tools.so"));

@@ -3,10 +3,11 @@
 use inkwell::context::Context;
 use kernelsmith_generator::{Input, Program};
 use kernelsmith_harness::{Blueprint, Case};
-use kernelsmith_model::Reproducer;
+use kernelsmith_model::{Dialect, Reproducer};
 
 /// What the harness's workers make of an input's bytes.
-pub fn decode(bytes: &[u8]) -> Blueprint {
+pub fn decode(bytes: &[u8], _dialect: &Dialect) -> Blueprint {
+    kernelsmith_generator::load_tables();
     let program = Program::new(&Input::from_bytes(bytes));
     Box::new(move |context| case(&program, context))
 }

@@ -85,7 +85,7 @@ fn campaign(folder: &Path, time: Duration, engine: &[&str]) -> Result<Score> {
 }
 
 fn stress(time: Duration, first_seed: u64) -> Result<Score> {
-    let (mut runner, mut tally) = (Runner::new(&LlvmBuild::Linked, Isolation::PERSISTENT)?, Tally::new());
+    let (mut runner, mut tally) = (Runner::new(&LlvmBuild::linked(), Isolation::PERSISTENT)?, Tally::new());
     let (llvm_stress, start) = (Tools::linked()?.sibling("llvm-stress"), Instant::now());
     for seed in (first_seed..).take_while(|_| start.elapsed() < time) {
         let arguments = [format!("-seed={seed}"), format!("-size={}", 20 + seed % 281)];
@@ -131,7 +131,7 @@ fn mutate_bitcode(folder: &Path, time: Duration) -> Result<Score> {
 fn confirmed(folder: &Path) -> Result<Score> {
     let mut score: Score = serde_json::from_slice(&fs::read(folder.join("progress.json"))?)?;
     let (mut runner, mut first_seen) =
-        (Runner::new(&LlvmBuild::Linked, Isolation::Fresh)?, BTreeMap::<String, f64>::new());
+        (Runner::new(&LlvmBuild::linked(), Isolation::Fresh)?, BTreeMap::<String, f64>::new());
     for saved in fs::read_dir(folder.join("out/default/crashes"))? {
         let path = saved?.path();
         let name = path.to_string_lossy();
@@ -160,7 +160,7 @@ fn mutant(bytes: &[u8]) -> Request {
 
 pub fn bitcode_target(folder: &Path) -> Result<()> {
     let mut tally = Tally::new();
-    let afl = Afl::new(kernelsmith::program::decode, None)?;
+    let afl = Afl::new(kernelsmith::program::decode, &LlvmBuild::linked(), None)?;
     let record = |request: &Request, outcome: &_| {
         if tally.record(outcome) {
             tally.score.write(&folder.join("progress.json")).expect("the folder is writable");

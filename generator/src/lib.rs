@@ -56,6 +56,11 @@ pub const MAX_INPUT_BYTES: usize = 256 * 1024;
 /// LLVM 21 lacks bfloat, integers over 64 bits and the rows marked `llvm22`, and spells a few things differently.
 const LLVM_21: bool = cfg!(feature = "llvm21");
 
+/// Loads the tables now and not at their first use, so that processes which are forked later need not.
+pub fn load_tables() {
+    OpId::all().next().map(OpId::feature);
+}
+
 /// A name that matches nothing.
 #[derive(Debug, thiserror::Error)]
 #[error("unknown {kind} {name:?}; expected {expected}")]

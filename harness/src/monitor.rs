@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kernelsmith_model::{BytesCompared, Failure, Outcome, Phase, Reproducer, Skip};
+use kernelsmith_model::{BytesCompared, Failure, Layout, Outcome, Phase, Reproducer, Skip, Target};
 use serde::{Deserialize, Serialize};
 
 /// Whoever watches over a pipeline.
@@ -19,7 +19,13 @@ pub(crate) trait Monitor {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Event {
     Instructions(usize),
-    Original(Reproducer),
+    Original(Reproducer, Layout),
+    /// The compiler's data layout for a target, and the linked LLVM's. Later workers need not ask again.
+    Measured {
+        target: Target,
+        layout: Layout,
+        linked: String,
+    },
     ReferenceFault(Skip),
     Optimized(String),
     Compiled(Option<Vec<u8>>),
@@ -39,7 +45,8 @@ impl Event {
         let output = outcome.outputs.last_mut().expect("a pipeline has started");
         match self {
             Self::Instructions(count) => outcome.instructions = count,
-            Self::Original(reproducer) => outcome.original = Some(reproducer),
+            Self::Original(reproducer, layout) => (outcome.original, outcome.layout) = (Some(reproducer), Some(layout)),
+            Self::Measured { .. } => {}
             Self::ReferenceFault(fault) => outcome.reference_fault = Some(fault),
             Self::Optimized(text) => output.optimized = Some(text),
             Self::Compiled(code) => (output.compiled, output.code) = (true, code),

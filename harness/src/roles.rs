@@ -34,8 +34,10 @@ fn serve(role: HelperRole, decode: Decoder) -> io::Result<Infallible> {
     match role {
         HelperRole::Supervisor => {
             let (build, isolation) = channel.receive()?;
-            let (mut supervisor, abilities) = Supervisor::new(decode, &build, isolation)?;
-            channel.send(&abilities)?;
+            let started = Supervisor::new(decode, &build, isolation);
+            channel.send(&started.as_ref().map(|(_, abilities)| abilities).map_err(ToString::to_string))?;
+            // The caller has been told why.
+            let (mut supervisor, _) = started.or(Err(ConnectionAborted))?;
             loop {
                 let request = channel.receive()?;
                 channel.send(&supervisor.run(request, channel.as_fd())?)?;

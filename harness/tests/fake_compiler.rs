@@ -1,7 +1,7 @@
 //! A compiler plugs in from one file. This one hands out ready-made SPIR-V, whatever it is given.
 
-use kernelsmith_harness::{Attempt, Case, Compiler, Judged, judge_in_process, portable_text, standard_oracles};
-use kernelsmith_model::{IrFile, Level, Outcome, Stage, Target, Verdict};
+use kernelsmith_harness::{Attempt, Compiler, Judged, LlvmBuild, Unit, judge_in_process, standard_oracles};
+use kernelsmith_model::{IrFile, Level, Outcome, Stage, Verdict};
 use rspirv::binary::Assemble;
 use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
 
@@ -14,11 +14,15 @@ const STORES_SEVEN: &[u8] = b"define spir_kernel void @k(ptr addrspace(1) %out) 
 struct Stores([u32; 2]);
 
 impl Compiler for Stores {
-    fn data_layout(&self, _: &Target) -> Result<String, String> {
-        Ok("e-i64:64-G1".into())
+    fn read(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
+        LlvmBuild::linked().compiler().unwrap().read(unit, attempt)
     }
 
-    fn compile(&self, _: &Case, attempt: &Attempt) -> Judged<Vec<u8>> {
+    fn disassemble(&self, _: &[u8], _: &Attempt) -> Judged<Vec<u8>> {
+        unreachable!("it is given text")
+    }
+
+    fn compile(&self, _: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
         let mut spirv = rspirv::dr::Builder::new();
         spirv.capability(Capability::Kernel);
         spirv.capability(Capability::Addresses);
@@ -37,8 +41,8 @@ impl Compiler for Stores {
         Ok(spirv.module().assemble().into_iter().flat_map(u32::to_le_bytes).collect())
     }
 
-    fn optimize(&self, case: &Case, _: &Attempt) -> Judged<Vec<u8>> {
-        Ok(portable_text(&case.module).into())
+    fn optimize(&self, unit: &Unit, _: &Attempt) -> Judged<Vec<u8>> {
+        Ok(unit.text())
     }
 }
 

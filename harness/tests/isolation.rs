@@ -63,10 +63,10 @@ fn a_stripped_executable_says_what_it_cannot_do_and_still_judges() {
     let folder = tempfile::tempdir().unwrap();
     let stripped = folder.path().join("stripped");
     assert!(Command::new("strip").arg(WORKER).arg("-o").arg(&stripped).status().unwrap().success());
-    let mut runner = Runner::with_executable(stripped, &LlvmBuild::Linked, PERSISTENT).unwrap();
+    let mut runner = Runner::with_executable(stripped, &LlvmBuild::linked(), PERSISTENT).unwrap();
     let abilities = runner.abilities();
-    assert_eq!((abilities.persistent, abilities.coverage.blocks()), (false, 0));
-    assert_eq!(abilities.notices.len(), 2, "{:?}", abilities.notices);
+    assert_eq!(abilities.coverage.blocks(), 0);
+    assert_eq!(abilities.notices, ["no coverage: LLVM's code is stripped of its symbols"]);
     for (name, verdict) in [("crash-select-of-struct.ll", Verdict::Crash), ("clean-vulkan-compute.ll", Verdict::Ok)] {
         assert_eq!(runner.run(&case(name)).unwrap().verdict(), verdict);
     }

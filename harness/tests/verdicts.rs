@@ -22,7 +22,7 @@ fn run(request: Request) -> Outcome {
 }
 
 fn executables(tools: Tools) -> Runner {
-    Runner::with_executable(WORKER, &LlvmBuild::Executables(tools), Isolation::Fresh).unwrap()
+    Runner::with_executable(WORKER, &LlvmBuild::from(tools), Isolation::Fresh).unwrap()
 }
 
 fn every_runner() -> [Runner; 3] {

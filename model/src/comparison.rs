@@ -53,6 +53,8 @@ impl Skip {
 pub enum SkipReason {
     /// The validator can't judge the output, so that is not run either.
     NotValidated,
+    /// The compiler under test reads the IR, and the linked LLVM, through which it is run, does not.
+    NewerIr,
     /// The reference has undefined behaviour.
     UndefinedBehaviour,
     /// The reference has a data race.

@@ -6,9 +6,11 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod dialect;
 mod flags;
 mod generalize;
 mod launch;
+mod layout;
 mod level;
 mod message;
 mod outcome;
@@ -23,9 +25,11 @@ mod verdict;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use comparison::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
+pub use dialect::Dialect;
 pub use flags::{Flags, Switch};
 pub use generalize::{generalize, operation_in};
 pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
+pub use layout::{Layout, LeafType, ScalarType};
 pub use level::{Level, Levels, Stage};
 pub use message::{Message, Topic};
 pub use outcome::{BytesCompared, Failure, Outcome, Output, WrongCode};

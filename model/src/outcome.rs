@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Level, Mismatch, Reproducer, Signature, Skip, Stage, Times, Verdict};
+use crate::{Layout, Level, Mismatch, Reproducer, Signature, Skip, Stage, Times, Verdict};
 
 /// Everything that one request showed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,8 +19,12 @@ pub struct Outcome {
     pub coverage: Vec<u32>,
     /// Where the CPU time went.
     pub times: Times,
-    /// An artefact: the module before any pass, with the triple and layout that it was compiled for.
+    /// An artefact: the module before any pass, with the triple that it was compiled for.
     pub original: Option<Reproducer>,
+    /// An artefact: the compiler's data layout for that triple.
+    pub layout: Option<Layout>,
+    /// Whether this program showed that LLVM keeps state between modules. Each later one gets fresh processes.
+    pub left_the_loop: bool,
 }
 
 /// What one level produced.
@@ -34,7 +38,7 @@ pub struct Output {
     pub skip: Option<Skip>,
     /// How much of the output's results was compared, if all of that agreed with the reference.
     pub agreed: Option<BytesCompared>,
-    /// An artefact: the IR after this level's passes.
+    /// An artefact: the IR after this level's passes, if the linked LLVM can read it.
     pub optimized: Option<String>,
     /// An artefact: the SPIR-V module, or its text under `-filetype=asm`.
     pub code: Option<Vec<u8>>,
@@ -73,6 +77,8 @@ pub struct WrongCode {
     pub mismatch: Mismatch,
     /// The SPIR-V, as `spirv-dis` prints it.
     pub disassembly: String,
+    /// Whether the passes could be at fault unseen, since the linked LLVM can't read what they wrote.
+    pub passes_unchecked: bool,
 }
 
 impl Outcome {

@@ -35,6 +35,8 @@ pub enum Subject {
 /// How far to judge the compiler's output. Each depth includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Depth {
+    /// Only see whether the compiler can read it, and knows its flags and intrinsics.
+    Read,
     /// Only see whether it compiles.
     Compile,
     /// Look at the output without running it.

@@ -29,6 +29,11 @@ impl Target {
         &self.triple
     }
 
+    /// The same target with the default version of SPIR-V, which has the same data layout.
+    pub fn without_version(&self) -> Self {
+        Self::new(&crate::pattern!(r"^(spirv(?:32|64)?)v?\d\.\d+").replace(&self.triple, "$1"))
+    }
+
     /// The environment that a shader is validated in, as `spirv-val` names it. Kernels have none.
     pub fn vulkan_environment(&self) -> Option<&str> {
         self.vulkan_environment.as_deref()
@@ -47,6 +52,8 @@ mod tests {
 
     #[test]
     fn other_triples_become_kernel_triples() {
+        assert_eq!(Target::new("spirv32v1.2-a").without_version().triple(), "spirv32-a");
+        assert_eq!(Target::new("spirv1.5-a-vulkan1.2").without_version().triple(), "spirv-a-vulkan1.2");
         assert_eq!(Target::new("").triple(), "spirv64-unknown-unknown");
         assert_eq!(Target::new("spir-unknown-unknown").triple(), "spirv32-unknown-unknown");
         assert_eq!(Target::new("spirv-unknown-vulkan-compute").vulkan_environment(), Some("vulkan1.3"));

@@ -14,6 +14,9 @@ pub enum Phase {
     /// Generating and lowering a module, or parsing it.
     #[strum(to_string = "building the module")]
     Build,
+    /// Handing the module to the compiler under test, which parses it unless it is the linked one.
+    #[strum(to_string = "reading the module")]
+    Read,
     /// Creating LLVM's context and target machine, and freeing them and the module.
     #[strum(to_string = "setting LLVM up")]
     Setup,

@@ -34,7 +34,7 @@ impl Confirmer for StockTools {
     fn stock_failure(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Option<Failure>> {
         let stock = if failure.verdict() == Verdict::WrongCode {
             let request = Request { levels: Levels::Only(*level), ..Request::ir(reproducer.clone()) };
-            Runner::new(&LlvmBuild::Executables(self.tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop()
+            Runner::new(&LlvmBuild::from(self.tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop()
         } else {
             StockCommand::new(reproducer, *level).run(&self.tools, STOCK_TIME_LIMIT)?.failure
         };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{LlvmBuild, StockCommand, validator_version};
+use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::Stage;
 use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, Place};
 
@@ -67,7 +67,7 @@ impl Filing<'_, '_> {
             instructions: outcome.instructions,
             other_level: other_level.unwrap_or(OtherLevel::Passes),
             llvm: self.campaign.build.version(),
-            linked: *self.campaign.build == LlvmBuild::Linked,
+            linked: self.campaign.build.place().is_none(),
             validator: validator_version(),
             command: StockCommand::new(reproducer, *level).to_string(),
             stock_repeats: stock.is_some(),

@@ -53,6 +53,11 @@ impl Job<'_, '_> {
             origin.command = None;
         }
         let outcome = self.run_program(&input)?;
+        if outcome.left_the_loop {
+            self.campaign
+                .progress
+                .say("note: this LLVM keeps state between modules, so each now gets a process of its own");
+        }
         // A supply that has stopped needs no answer.
         feedback.inspect(|supply| drop(supply.send(outcome.coverage.clone())));
         self.campaign.record_program(&input, &outcome)?;

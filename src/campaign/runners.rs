@@ -6,36 +6,30 @@ use kernelsmith_model::{Outcome, Request};
 use kernelsmith_triage::Testbed;
 
 pub struct Runners {
-    quick: Runner,
-    /// Executables need none, since each of their runs is fresh.
-    fresh: Option<Runner>,
+    runner: Runner,
     baseline: Option<Runner>,
     is_fast: bool,
 }
 
 impl Runners {
     pub fn new(build: &LlvmBuild, baseline: Option<&LlvmBuild>) -> Result<Self> {
-        let fresh = |build| Runner::new(build, Isolation::Fresh);
-        Ok(Self {
-            quick: Runner::new(build, Isolation::PERSISTENT)?,
-            fresh: build.is_in_process().then(|| fresh(build)).transpose()?,
-            baseline: baseline.map(fresh).transpose()?,
-            is_fast: *build == LlvmBuild::Linked,
-        })
+        // The baseline's word decides what is reported, so it comes from fresh processes.
+        let baseline = baseline.map(|old| Runner::new(old, Isolation::Fresh)).transpose()?;
+        Ok(Self { runner: Runner::new(build, Isolation::PERSISTENT)?, baseline, is_fast: build.is_fast() })
     }
 
     pub fn abilities(&self) -> &Abilities {
-        self.quick.abilities()
+        self.runner.abilities()
     }
 }
 
 impl Testbed for Runners {
     fn run(&mut self, request: &Request) -> Result<Outcome> {
-        Ok(self.quick.run(request)?)
+        Ok(self.runner.run(request)?)
     }
 
     fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
-        Ok(self.fresh.as_mut().unwrap_or(&mut self.quick).run(request)?)
+        Ok(self.runner.run_fresh(request)?)
     }
 
     fn run_baseline(&mut self, request: &Request) -> Result<Option<Outcome>> {

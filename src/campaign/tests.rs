@@ -40,7 +40,8 @@ fn new_folder() -> (TempDir, Writer) {
 
 fn fuzz(folder: &Writer, bugs: &[PlantedBug]) -> Summary {
     let mut seeds = Seeds::new(folder.stats().unwrap().next_seed, PROGRAMS, Shard::ONLY, Config::default(), Vec::new());
-    let campaign = Campaign::resume(folder, &LlvmBuild::Linked, &mut seeds, Arc::default()).unwrap();
+    let build = LlvmBuild::linked();
+    let campaign = Campaign::resume(folder, &build, &mut seeds, Arc::default()).unwrap();
     let testbed = &mut FakeCompiler { bugs: bugs.into(), baseline: None };
     Job { campaign: &campaign, testbed, confirmer: &mut Agreeing }.run().unwrap();
     campaign.save().unwrap();

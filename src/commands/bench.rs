@@ -90,7 +90,7 @@ impl Bench {
         let programs = Programs::choose(self.shape.shape()?, self.count.get())?;
         let tools = Tools::linked()?;
         let start = |way: &Way| -> io::Result<Vec<Runner>> {
-            (0..way.jobs).map(|_| Runner::new(&LlvmBuild::Linked, way.isolation)).collect()
+            (0..way.jobs).map(|_| Runner::new(&LlvmBuild::linked(), way.isolation).map(Runner::unaudited)).collect()
         };
         let mut runners = LOOPS.iter().map(start).collect::<io::Result<Vec<_>>>()?;
 
@@ -113,7 +113,7 @@ impl Bench {
 
 impl Programs {
     fn choose(shape: Config, count: usize) -> Result<Self> {
-        let mut runner = Runner::new(&LlvmBuild::Linked, Isolation::PERSISTENT)?;
+        let mut runner = Runner::new(&LlvmBuild::linked(), Isolation::PERSISTENT)?;
         runner.abilities().notices.iter().for_each(|notice| eprintln!("kernelsmith: {notice}"));
         let (mut seeds, mut instructions) = (Vec::new(), Vec::new());
         for seed in 0.. {

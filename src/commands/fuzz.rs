@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use kernelsmith_harness::{LlvmBuild, Tools};
+use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::Verdict;
 
 use super::folders;
@@ -61,8 +61,8 @@ pub struct Fuzz {
     compiler: CompilerOptions,
     #[command(flatten)]
     device: DeviceOptions,
-    /// Report only what this older llc gets right
-    #[arg(long, value_name = "OLD_LLC")]
+    /// Report only what this older build gets right: a folder as for --llvm, or an llc
+    #[arg(long, value_name = "OLD")]
     baseline: Option<PathBuf>,
 }
 
@@ -80,7 +80,7 @@ impl Fuzz {
         let build = self.compiler.build()?;
         ensure!(
             !is_afl || build.is_in_process(),
-            "--llc gives no coverage to guide AFL++; use it with the seeds engine"
+            "--llc gives no coverage to guide AFL++; use --llvm, or the seeds engine"
         );
         ensure!(!is_afl || self.seed.is_none(), "--seed is for the seeds engine");
         ensure!(is_afl || self.sync.is_none(), "--sync is for --engine afl");
@@ -89,7 +89,7 @@ impl Fuzz {
             jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
             time: self.time,
             build,
-            baseline: self.baseline.as_ref().map(Tools::new).transpose()?.map(LlvmBuild::Executables),
+            baseline: self.baseline.as_ref().map(LlvmBuild::at).transpose()?,
             device: self.device.device.clone(),
         };
         let (shape, arguments) = (self.shape.shape()?, self.shape.arguments());

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use clap::Args;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::Afl;
+use kernelsmith_harness::{Afl, LlvmBuild};
 use kernelsmith_model::Request;
 
 use super::options::ShapeOptions;
@@ -38,7 +38,7 @@ impl Harness {
     pub fn run(self) -> Result<Status> {
         let shape = self.shape.shape()?;
         let mut known = self.known.as_deref().map(Followed::open).transpose()?;
-        let afl = Afl::new(program::decode, self.file.as_deref())?;
+        let afl = Afl::new(program::decode, &LlvmBuild::linked(), self.file.as_deref())?;
         for notice in &afl.abilities().notices {
             eprintln!("note: {notice}");
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
-use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner, Tools};
+use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner};
 
 /// What programs look like.
 #[derive(Args, Clone, Debug)]
@@ -53,7 +53,10 @@ impl ShapeOptions {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "What runs programs")]
 pub struct CompilerOptions {
-    /// Use this llc, and the opt beside it, instead of the linked LLVM
+    /// Use the libraries of this build tree, install prefix or llvm-config instead of the linked LLVM
+    #[arg(long, value_name = "DIR", conflicts_with = "llc")]
+    llvm: Option<PathBuf>,
+    /// Use this llc and the opt beside it, which is slower and gives no coverage
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
 }
@@ -61,7 +64,11 @@ pub struct CompilerOptions {
 impl CompilerOptions {
     /// The build that the options name.
     pub fn build(&self) -> Result<LlvmBuild> {
-        Ok(self.llc.as_ref().map(Tools::new).transpose()?.map_or(LlvmBuild::Linked, LlvmBuild::Executables))
+        Ok(match (&self.llvm, &self.llc) {
+            (Some(folder), _) => LlvmBuild::libraries(folder)?,
+            (None, Some(llc)) => LlvmBuild::executables(llc)?,
+            (None, None) => LlvmBuild::linked(),
+        })
     }
 
     /// A runner whose every verdict comes from a new process.

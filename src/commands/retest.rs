@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
+use kernelsmith_harness::{Isolation, Runner};
 use kernelsmith_model::{Level, Levels, Outcome, Request, Skip, SkipReason, Verdict};
 use serde_json::json;
 
@@ -44,12 +44,7 @@ impl Retest {
                 (false, _) => format!("{standing:11}  {id}: {detail}"),
             };
             ledger.update(&folder, id, |finding| {
-                finding.record(store::Retest {
-                    llvm: llvm.clone(),
-                    linked: build == LlvmBuild::Linked,
-                    standing,
-                    detail,
-                });
+                finding.record(store::Retest { llvm: llvm.clone(), linked: build.place().is_none(), standing, detail });
                 Ok(())
             })?;
             *totals.entry(standing).or_default() += 1;

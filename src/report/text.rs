@@ -39,6 +39,9 @@ pub fn explanation(failure: &Failure) -> String {
         lines.push(format!("expected: {}", difference.expected));
         lines.push(format!("actual:   {}", difference.actual));
     }
+    if wrong_code.passes_unchecked {
+        lines.push("The O2 passes may be at fault: the LLVM that kernelsmith links can't read their output.".into());
+    }
     lines.join("\n")
 }
 

@@ -23,7 +23,7 @@ const KERNELS: &str = "spirv64-unknown-unknown";
 const SHADERS: &str = "spirv-unknown-vulkan1.3-compute";
 
 fn runner(isolation: Isolation) -> Runner {
-    Runner::with_executable(COMMAND, &LlvmBuild::Linked, isolation).unwrap()
+    Runner::with_executable(COMMAND, &LlvmBuild::linked(), isolation).unwrap()
 }
 
 fn input(seed: u64, triple: &str) -> Input {
@@ -33,7 +33,7 @@ fn input(seed: u64, triple: &str) -> Input {
 /// One run of each of the program's launches.
 fn reference(input: &Input, accuracy: Accuracy) -> Reference {
     let context = Context::create();
-    let case = kernelsmith::program::decode(&input.to_bytes())(&context);
+    let case = kernelsmith::program::decode(&input.to_bytes(), &Default::default())(&context);
     Reference::run_with(&case.module, &case.launches, Settings { inputs: 1, accuracy, ..Settings::default() })
 }
 

@@ -29,7 +29,7 @@ fn depends_on_the_heap(seed: u64) -> bool {
 fn the_persistent_loop_gives_the_verdict_and_the_code_of_a_fresh_process() {
     /// New supervisors to ask, each with its own addresses, before a difference counts.
     const RETRIES: usize = 12;
-    let (mut persistent, mut fresh) = (runner(Isolation::PERSISTENT), runner(Isolation::Fresh));
+    let (mut persistent, mut fresh) = (runner(Isolation::PERSISTENT).unaudited(), runner(Isolation::Fresh));
     assert!(persistent.abilities().persistent);
     let tally = tally("persistent", Quota { programs: 150, within_seeds: 153 }, |seed| {
         let bytes = Input::from_seed(seed, &Config::default()).to_bytes();

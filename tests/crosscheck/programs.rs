@@ -34,7 +34,7 @@ fn noise(number: u64) -> Vec<u8> {
 
 fn soundness(bytes: &[u8]) -> Observation {
     let context = Context::create();
-    let case = decode(bytes)(&context);
+    let case = decode(bytes, &Default::default())(&context);
     let reference = Reference::run(&case.module, &case.launches);
     match (reference.fault(), reference.runs()) {
         (Some(fault), _) => Observation::Disagrees(fault.to_string()),
@@ -70,7 +70,8 @@ fn mutants_have_no_undefined_behaviour_or_race() {
 fn a_variant_computes_what_its_program_does() {
     let tally = tally("variants", Quota { programs: 500, within_seeds: 570 }, |seed| {
         let (input, context) = (seeded(seed), Context::create());
-        let [program, variant] = [0, 1 + seed % 5].map(|number| decode(&input.variant(number).to_bytes())(&context));
+        let [program, variant] =
+            [0, 1 + seed % 5].map(|number| decode(&input.variant(number).to_bytes(), &Default::default())(&context));
         if program.module.to_string() == variant.module.to_string() {
             return skipped("no rewrite applies");
         }

@@ -13,7 +13,7 @@ use kernelsmith_model::{Outcome, Request, Signature, Verdict, fingerprint};
 use super::forkserver::{ForkServer, Map, PASSED};
 use crate::compiler::LlvmBuild;
 use crate::llvm::Decoder;
-use crate::sandbox::{Abilities, Isolation, Supervisor};
+use crate::sandbox::{Abilities, Audit, Helper, Isolation, Session, Supervisor};
 use crate::system::{self, Fork};
 
 /// The map has this many slots after the blocks', and a signature sets one. AFL++ keeps a crash only if its map
@@ -29,6 +29,7 @@ const TIMED_OUT: i32 = libc::SIGKILL;
 /// Runs the inputs that afl-fuzz or afl-showmap sends, or else the one in a file or on stdin.
 pub struct Afl {
     supervisor: Supervisor,
+    audit: Audit,
     abilities: Abilities,
     input_file: Option<PathBuf>,
     map: Map,
@@ -39,10 +40,12 @@ impl Afl {
     ///
     /// The process is patched and forked, so this fails if it has another thread. So does [`Afl::serve`], if one is
     /// running when it has to fork.
-    pub fn new(decode: Decoder, input_file: Option<&Path>) -> io::Result<Self> {
+    pub fn new(decode: Decoder, build: &LlvmBuild, input_file: Option<&Path>) -> io::Result<Self> {
         system::require_one_thread("be a target for AFL++")?;
-        let (supervisor, abilities) = Supervisor::new(decode, &LlvmBuild::Linked, Isolation::PERSISTENT)?;
-        Ok(Self { supervisor, abilities, input_file: input_file.map(Path::to_owned), map: Map::attach()? })
+        let (supervisor, abilities) = Supervisor::new(decode, build, Isolation::PERSISTENT)?;
+        let build = build.clone();
+        let audit = Audit::new(move |isolation| Session::start(Helper::THIS_EXECUTABLE.as_ref(), &build, isolation));
+        Ok(Self { supervisor, audit, abilities, input_file: input_file.map(Path::to_owned), map: Map::attach()? })
     }
 
     /// What can be done with the linked LLVM.
@@ -60,7 +63,7 @@ impl Afl {
     ) -> io::Result<()> {
         let mut run = |this: &mut Self, input: &[u8], lifeline: &PipeReader| {
             let request = prepare(input);
-            let outcome = this.supervisor.run(request.clone(), lifeline.as_fd())?;
+            let outcome = this.audit.run(&request, |request| this.supervisor.run(request.clone(), lifeline.as_fd()))?;
             let crashed = is_crash(&request, &outcome);
             this.mark(&outcome.coverage, outcome.signature().filter(|_| crashed));
             io::Result::Ok(crashed)
@@ -157,7 +160,8 @@ mod tests {
     fn a_process_with_a_second_thread_is_not_taken_over() {
         let (_keep_waiting, wait) = mpsc::channel::<()>();
         thread::spawn(move || wait.recv());
-        let error = Afl::new(|_| unreachable!("nothing is built"), None).err().expect("a refusal");
+        let error =
+            Afl::new(|_, _| unreachable!("nothing is built"), &LlvmBuild::linked(), None).err().expect("a refusal");
         assert!(error.to_string().contains("needs one thread to be a target"), "{error}");
     }
 }

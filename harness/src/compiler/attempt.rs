@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kernelsmith_model::{Level, Phase};
 
-use crate::monitor::{Event, Monitor};
+use crate::monitor::Monitor;
 
 /// What a compiler is asked to do with a module, and its way to say how far it has come.
 pub struct Attempt<'a> {
@@ -12,7 +12,7 @@ pub struct Attempt<'a> {
     pub level: Level,
     /// The CPU time after which it counts as hung.
     pub time_limit: Duration,
-    pub(crate) wants_optimized: bool,
+    pub(crate) show_optimized: Option<&'a dyn Fn(&[u8])>,
     pub(crate) monitor: &'a dyn Monitor,
 }
 
@@ -23,9 +23,11 @@ impl Attempt<'_> {
     }
 
     /// Hands over the IR after the passes, if that is wanted, before the backend can crash on it.
-    pub fn show_optimized(&self, text: impl FnOnce() -> Option<String>) {
-        if let Some(text) = self.wants_optimized.then(text).flatten() {
-            self.monitor.tell(Event::Optimized(text));
+    pub fn show_optimized(&self, text: impl FnOnce() -> Option<Vec<u8>>) {
+        if let Some(show) = self.show_optimized
+            && let Some(text) = text()
+        {
+            show(&text);
         }
     }
 }

@@ -23,7 +23,7 @@ const REFUSALS: [&str; 12] = [
 /// How `opt` and `llc` word that they can't read a module or its flags.
 const UNREADABLE: &str = r"(?m)^.*(\.(ll|bc):\d+:\d+: error: |input module (is broken|cannot be verified)|Unknown command line argument|for the --?spirv-ext option|unable to get target|No available targets|unrecognized architecture).*";
 
-const OUT_OF_MEMORY: [&str; 3] = ["out of memory", "std::bad_alloc", "Allocation failed"];
+const OUT_OF_MEMORY: [&str; 4] = ["out of memory", "std::bad_alloc", "Allocation failed", "hard rss limit exhausted"];
 
 /// Enough for a verifier's complaint with its instructions, and short enough for a report.
 const MAX_MESSAGE_LINES: usize = 40;
@@ -142,6 +142,17 @@ impl Remains {
             said => said.into(),
         }
     }
+}
+
+/// The failure of a module or a flag that the compiler can't take. That is never its bug.
+pub(super) fn unreadable(complaint: String) -> Box<Failure> {
+    Failure::new(Signature::BadInput(generalize(&complaint)), complaint.trim()).into()
+}
+
+/// LLVM takes an `llvm.*` name that it doesn't know for an external function.
+pub(super) fn unknown_intrinsic(name: &str) -> Box<Failure> {
+    let signature = Signature::BadInput(format!("unknown intrinsic {}", operation_in(name)));
+    Failure::new(signature, format!("this LLVM has no intrinsic {name}")).into()
 }
 
 pub(super) fn general_message(text: &str) -> Message {

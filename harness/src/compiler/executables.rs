@@ -1,47 +1,82 @@
 //! Compiles with the `opt` and `llc` of any build.
 
-use kernelsmith_model::{Failure, IrFile, Phase, Signature, Stage, Target};
+use std::cell::RefCell;
+use std::io;
 
+use kernelsmith_model::{Failure, Flags, Level, Phase, Signature, pattern};
+
+use super::Compiler;
 use super::attempt::Attempt;
+use super::diagnosis::{unknown_intrinsic, unreadable};
 use super::stock::{StockCommand, StockRun};
 use super::tools::Tools;
-use super::{Compiler, linked};
+use super::unit::Unit;
 use crate::Judged;
-use crate::llvm::{self, Case, portable_text};
+use crate::llvm::portable;
 
-pub(super) struct Executables(pub Tools);
+/// Another build may have assertions and no optimization.
+const SLOWNESS: u32 = 4;
+
+pub(super) struct Executables {
+    tools: Tools,
+    /// The flags that `llc` last took. Failures come in runs, while one is being reduced.
+    taken: RefCell<Flags>,
+}
 
 impl Executables {
-    fn run(&self, case: &Case, attempt: &Attempt, last: Stage) -> Judged<StockRun> {
+    pub(super) fn new(tools: Tools) -> Self {
+        Self { tools, taken: RefCell::default() }
+    }
+
+    /// What the last of the commands wrote.
+    fn run(&self, command: StockCommand, attempt: &Attempt) -> Judged<Vec<u8>> {
         attempt.enter(Phase::Setup);
-        let command = StockCommand::new(&case.reproducer(), attempt.level).up_to(last);
-        let cant_run = |error| Failure::new(Signature::OurFault("can't run LLVM".into()), format!("{error}"));
-        Ok(command.run(&self.0, attempt.time_limit).map_err(cant_run)?)
+        let cant_run = |error: io::Error| Failure::new(Signature::OurFault("can't run LLVM".into()), error.to_string());
+        let StockRun { failure, output, .. } = command.run(&self.tools, attempt.time_limit).map_err(cant_run)?;
+        failure.map_or(Ok(output), |failure| Err(failure.into()))
+    }
+
+    /// The same for commands that no readable module can fail.
+    fn probe(&self, command: StockCommand, attempt: &Attempt) -> Judged<Vec<u8>> {
+        self.run(command, attempt).map_err(|failure| match failure.signature {
+            Signature::OurFault(_) | Signature::BadInput(_) => failure,
+            _ => unreadable(failure.message),
+        })
     }
 }
 
 impl Compiler for Executables {
-    fn data_layout(&self, target: &Target) -> Result<String, String> {
-        linked::data_layout(target)
+    fn read(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
+        if !unit.flags.options().is_empty() && *self.taken.borrow() != *unit.flags {
+            let empty = Unit { module: None, source: Some(b""), ..*unit };
+            self.probe(StockCommand::compiling(empty.text(), unit.flags, Level::O0), attempt)?;
+            self.taken.replace(unit.flags.clone());
+        }
+        // The parser gives attributes to each intrinsic that it knows, and the portable text has none.
+        let printed = self.probe(StockCommand::printing(portable(&unit.text()), None), attempt)?;
+        let bare = pattern!(r#"(?m)^declare [^@\n]*@"?(llvm\.[^"(]*)"?\(.*\)$"#);
+        let unknown = bare.captures(&String::from_utf8_lossy(&printed)).map(|found| unknown_intrinsic(&found[1]));
+        unknown.map_or(Ok(printed), Err)
     }
 
-    fn compile(&self, case: &Case, attempt: &Attempt) -> Judged<Vec<u8>> {
-        let run = self.run(case, attempt, Stage::Backend)?;
-        attempt.show_optimized(|| {
-            let file = IrFile::new("optimized", run.optimized.as_ref()?).ok()?;
-            Some(portable_text(&Case::read(&file, None, &llvm::new_context()).ok()?.module))
-        });
-        run.failure.map_or(Ok(run.code.unwrap_or_default()), |failure| Err(failure.into()))
+    fn compile(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
+        attempt.show_optimized(|| self.optimize(unit, attempt).ok());
+        self.run(StockCommand::compiling(unit.text(), unit.flags, attempt.level), attempt)
     }
 
-    fn optimize(&self, case: &Case, attempt: &Attempt) -> Judged<Vec<u8>> {
-        let run = self.run(case, attempt, Stage::Passes)?;
-        let unchanged = || portable_text(&case.module).into();
-        run.failure.map_or_else(|| Ok(run.optimized.unwrap_or_else(unchanged)), |failure| Err(failure.into()))
+    fn optimize(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
+        self.run(StockCommand::printing(unit.text(), Some(attempt.level)), attempt)
     }
 
-    /// Another build may have assertions and no optimization.
+    fn disassemble(&self, bitcode: &[u8], attempt: &Attempt) -> Judged<Vec<u8>> {
+        self.probe(StockCommand::printing(bitcode.into(), None), attempt)
+    }
+
+    fn compiles_unread(&self) -> bool {
+        true
+    }
+
     fn slowness(&self) -> u32 {
-        4
+        SLOWNESS
     }
 }

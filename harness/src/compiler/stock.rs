@@ -6,13 +6,13 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use kernelsmith_model::{Failure, Level, Reproducer, Stage, pattern};
+use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, pattern};
 use strum::Display;
 
 use super::diagnosis::Remains;
 use super::tools::{Tools, cant_run};
 use crate::oracle;
-use crate::system::{self, function_name};
+use crate::system::function_name;
 
 /// LLVM prints at most 256 frames, so about as many mean that it ran out of room.
 const DEEP_STACK: usize = 250;
@@ -30,9 +30,10 @@ enum Tool {
 /// the reproducer's folder.
 #[derive(Clone, Debug)]
 pub struct StockCommand {
-    ir: String,
+    ir: Vec<u8>,
     level: Level,
-    code_file: &'static str,
+    /// The file that `llc` writes, or `opt` if it comes last.
+    output_file: &'static str,
     steps: Vec<(Tool, Vec<String>)>,
 }
 
@@ -41,12 +42,8 @@ pub struct StockCommand {
 pub struct StockRun {
     /// How the first step that failed did. Only a [`Runner`](crate::Runner) can see wrong code.
     pub failure: Option<Failure>,
-    /// What that step wrote to stderr.
-    pub log: String,
-    /// The bitcode that `opt` wrote.
-    pub optimized: Option<Vec<u8>>,
-    /// What `llc` wrote.
-    pub code: Option<Vec<u8>>,
+    /// What the compiler wrote.
+    pub output: Vec<u8>,
 }
 
 impl StockCommand {
@@ -55,22 +52,35 @@ impl StockCommand {
 
     /// The commands that compile `reproducer` at `level`, and validate the output.
     pub fn new(reproducer: &Reproducer, level: Level) -> Self {
-        let Reproducer { ir, target, flags, .. } = reproducer;
+        let mut command = Self::compiling(reproducer.ir.clone().into(), &reproducer.flags, level);
+        if !reproducer.flags.assembly {
+            let arguments = [oracle::validator_arguments(&reproducer.target), vec![command.output_file.into()]];
+            command.steps.push((Tool::SpirvVal, arguments.concat()));
+        }
+        command
+    }
+
+    /// The commands that only compile.
+    pub(super) fn compiling(ir: Vec<u8>, flags: &Flags, level: Level) -> Self {
         let (mut steps, mut input) = (Vec::new(), Self::INPUT);
         // All that the O0 passes do to a module like ours is to honour this attribute.
-        if level == Level::O2 || ir.contains("alwaysinline") {
+        if level == Level::O2 || String::from_utf8_lossy(&ir).contains("alwaysinline") {
             let passes = format!("-passes={}", level.passes());
             steps.push((Tool::Opt, [&passes, input, "-o", OPTIMIZED].map(String::from).into()));
             input = OPTIMIZED;
         }
-        let code_file = if flags.assembly { "out.spvasm" } else { "out.spv" };
+        let output_file = if flags.assembly { "out.spvasm" } else { "out.spv" };
         let mode = vec![format!("-{level}"), flags.file_type().into()];
-        let files = [input, "-o", code_file].map(String::from).into();
+        let files = [input, "-o", output_file].map(String::from).into();
         steps.push((Tool::Llc, [mode, flags.options(), files].concat()));
-        if !flags.assembly {
-            steps.push((Tool::SpirvVal, [oracle::validator_arguments(target), vec![code_file.into()]].concat()));
-        }
-        Self { ir: ir.clone(), level, code_file, steps }
+        Self { ir, level, output_file, steps }
+    }
+
+    /// The command that prints a module, after the passes of a level if there is one.
+    pub(super) fn printing(ir: Vec<u8>, level: Option<Level>) -> Self {
+        let (output_file, passes) = ("printed.ll", level.map(|level| format!("-passes={}", level.passes())));
+        let arguments = passes.into_iter().chain(["-S", Self::INPUT, "-o", output_file].map(String::from));
+        Self { ir, level: level.unwrap_or(Level::O0), output_file, steps: vec![(Tool::Opt, arguments.collect())] }
     }
 
     /// Whether the module goes through `opt` before `llc`.
@@ -78,44 +88,31 @@ impl StockCommand {
         self.steps.iter().any(|(tool, _)| *tool == Tool::Opt)
     }
 
-    /// The same commands as far as `stage`, without `spirv-val`.
-    pub(super) fn up_to(mut self, stage: Stage) -> Self {
-        self.steps.retain(|(tool, _)| *tool == Tool::Opt || (*tool, stage) == (Tool::Llc, Stage::Backend));
-        self
-    }
-
     /// Runs the commands in a temporary folder until one fails. Each gets `time_limit` of CPU.
     pub fn run(&self, tools: &Tools, time_limit: Duration) -> io::Result<StockRun> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join(Self::INPUT), &self.ir)?;
-        let read = |file| fs::read(folder.path().join(file)).ok();
-        let mut run = StockRun::default();
+        let written = || fs::read(folder.path().join(self.output_file)).unwrap_or_default();
         for (tool, args) in &self.steps {
             let executable = tool.executable(tools);
             let mut command = Command::new(&executable);
             command.args(args).current_dir(&folder).stdin(Stdio::null());
-            system::confine(&mut command, time_limit);
-            let output = command.output().map_err(|error| cant_run(&executable, error))?;
-            if output.status.success() {
-                match tool {
-                    Tool::Opt => run.optimized = read(OPTIMIZED),
-                    Tool::Llc => run.code = read(self.code_file),
-                    Tool::SpirvVal => {}
-                }
+            tools.confine(&mut command, time_limit);
+            let ended = command.output().map_err(|error| cant_run(&executable, error))?;
+            if ended.status.success() {
                 continue;
             }
-            run.log = String::from_utf8_lossy(&output.stderr).into();
-            let (failure, stage) = match tool {
-                Tool::Opt => (Some(diagnose(&run.log, output.status.signal())), Stage::Passes),
-                Tool::Llc => (Some(diagnose(&run.log, output.status.signal())), Stage::Backend),
+            let (log, output) = (String::from_utf8_lossy(&ended.stderr), written());
+            let failure = match tool {
+                Tool::Opt => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Passes)),
+                Tool::Llc => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Backend)),
                 Tool::SpirvVal => {
-                    (oracle::rejection(run.code.as_deref().unwrap_or_default(), &run.log), Stage::Backend)
+                    oracle::rejection(&output, &log).map(|failure| failure.at(self.level, Stage::Backend))
                 }
             };
-            run.failure = failure.map(|failure| failure.at(self.level, stage));
-            break;
+            return Ok(StockRun { failure, output });
         }
-        Ok(run)
+        Ok(StockRun { failure: None, output: written() })
     }
 }
 
@@ -133,7 +130,8 @@ impl Tool {
 
 fn diagnose(log: &str, signal: Option<i32>) -> Failure {
     // `#3 0x00007f0e name(parameters) (library+0x12)` from llvm-symbolizer, or `file:line:column`.
-    let frame = pattern!(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?:(.*) )?\S+$");
+    // A sanitizer puts `in` before the name, and may add the build id.
+    let frame = pattern!(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?:(?:in )?(.*?) )?\S+(?: \(BuildId: \w+\))?$");
     let frames: Vec<_> = frame.captures_iter(log).collect();
     let names = frames.iter().filter_map(|frame| frame.get(1));
     let remains = Remains {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
-use crate::system::symbols::{Function, Symbols};
+use crate::system::symbols::{Function, LoadedObject};
 
 /// The size of the `jmp rel32` that overwrites a site.
 pub(super) const JUMP_SIZE: usize = 5;
@@ -15,9 +15,9 @@ pub(super) const BITNESS: u32 = 64;
 pub(super) type Site = Vec<Instruction>;
 
 /// For each function, a site in each of its blocks that has room for one.
-pub(super) fn sites(symbols: &Symbols, functions: &[Function]) -> Vec<Vec<Site>> {
-    let code: Vec<_> = functions.iter().map(|function| decode(symbols, function)).collect();
-    let targets = jump_targets(symbols, &code);
+pub(super) fn sites(object: &LoadedObject, functions: &[Function]) -> Vec<Vec<Site>> {
+    let code: Vec<_> = functions.iter().map(|function| decode(object, function)).collect();
+    let targets = jump_targets(object, &code);
     let same_block = |before: &Instruction, after: &Instruction| {
         use FlowControl::*;
         matches!(before.flow_control(), Next | Call | IndirectCall) && !targets.contains(&after.ip())
@@ -27,19 +27,19 @@ pub(super) fn sites(symbols: &Symbols, functions: &[Function]) -> Vec<Vec<Site>>
 
 /// Every address that the code may jump to. This looks at all functions at once, since a compiler may move cold
 /// blocks to a symbol of their own.
-fn jump_targets(symbols: &Symbols, functions: &[Vec<Instruction>]) -> HashSet<u64> {
+fn jump_targets(object: &LoadedObject, functions: &[Vec<Instruction>]) -> HashSet<u64> {
     let instruction_starts: HashSet<u64> = functions.iter().flatten().map(Instruction::ip).collect();
     let mut targets = HashSet::new();
     for instruction in functions.iter().flatten() {
         targets.insert(instruction.near_branch_target());
-        targets.extend(table_entries(symbols, instruction).take_while(|entry| instruction_starts.contains(entry)));
+        targets.extend(table_entries(object, instruction).take_while(|entry| instruction_starts.contains(entry)));
     }
     targets
 }
 
 /// The function's instructions, or none if any part of it can't be decoded.
-fn decode(symbols: &Symbols, function: &Function) -> Vec<Instruction> {
-    let bytes = symbols.bytes_at(function.start).get(..function.size);
+fn decode(object: &LoadedObject, function: &Function) -> Vec<Instruction> {
+    let bytes = object.bytes_at(function.start).get(..function.size);
     let (bytes, start) = (bytes.unwrap_or_default(), function.start as u64);
     let decoder = Decoder::with_ip(BITNESS, bytes, start, DecoderOptions::NONE);
     let valid = |instruction: Instruction| (!instruction.is_invalid()).then_some(instruction);
@@ -49,10 +49,10 @@ fn decode(symbols: &Symbols, function: &Function) -> Vec<Instruction> {
 
 /// Reads whatever an instruction takes the address of as a position-independent jump table. To
 /// read too much only splits a block.
-fn table_entries(symbols: &Symbols, instruction: &Instruction) -> impl Iterator<Item = u64> {
+fn table_entries(object: &LoadedObject, instruction: &Instruction) -> impl Iterator<Item = u64> {
     let table = instruction.ip_rel_memory_address();
     let bytes = match instruction.mnemonic() {
-        Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => symbols.bytes_at(table as usize),
+        Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => object.bytes_at(table as usize),
         _ => &[],
     };
     let (entries, _) = bytes.as_chunks();

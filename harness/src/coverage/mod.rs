@@ -60,18 +60,22 @@ fn is_backend(function: &Function) -> bool {
 /// Patches this process's copy of the backend, which must not have run yet. An error says why it
 /// can't be done, and leaves the code as it was.
 pub(crate) fn instrument(symbols: &Symbols) -> Result<(Patches, CoverageLayout), String> {
-    let backend: Vec<Function> = symbols.functions().iter().copied().filter(is_backend).collect();
-    let (mut layout, mut sites) = (CoverageLayout::default(), Vec::new());
-    for (function, found) in backend.iter().zip(blocks::sites(symbols, &backend)) {
-        let first = sites.len() as u32;
-        sites.extend(found);
-        if first < sites.len() as u32 {
-            layout.functions.push(BackendFunction { name: function.name(), blocks: first..sites.len() as u32 });
+    let (mut layout, mut sites_by_object) = (CoverageLayout::default(), Vec::new());
+    for object in symbols.llvm_objects().iter().filter(|object| !object.is_stripped()) {
+        let backend: Vec<Function> = object.functions().iter().copied().filter(is_backend).collect();
+        let mut sites = Vec::new();
+        for (function, found) in
+            backend.iter().zip(blocks::sites(object, &backend)).filter(|(_, found)| !found.is_empty())
+        {
+            let first = layout.blocks() as u32;
+            layout.functions.push(BackendFunction { name: function.name(), blocks: first..first + found.len() as u32 });
+            sites.extend(found);
         }
+        sites_by_object.push((object, sites));
     }
-    if !backend.iter().any(|it| it.mangled.contains("SPIRVTargetMachine")) {
-        return Err("the executable is stripped, or LLVM is not linked statically".into());
+    if !layout.functions.iter().any(|function| function.name.contains("SPIRVTargetMachine")) {
+        return Err("LLVM's code is stripped of its symbols".into());
     }
-    let patches = Patches::apply(symbols, &sites).map_err(|error| format!("LLVM's code can't be patched: {error}"))?;
+    let patches = Patches::apply(&sites_by_object).map_err(|error| format!("LLVM's code can't be patched: {error}"))?;
     Ok((patches, layout))
 }

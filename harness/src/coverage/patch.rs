@@ -13,7 +13,7 @@ use iced_x86::{Encoder, Instruction};
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
 use super::blocks::{BITNESS, JUMP_SIZE, Site};
-use crate::system::symbols::Symbols;
+use crate::system::symbols::LoadedObject;
 use crate::system::{page_start, require_one_thread};
 
 /// The opcode of `jmp rel32`.
@@ -27,6 +27,8 @@ const MAX_INSTRUCTION_SIZE: usize = 15;
 const MAX_SITE_SIZE: usize = JUMP_SIZE - 1 + MAX_INSTRUCTION_SIZE;
 /// A stub holds the mark, the site's instructions and the jump back.
 const STUB_SIZE: usize = (MARK_SIZE + MAX_SITE_SIZE + JUMP_SIZE).next_power_of_two();
+/// Half of what a displacement spans, which leaves the rest for the data that displaced instructions refer to.
+const REACH: usize = 1 << 30;
 const EXECUTABLE: MprotectFlags = MprotectFlags::READ.union(MprotectFlags::EXEC);
 
 /// The patches in this process and in those that it forks, which share the map.
@@ -40,32 +42,43 @@ pub(crate) struct Patches {
 }
 
 impl Patches {
-    /// Patches `sites`, which are in ascending order. Fails if the process has another thread, which could be
-    /// running them.
-    pub(super) fn apply(symbols: &Symbols, sites: &[Site]) -> io::Result<Self> {
+    /// Patches each object's sites, which are in ascending order. Fails if the process has another thread, which
+    /// could be running them.
+    pub(super) fn apply(objects: &[(&LoadedObject, Vec<Site>)]) -> io::Result<Self> {
         require_one_thread("patch its code")?;
-        // Both lie right below the executable, where 32-bit displacements reach.
-        let map = map_below(symbols.base(), sites.len(), MapFlags::SHARED)?;
+        let sites: Vec<_> =
+            objects.iter().flat_map(|(object, sites)| sites.iter().map(move |site| (*object, site))).collect();
+        // Both must lie where 32-bit displacements reach. If there is no room right below the code, the kernel puts them
+        // beside the other shared objects.
+        let lowest = objects.iter().map(|(object, _)| object.base()).min().unwrap_or_default();
+        let map = map_below(lowest, sites.len(), MapFlags::SHARED)?;
         let stubs = map_below(map, sites.len() * STUB_SIZE, MapFlags::PRIVATE)?;
         let stub_of = |index| stubs + index * STUB_SIZE;
-        for (index, site) in sites.iter().enumerate() {
-            let code = stub(symbols, site, stub_of(index), map + index)?;
+        let is_in_reach = |address: usize| [map, stubs].iter().all(|ours| ours.abs_diff(address) < REACH);
+        if !sites.iter().all(|(_, site)| is_in_reach(site[0].ip() as usize)) {
+            return Err(io::Error::other("there is no room for stubs near it"));
+        }
+        for (index, (object, site)) in sites.iter().enumerate() {
+            let code = stub(object, site, stub_of(index), map + index)?;
             // SAFETY: the code fits the stub's slot, which is in the new, writable mapping.
             unsafe { write(stub_of(index), &code) };
         }
         // SAFETY: the pages hold only the stubs, which are not written again.
         unsafe { protect(stubs..stub_of(sites.len()), EXECUTABLE) }?;
 
-        let sites: Vec<usize> = sites.iter().map(|site| site[0].ip() as usize).collect();
-        if let (Some(&first), Some(&last)) = (sites.first(), sites.last()) {
+        let sites: Vec<usize> = sites.iter().map(|(_, site)| site[0].ip() as usize).collect();
+        let mut numbered = sites.iter().copied().enumerate();
+        for (_, own_sites) in objects {
+            let (Some(first), Some(last)) = (own_sites.first(), own_sites.last()) else { continue };
+            let code = first[0].ip() as usize..last[0].ip() as usize + JUMP_SIZE;
             // SAFETY: the pages hold only code, which stays executable throughout. No other thread is running it,
             // nothing jumps into the middle of a site, and a site's stub does what the site did.
             unsafe {
-                protect(first..last + JUMP_SIZE, EXECUTABLE | MprotectFlags::WRITE)?;
-                for (index, &site) in sites.iter().enumerate() {
+                protect(code.clone(), EXECUTABLE | MprotectFlags::WRITE)?;
+                for (index, site) in numbered.by_ref().take(own_sites.len()) {
                     write(site, &jump(site, stub_of(index)));
                 }
-                protect(first..last + JUMP_SIZE, EXECUTABLE)?;
+                protect(code, EXECUTABLE)?;
             }
         }
         // SAFETY: the mapping has a byte for each site and is never removed. A stub's store of one byte is atomic.
@@ -94,7 +107,7 @@ impl Patches {
 }
 
 /// The code of the stub at the address `at`, which sets the byte at the address `mark`.
-fn stub(symbols: &Symbols, site: &[Instruction], at: usize, mark: usize) -> io::Result<Vec<u8>> {
+fn stub(object: &LoadedObject, site: &[Instruction], at: usize, mark: usize) -> io::Result<Vec<u8>> {
     let mut code = [&MARK_OPCODE[..], &displacement(at + MARK_SIZE, mark), &[1]].concat();
     let mut resume = 0;
     for mut instruction in site.iter().copied() {
@@ -108,7 +121,7 @@ fn stub(symbols: &Symbols, site: &[Instruction], at: usize, mark: usize) -> io::
             moved.map_err(io::Error::other)?;
             code.extend(encoder.take_buffer());
         } else {
-            code.extend(&symbols.bytes_at(instruction.ip() as usize)[..instruction.len()]);
+            code.extend(&object.bytes_at(instruction.ip() as usize)[..instruction.len()]);
         }
     }
     code.extend(jump(at + code.len(), resume));
@@ -133,11 +146,11 @@ unsafe fn write(address: usize, bytes: &[u8]) {
     unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) }
 }
 
-/// Maps writable memory in the last whole pages before `end`, and gives its address.
+/// Maps writable memory in the last whole pages before `end` if those are free, and gives its address.
 fn map_below(end: usize, size: usize, sharing: MapFlags) -> io::Result<usize> {
     let start = page_start(end.saturating_sub(size));
-    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, sharing | MapFlags::FIXED_NOREPLACE);
-    // SAFETY: the flags forbid replacing a mapping.
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, sharing);
+    // SAFETY: the address is only a hint, so no mapping is replaced.
     Ok(unsafe { mmap_anonymous(start as *mut _, size, access, flags) }? as usize)
 }
 
@@ -160,7 +173,7 @@ mod tests {
     fn a_process_with_a_second_thread_is_not_patched() {
         let (_keep_waiting, wait) = mpsc::channel::<()>();
         thread::spawn(move || wait.recv());
-        let error = Patches::apply(&Symbols::load().unwrap(), &[]).err().expect("a refusal");
+        let error = Patches::apply(&[]).err().expect("a refusal");
         assert!(error.to_string().contains("needs one thread to patch"), "{error}");
     }
 }

@@ -4,14 +4,14 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::targets::{TargetData, TargetTriple};
-use kernelsmith_model::{Flags, IrFile, Launch, Reproducer, Target};
+use kernelsmith_model::{Dialect, Flags, IrFile, Launch, Reproducer, Target};
 use self_cell::self_cell;
 
-use super::printing::portable_text;
+use super::printing::{portable_text, without_target};
 
 /// Decodes the bytes of a generated program, in a worker. It also runs once on no bytes before the
-/// first worker starts, which is the time to fill lazy tables.
-pub type Decoder = fn(&[u8]) -> Blueprint;
+/// first worker starts, which is the time to load lazy tables.
+pub type Decoder = fn(&[u8], &Dialect) -> Blueprint;
 
 /// Makes a program's case for each of its pipelines, and must give the same module each time.
 pub type Blueprint = Box<dyn for<'ctx> Fn(&'ctx Context) -> Case<'ctx>>;
@@ -41,7 +41,8 @@ impl<'ctx> Case<'ctx> {
     ///
     /// LLVM can crash on damaged bitcode, so give a user's file to a [`Runner`](crate::Runner).
     pub fn read(file: &IrFile, layout: Option<&str>, context: &'ctx Context) -> Result<Self, String> {
-        let with_layout = |layout| [format!("target datalayout = \"{layout}\"\n").as_bytes(), &file.bytes].concat();
+        let with_layout =
+            |layout| [format!("target datalayout = \"{layout}\"\n").into(), without_target(&file.bytes)].concat();
         let module = layout.and_then(|layout| parse(&file.name, &with_layout(layout), context).ok());
         // An error should quote the file as it is.
         let module = module.map_or_else(|| parse(&file.name, &file.bytes, context), Ok)?;
@@ -63,9 +64,7 @@ impl<'ctx> Case<'ctx> {
     }
 
     pub(crate) fn set_layout(&self, layout: &str) {
-        if self.module.get_data_layout().as_str().to_bytes() != layout.as_bytes() {
-            self.module.set_data_layout(&TargetData::create(layout).get_data_layout());
-        }
+        self.module.set_data_layout(&TargetData::create(layout).get_data_layout());
     }
 
     pub(crate) fn instruction_count(&self) -> usize {

@@ -1,12 +1,11 @@
 //! The linked LLVM in its first job: it holds every module, whichever build compiles it.
 
 mod case;
-mod context;
 mod printing;
 
 pub use case::{Blueprint, Case, Decoder, OwnedCase};
-pub(crate) use context::new_context;
 pub use printing::portable_text;
+pub(crate) use printing::{portable, without_target};
 
 /// The version of the linked LLVM, such as `22.1.8`.
 pub fn llvm_version() -> String {

@@ -1,27 +1,53 @@
-//! Prints a module so that other releases of LLVM can read it.
+//! Edits printed IR so that other releases of LLVM can read it.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use inkwell::module::Module;
-use kernelsmith_model::pattern;
+use regex::bytes::Regex;
 
-/// A module's text without the attributes of intrinsics. Every parser puts its own back, and an
-/// older LLVM can't read a newer one's.
+/// A module's text, made [`portable`].
 pub fn portable_text(module: &Module) -> String {
-    let intrinsic = pattern!(r"(?m)^(?:; Function Attrs:.*\n)?(declare [^@\n]*@llvm\..*\)) #\d+$");
-    let printed = module.print_to_string();
-    let printed = printed.to_string_lossy();
-    let text = intrinsic.replace_all(&printed, "$1");
-
-    let code = text.lines().filter(|line| attribute_group(line).is_none());
-    let references = code.flat_map(|line| line.split(" #").skip(1));
-    let used: HashSet<&str> = references.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()).collect();
-    let needed = |line: &&str| attribute_group(line).is_none_or(|number| used.contains(number));
-    let lines: Vec<&str> = text.lines().filter(needed).collect();
-    lines.join("\n").trim_end().to_owned() + "\n"
+    String::from_utf8_lossy(&portable(module.print_to_string().to_bytes())).into()
 }
 
-/// The number of the attribute group that a line defines.
-fn attribute_group(line: &str) -> Option<&str> {
-    line.strip_prefix("attributes #")?.split(' ').next()
+/// IR without its data layout and the attributes of its intrinsics. Every LLVM puts its own back, and can't
+/// always read another's.
+pub(crate) fn portable(text: &[u8]) -> Vec<u8> {
+    static INTRINSIC: LazyLock<Regex> = LazyLock::new(|| regex(r"^(declare [^@\n]*@.?llvm\..*\)) #\d+\s*$"));
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| regex(r" #\d+"));
+    let mut lines: Vec<&[u8]> = Vec::new();
+    for line in text.split(|&byte| byte == b'\n').filter(|line| !is_layout(line)) {
+        let declaration = line.starts_with(b"declare ").then(|| INTRINSIC.captures(line)?.get(1)).flatten();
+        if declaration.is_some() {
+            lines.pop_if(|comment| comment.starts_with(b"; Function Attrs:"));
+        }
+        lines.push(declaration.map_or(line, |found| found.as_bytes()));
+    }
+    let code = lines.iter().filter(|line| attribute_group(line).is_none());
+    let used: HashSet<&[u8]> =
+        code.flat_map(|line| REFERENCE.find_iter(line)).map(|found| &found.as_bytes()[1..]).collect();
+    lines.retain(|line| attribute_group(line).is_none_or(|group| used.contains(group)));
+    [lines.join(&b'\n').trim_ascii_end(), b"\n"].concat()
+}
+
+/// IR with blanks for its triple and its data layout.
+pub(crate) fn without_target(text: &[u8]) -> Vec<u8> {
+    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| regex(r#"target\s+(triple|datalayout)\s*=\s*"[^"\n]*""#));
+    DEFINITION.replace_all(text, b"").into()
+}
+
+/// Whether a line is a data layout and nothing else, as LLVM prints it.
+fn is_layout(line: &[u8]) -> bool {
+    line.starts_with(b"target datalayout = ") && line.iter().filter(|&&byte| byte == b'"').count() == 2
+}
+
+/// The attribute group that a line defines, such as `#0`.
+fn attribute_group(line: &[u8]) -> Option<&[u8]> {
+    line.strip_prefix(b"attributes ")?.split(|&byte| byte == b' ' || byte == b'=').next()
+}
+
+/// IR need not be UTF-8.
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?-u){pattern}")).unwrap()
 }

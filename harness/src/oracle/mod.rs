@@ -5,7 +5,7 @@ mod comparison;
 mod validation;
 mod validator;
 
-use kernelsmith_model::{BytesCompared, Depth, Failure, Flags, Level, Phase, Request, Skip, Target};
+use kernelsmith_model::{BytesCompared, Depth, Failure, Flags, Layout, Level, Phase, Request, Skip, Target};
 
 use crate::llvm::{Case, OwnedCase};
 pub(crate) use validation::rejection;
@@ -22,8 +22,9 @@ pub trait Oracle {
         Phase::Validate
     }
 
-    /// Sees each program once, before any pass has touched it, and says if the program itself is at fault.
-    fn inspect(&mut self, _case: &Case, _request: &Request) -> Option<Skip> {
+    /// Sees each program once, before any pass has touched it, and says if the program itself is at fault. The module
+    /// has the linked LLVM's data layout, and `layout` is the one that counts.
+    fn inspect(&mut self, _case: &Case, _layout: &Layout, _request: &Request) -> Option<Skip> {
         None
     }
 

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use kernelsmith_model::{IrFile, Outcome, Phase, Request};
+use kernelsmith_model::{Dialect, IrFile, Outcome, Phase, Request};
 
 use super::levels::run_levels;
+use super::loader::Loader;
 use super::one_level::Pipeline;
 use crate::compiler::Compiler;
 use crate::monitor::{Event, Monitor};
@@ -18,7 +19,8 @@ struct Unguarded<'a>(RefCell<&'a mut Outcome>);
 /// Judges a file on this thread, with any compiler and oracles. Nothing here survives a crash or ends a hang,
 /// so this is for compilers that run elsewhere or are trusted.
 pub fn judge_in_process(file: IrFile, compiler: Box<dyn Compiler>, oracles: Vec<Box<dyn Oracle>>) -> Outcome {
-    let mut pipeline = Pipeline::new(|_| unreachable!("a file needs no decoder"), compiler, oracles);
+    let loader = Loader::new(|_, _| unreachable!("a file needs no decoder"), Dialect::default());
+    let mut pipeline = Pipeline::new(loader, compiler, oracles);
     let Ok(outcome) = run_levels::<Infallible>(Request::ir(file), |job, outcome| {
         pipeline.run(job, &Unguarded(outcome.into()));
         Ok(())

@@ -77,7 +77,7 @@ impl Record {
         self.frames[MAX_FRAMES - 1].load(Relaxed) != 0
     }
 
-    /// The frames that are in the executable, innermost first.
+    /// The frames that are in our code or in LLVM, innermost first.
     pub(super) fn functions<'a>(&self, symbols: &'a Symbols) -> impl Iterator<Item = &'a Function> {
         let interrupted = self.interrupted.load(Relaxed);
         let frames = self.frames.iter().map(|frame| frame.load(Relaxed));

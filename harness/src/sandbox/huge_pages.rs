@@ -1,4 +1,4 @@
-//! Moves the executable's code and constants to huge pages.
+//! Moves an object's code and constants to huge pages.
 //!
 //! A worker is forked after each failure, and most of that cost is copying and freeing page tables, of which this
 //! leaves few. LLVM's code, tens of megabytes with no hot spot, also misses the TLB less often.
@@ -10,18 +10,18 @@ use std::ptr;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
 use crate::system;
-use crate::system::symbols::Symbols;
+use crate::system::symbols::LoadedObject;
 
 /// The size of a transparent huge page on x86-64.
 const HUGE_PAGE_SIZE: usize = 2 << 20;
 
 /// This is only for speed, so whatever the system refuses stays as it is. Call it after the code is patched, since
 /// a later change would split the pages.
-pub(super) fn adopt(symbols: &Symbols) {
+pub(super) fn adopt(object: &LoadedObject) {
     if system::require_one_thread("move its code").is_err() {
         return;
     }
-    for (segment, is_code) in symbols.read_only_segments() {
+    for (segment, is_code) in object.read_only_segments() {
         let whole_pages = segment.start.next_multiple_of(HUGE_PAGE_SIZE)..segment.end / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
         let access = if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
         if !whole_pages.is_empty() {

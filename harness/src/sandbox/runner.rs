@@ -1,23 +1,21 @@
-//! The caller's end of a supervisor.
+//! What a caller runs its programs with.
 
 use std::io;
 use std::path::Path;
-use std::process::Command;
 
 use kernelsmith_model::{Outcome, Request};
 
-use super::helper::{Helper, HelperRole};
+use super::audit::Audit;
+use super::helper::Helper;
+use super::session::Session;
 use super::supervisor::{Abilities, Isolation};
 use crate::compiler::LlvmBuild;
 
-/// Keeps what one module frees at hand for the next, which spares the allocator sorting it. Only small blocks:
-/// `realloc` never takes from the cache, so the supervisor fills it to the brim, and every fork pays for that.
-const LARGE_MALLOC_CACHE: &str = "glibc.malloc.tcache_count=1000:glibc.malloc.tcache_max=256";
-
 /// Compiles and judges programs, one at a time, in other processes. Use one for each core.
 pub struct Runner {
-    supervisor: Helper,
-    abilities: Abilities,
+    session: Session,
+    /// There is one if LLVM compiles many programs in one process.
+    audit: Option<Audit>,
 }
 
 impl Runner {
@@ -29,28 +27,35 @@ impl Runner {
 
     /// Starts the processes from another executable that calls it.
     pub fn with_executable(executable: impl AsRef<Path>, build: &LlvmBuild, isolation: Isolation) -> io::Result<Self> {
-        let mut command = Command::new(executable.as_ref());
-        // A fresh process keeps the heap that `llc` would have.
-        if build.is_in_process() && isolation != Isolation::Fresh {
-            command.env("GLIBC_TUNABLES", LARGE_MALLOC_CACHE);
-        }
-        let mut supervisor = Helper::start(command, HelperRole::Supervisor)?;
-        supervisor.channel.send(&(build, isolation)).map_err(lost)?;
-        Ok(Self { abilities: supervisor.channel.receive().map_err(lost)?, supervisor })
+        let (executable, build) = (executable.as_ref().to_owned(), build.clone());
+        let start = move |isolation| Session::start(&executable, &build, isolation);
+        let session = start(isolation)?;
+        Ok(Self { audit: session.abilities.persistent.then(|| Audit::new(start)), session })
+    }
+
+    /// The same runner, taking its loop's word for every program. That serves to test and to time the loop itself.
+    pub fn unaudited(self) -> Self {
+        Self { audit: None, ..self }
     }
 
     /// What it can do with the LLVM at hand.
     pub fn abilities(&self) -> &Abilities {
-        &self.abilities
+        &self.session.abilities
     }
 
     /// Whatever LLVM does is an outcome. An error means that the supervisor itself is gone.
     pub fn run(&mut self, request: &Request) -> io::Result<Outcome> {
-        self.supervisor.channel.send(request).map_err(lost)?;
-        self.supervisor.channel.receive().map_err(lost)
+        match &mut self.audit {
+            Some(audit) => audit.run(request, |request| self.session.run(request)),
+            None => self.session.run(request),
+        }
     }
-}
 
-fn lost(error: io::Error) -> io::Error {
-    io::Error::other(format!("lost the process that supervises LLVM: {error}"))
+    /// The same, in a new process for each pipeline.
+    pub fn run_fresh(&mut self, request: &Request) -> io::Result<Outcome> {
+        match &mut self.audit {
+            Some(audit) => audit.run_fresh(request),
+            None => self.session.run(request),
+        }
+    }
 }

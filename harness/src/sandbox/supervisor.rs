@@ -9,21 +9,22 @@ use serde::{Deserialize, Serialize};
 
 use super::crash::Record;
 use super::traces::{Log, Progress};
-use super::worker::{Guard, Note, Traces, Worker};
+use super::worker::{Guard, Note, Worker, Workplace};
 use super::{huge_pages, unwind_table};
-use crate::compiler::LlvmBuild;
 use crate::compiler::diagnosis::Remains;
+use crate::compiler::{LlvmBuild, OpenBuild, new_context};
 use crate::coverage::{self, CoverageLayout, Patches};
-use crate::llvm::{self, Decoder};
+use crate::llvm::Decoder;
+use crate::monitor::Event;
 use crate::oracle::{self, standard_oracles};
-use crate::pipeline::{self, Job, Pipeline};
+use crate::pipeline::{self, Job, Loader, Pipeline};
 use crate::system;
 use crate::system::symbols::{Function, Symbols};
 
 /// How long a worker lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Isolation {
-    /// For many programs, where that is known to be sound.
+    /// For many programs, for as long as fresh processes agree.
     Persistent {
         /// Whether to record the blocks that each program reaches.
         coverage: bool,
@@ -32,11 +33,18 @@ pub enum Isolation {
     Forking,
     /// For one pipeline, with LLVM as unpatched and as cold as in `llc`.
     Fresh,
+    /// For one pipeline, with coverage. A loop that can't be trusted falls back to this.
+    FreshWithCoverage,
 }
 
 impl Isolation {
     /// What a campaign uses.
     pub const PERSISTENT: Self = Self::Persistent { coverage: true };
+
+    /// Whether a worker runs more than one pipeline.
+    pub(super) fn shares_workers(self) -> bool {
+        matches!(self, Self::Persistent { .. } | Self::Forking)
+    }
 }
 
 /// What a runner turned out to be able to do with the LLVM at hand.
@@ -51,40 +59,45 @@ pub struct Abilities {
 }
 
 pub(crate) struct Supervisor {
-    traces: Traces,
+    workplace: Workplace,
     /// Each worker inherits a copy.
     pipeline: Pipeline,
     symbols: Symbols,
     worker: Option<Worker>,
     isolation: Isolation,
+    reuses_workers: bool,
 }
 
 impl Supervisor {
     /// Takes this process over. It must have one thread, and must not have run the backend.
     pub(crate) fn new(decode: Decoder, build: &LlvmBuild, isolation: Isolation) -> io::Result<(Self, Abilities)> {
-        let (symbols, mut abilities) = (Symbols::load()?, Abilities::default());
-        let progress = system::share(Progress::default())?;
-        let mut traces = Traces { patches: None, progress, record: Record::new()?, log: Log::new()? };
-        if isolation == Isolation::PERSISTENT && build.is_in_process() {
+        let (OpenBuild { compiler, shim, symbols }, mut abilities) = (build.open()?, Abilities::default());
+        let (progress, mapped_bytes) = (system::share(Progress::default())?, symbols.mapped_bytes());
+        let mut workplace =
+            Workplace { patches: None, progress, record: Record::new()?, log: Log::new()?, shim, mapped_bytes };
+        if matches!(isolation, Isolation::PERSISTENT | Isolation::FreshWithCoverage) && build.is_in_process() {
             match coverage::instrument(&symbols) {
                 Ok((patches, layout)) => {
-                    (traces.patches, abilities.coverage) = (Some(&*Box::leak(Box::new(patches))), layout)
+                    workplace.patches = Some(Box::leak(Box::new(patches)));
+                    abilities.coverage = layout;
                 }
                 Err(why) => abilities.notices.push(format!("no coverage: {why}")),
             }
         }
-        if let Err(error) = unwind_table::mend(&symbols) {
-            abilities.notices.push(format!("some stack traces stop short: {error}"));
+        for object in symbols.objects() {
+            if let Err(error) = unwind_table::mend(object) {
+                abilities.notices.push(format!("some stack traces stop short: {error}"));
+            }
+            huge_pages::adopt(object);
         }
-        huge_pages::adopt(&symbols);
-        let compiler = build.open(&symbols, isolation != Isolation::Fresh, &mut abilities.notices);
-        abilities.persistent = build.is_in_process() && compiler.is_reusable();
+        abilities.persistent = build.is_in_process() && matches!(isolation, Isolation::Persistent { .. });
 
-        let pipeline = Pipeline::new(decode, compiler, standard_oracles());
-        let mut supervisor = Self { traces, pipeline, symbols, worker: None, isolation };
+        let pipeline = Pipeline::new(Loader::new(decode, build.dialect.clone()), compiler, standard_oracles());
+        let reuses_workers = isolation.shares_workers() || !build.is_in_process();
+        let mut supervisor = Self { workplace, pipeline, symbols, worker: None, isolation, reuses_workers };
         oracle::warm_up();
-        drop(decode(&[])(&llvm::new_context()));
-        if abilities.persistent {
+        decode(&[], &build.dialect)(&new_context()).reproducer();
+        if build.is_in_process() && isolation.shares_workers() {
             supervisor.warm_up_llvm();
         }
         system::release_free_memory();
@@ -97,32 +110,38 @@ impl Supervisor {
         let file = IrFile::new("warm_up.ll", include_bytes!("warm_up.ll")).expect("its launch is well-formed");
         for level in Level::ALL {
             let job = Job { request: Request::ir(file.clone()), level, continues: false };
-            self.pipeline.run(&job, &Guard::new(&self.traces, None));
+            self.pipeline.run(&job, &Guard::new(&self.workplace, None));
         }
         self.pipeline.forget_program();
         self.take_coverage();
-        self.traces.progress.take_times();
+        self.workplace.progress.take_times();
     }
 
     /// Gives up with `ConnectionAborted` when the other end of `lifeline` is closed.
     pub(crate) fn run(&mut self, request: Request, lifeline: BorrowedFd) -> io::Result<Outcome> {
         let outcome = pipeline::run_levels(request, |job, outcome| self.run_job(job, lifeline, outcome))?;
         self.worker.take_if(|_| self.isolation == Isolation::Forking);
-        Ok(Outcome { coverage: self.take_coverage(), times: self.traces.progress.take_times(), ..outcome })
+        Ok(Outcome { coverage: self.take_coverage(), times: self.workplace.progress.take_times(), ..outcome })
     }
 
     /// The blocks reached since the last program that ran to its end.
     pub(crate) fn take_coverage(&self) -> Vec<u32> {
-        self.traces.patches.map(Patches::take).unwrap_or_default()
+        self.workplace.patches.map(Patches::take).unwrap_or_default()
     }
 
     fn run_job(&mut self, job: &Job, lifeline: BorrowedFd, outcome: &mut Outcome) -> io::Result<()> {
-        let mut worker = self.worker.take().map_or_else(|| Worker::start(&self.traces, &mut self.pipeline), Ok)?;
+        let mut worker = self
+            .worker
+            .take()
+            .map_or_else(|| Worker::start(&self.workplace, &mut self.pipeline, self.reuses_workers), Ok)?;
         // If the worker is dead, the first message that we wait for shows it.
         drop(worker.channel.send(job));
         let failure = loop {
             worker.channel.wait(lifeline)?;
             match worker.channel.receive() {
+                Ok(Note::Event(Event::Measured { target, layout, linked })) => {
+                    self.pipeline.loader.remember(target, layout, &linked);
+                }
                 Ok(Note::Event(event)) => event.record(outcome),
                 Ok(Note::Done) => {
                     worker.jobs_left -= 1;
@@ -133,16 +152,16 @@ impl Supervisor {
                 Err(_) => break Some(self.post_mortem(worker, job)),
             }
         };
-        self.traces.log.take();
+        self.workplace.log.take();
         outcome.failures.extend(failure);
         Ok(())
     }
 
     fn post_mortem(&self, mut worker: Worker, job: &Job) -> Failure {
         let status = worker.process.end();
-        let Traces { record, progress, log, .. } = &self.traces;
+        let Workplace { record, progress, log, .. } = &self.workplace;
         // LLVM's frames lie between the handler that recorded the stack and our call into it.
-        let frames = record.functions(&self.symbols).skip_while(|function| function.is_rust());
+        let frames = record.functions(&self.symbols).skip_while(|function| function.is_ours());
         let remains = Remains {
             log: log.take(),
             signal: record.signal().or(status.signal()),
@@ -155,9 +174,10 @@ impl Supervisor {
         let (signature, message) = match (phase.stage(), &job.request.subject) {
             _ if killed => (Signature::OurFault(death), "something else killed the worker".into()),
             (Some(stage), _) => return failure.at(job.level, stage),
-            (None, Subject::Ir(file)) if phase == Phase::Build => {
+            (None, Subject::Ir(file)) if matches!(phase, Phase::Build | Phase::Read) => {
                 (Signature::BadInput(death), format!("{}: {}", file.name, failure.message))
             }
+            (None, _) if phase == Phase::Read => (Signature::BadInput(death), failure.message),
             (None, _) => (Signature::OurFault(death), failure.message),
         };
         Failure { stack: failure.stack, ..Failure::new(signature, message) }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
-use std::{io, panic};
+use std::{io, panic, ptr};
 
 use kernelsmith_model::{Failure, Phase, Signature};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Channel;
 use super::crash::Record;
 use super::traces::{Log, Progress};
-use crate::compiler::linked;
+use crate::compiler::Shim;
 use crate::coverage::Patches;
 use crate::monitor::{Event, Monitor};
 use crate::pipeline::{Job, Pipeline};
@@ -20,12 +20,16 @@ use crate::system::{self, Fork};
 /// A reset leaks some 15 KB, and this many of them are nothing beside LLVM's own memory.
 const JOBS_PER_PERSISTENT_WORKER: usize = 2000;
 
-/// What the supervisor shares with every worker, and can read after a worker's death.
-pub(super) struct Traces {
+/// What the supervisor sets up once for every worker, and reads after a worker's death.
+pub(super) struct Workplace {
     pub patches: Option<&'static Patches>,
     pub progress: &'static Progress,
     pub record: &'static Record,
     pub log: Log,
+    /// The LLVM under test, if it runs in the worker.
+    pub shim: Option<&'static Shim>,
+    /// How much of the address space the symbol tables take.
+    pub mapped_bytes: usize,
 }
 
 /// What a worker sends to its supervisor.
@@ -47,7 +51,7 @@ pub(super) struct Worker {
 
 /// Watches over the pipelines of this process.
 pub(super) struct Guard<'a> {
-    traces: &'a Traces,
+    workplace: &'a Workplace,
     /// The way to the supervisor. It has none to itself while it warms up.
     channel: Option<&'a Channel>,
     /// Notes that will go out with the next one, which saves the supervisor from waking for each.
@@ -55,30 +59,31 @@ pub(super) struct Guard<'a> {
 }
 
 impl Worker {
-    pub(super) fn start(traces: &Traces, pipeline: &mut Pipeline) -> io::Result<Self> {
+    pub(super) fn start(workplace: &Workplace, pipeline: &mut Pipeline, is_reused: bool) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut ours = Some(ours);
-        traces.record.clear();
-        traces.progress.restart();
-        let jobs_left = if pipeline.is_reusable() { JOBS_PER_PERSISTENT_WORKER } else { 1 };
+        workplace.record.clear();
+        workplace.progress.restart();
+        let jobs_left = if is_reused { JOBS_PER_PERSISTENT_WORKER } else { 1 };
         let process = Fork::new(|| {
             ours.take();
-            work(traces, pipeline, theirs);
+            work(workplace, pipeline, theirs);
         })?;
         Ok(Self { process, channel: Channel::new(ours.expect("only the child takes it")), jobs_left })
     }
 }
 
-fn work(traces: &Traces, pipeline: &mut Pipeline, socket: UnixStream) {
-    traces.log.capture_this_process();
-    system::limit_memory();
-    traces.record.install(traces.progress, traces.patches);
-    linked::die_on_fatal_errors();
+fn work(workplace: &Workplace, pipeline: &mut Pipeline, socket: UnixStream) {
+    workplace.log.capture_this_process();
+    system::limit_memory(workplace.mapped_bytes);
+    workplace.record.install(workplace.progress, workplace.patches);
+    let other_llvm = workplace.shim.filter(|shim| !ptr::eq(*shim, Shim::linked()));
+    other_llvm.into_iter().chain([Shim::linked()]).for_each(Shim::die_on_fatal_errors);
     report_panics(Channel::new(socket.try_clone().expect("a worker has few open files")));
 
     let mut channel = Channel::new(socket);
     while let Ok(job) = channel.receive::<Job>() {
-        let guard = Guard::new(traces, Some(&channel));
+        let guard = Guard::new(workplace, Some(&channel));
         pipeline.run(&job, &guard);
         guard.send(Note::Done);
     }
@@ -94,8 +99,8 @@ fn report_panics(channel: Channel) {
 }
 
 impl<'a> Guard<'a> {
-    pub(super) fn new(traces: &'a Traces, channel: Option<&'a Channel>) -> Self {
-        Self { traces, channel, held: RefCell::default() }
+    pub(super) fn new(workplace: &'a Workplace, channel: Option<&'a Channel>) -> Self {
+        Self { workplace, channel, held: RefCell::default() }
     }
 
     fn send(&self, note: Note) {
@@ -107,7 +112,7 @@ impl<'a> Guard<'a> {
 
 impl Monitor for Guard<'_> {
     fn enter(&self, phase: Phase) {
-        self.traces.progress.enter(phase);
+        self.workplace.progress.enter(phase);
     }
 
     fn limit_cpu_time(&self, limit: Duration) {
@@ -115,7 +120,7 @@ impl Monitor for Guard<'_> {
     }
 
     fn take_log(&self) -> String {
-        self.traces.log.take()
+        self.workplace.log.take()
     }
 
     fn tell(&self, event: Event) {

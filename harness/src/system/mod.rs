@@ -1,6 +1,7 @@
 //! The system calls that the standard library lacks. They go through `rustix` where it has them.
 #![allow(unsafe_code)]
 
+mod files;
 mod names;
 mod process;
 mod shared_memory;
@@ -21,6 +22,7 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_de
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 use rustix::time::{ClockId, clock_gettime};
 
+pub(crate) use files::{map_file, stamp};
 pub(crate) use names::function_name;
 pub use process::Tethered;
 pub(crate) use process::{Fork, require_one_thread};
@@ -29,7 +31,7 @@ pub(crate) use shared_memory::{OnlyAtomics, attach, only_atomics, share};
 /// The size of an ordinary page on x86-64, the only machine that the harness runs on.
 pub(crate) const PAGE_SIZE: usize = 4096;
 /// This is far more than LLVM needs for any module that it compiles in time.
-const MEMORY_LIMIT: u64 = 3 << 30;
+pub(crate) const MEMORY_LIMIT: u64 = 3 << 30;
 /// This is the usual limit. Setting it makes a runaway recursion end the same way in every shell.
 const STACK_LIMIT: u64 = 8 << 20;
 /// A tool gets this long to print its stack after it has reached the CPU limit.
@@ -79,20 +81,29 @@ fn lower_limit(resource: Resource, soft: u64, hard: u64) {
     setrlimit(resource, Rlimit { current: Some(soft.min(hard)), maximum: Some(hard) }).ok();
 }
 
-/// Bounds this process's memory and stack, and turns core dumps off.
-pub(crate) fn limit_memory() {
-    lower_limit(Resource::As, MEMORY_LIMIT, MEMORY_LIMIT);
+/// Bounds this process's memory and stack. What is `already_mapped`, such as a build's debug information, is extra.
+pub(crate) fn limit_memory(already_mapped: usize) {
+    lower_limit(Resource::As, MEMORY_LIMIT + already_mapped as u64, MEMORY_LIMIT + already_mapped as u64);
+    limit_stack();
+}
+
+/// Bounds this process's stack, and turns core dumps off.
+fn limit_stack() {
     lower_limit(Resource::Stack, STACK_LIMIT, STACK_LIMIT);
     lower_limit(Resource::Core, 0, 0);
 }
 
 /// Gives a command a worker's limits, keeps the terminal's Ctrl-C from it, and has it die with the
 /// thread that starts it.
-pub(crate) fn confine(command: &mut Command, cpu_time: Duration) {
+pub(crate) fn confine(command: &mut Command, cpu_time: Duration, limits_memory: bool) {
     let seconds = (cpu_time.as_secs_f64().ceil() as u64).max(1);
     let set_limits = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        limit_memory();
+        if limits_memory {
+            limit_memory(0)
+        } else {
+            limit_stack()
+        }
         lower_limit(Resource::Cpu, seconds, seconds + GRACE_SECONDS);
         Ok(())
     };

@@ -11,7 +11,7 @@ pub const WORKER: &str = env!("CARGO_BIN_EXE_test-worker");
 pub const PERSISTENT: Isolation = Isolation::PERSISTENT;
 
 pub fn runner(isolation: Isolation) -> Runner {
-    Runner::with_executable(WORKER, &LlvmBuild::Linked, isolation).unwrap()
+    Runner::with_executable(WORKER, &LlvmBuild::linked(), isolation).unwrap().unaudited()
 }
 
 pub fn case_path(name: &str) -> PathBuf {

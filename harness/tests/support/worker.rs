@@ -3,12 +3,12 @@
 use std::{env, io, thread};
 
 use kernelsmith_harness::{Afl, Blueprint, Case, Isolation, LlvmBuild, Runner, serve_if_worker};
-use kernelsmith_model::{IrFile, Request};
+use kernelsmith_model::{Dialect, IrFile, Request};
 
 const STALL: &str = "stall";
 
 /// Takes its input as IR text, and panics on anything else.
-fn decode(text: &[u8]) -> Blueprint {
+fn decode(text: &[u8], _: &Dialect) -> Blueprint {
     while text == STALL.as_bytes() {
         thread::park();
     }
@@ -19,7 +19,8 @@ fn decode(text: &[u8]) -> Blueprint {
 fn main() -> io::Result<()> {
     serve_if_worker(decode);
     if env::args().any(|argument| argument == STALL) {
-        return Runner::new(&LlvmBuild::Linked, Isolation::Fresh)?.run(&Request::generated(STALL)).map(drop);
+        return Runner::new(&LlvmBuild::linked(), Isolation::Fresh)?.run(&Request::generated(STALL)).map(drop);
     }
-    Afl::new(decode, None)?.serve(|input| Request::ir(IrFile::new("input.ll", input).unwrap()), Afl::is_crash)
+    Afl::new(decode, &LlvmBuild::linked(), None)?
+        .serve(|input| Request::ir(IrFile::new("input.ll", input).unwrap()), Afl::is_crash)
 }
