@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
-use kernelsmith_model::{Failure, Levels, Request, Verdict};
+use kernelsmith_model::{Failure, Level, Levels, Reproducer, Request, Verdict};
 use kernelsmith_triage::Evidence;
 
 /// The CPU time after which `opt` or `llc` counts as hung on a reduced program.
@@ -12,40 +12,57 @@ const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// Repeats a failure with means that a maintainer has too.
 pub trait Confirmer {
-    /// How the stock commands fail on the reproducer.
-    fn stock_failure(&mut self, evidence: &Evidence) -> Result<Option<Failure>>;
+    /// What the stock commands make of the reproducer.
+    fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock>;
 
     /// What a device makes of wrong code, if the user asked for one.
     fn on_device(&mut self, evidence: &Evidence) -> Option<Confirmation>;
 }
 
-pub struct StockTools {
-    tools: Tools,
-    device: Option<Device>,
+/// What the stock commands make of a reproducer.
+pub enum Stock {
+    /// The build has no tools, or none that match the code under test.
+    NotRun,
+    Passes,
+    Fails(Box<Failure>),
 }
 
-impl StockTools {
-    pub fn new(tools: Tools, device: Option<Device>) -> Self {
-        Self { tools, device }
-    }
+pub struct StockTools<'a> {
+    pub build: &'a LlvmBuild,
+    pub device: Option<Device>,
 }
 
-impl Confirmer for StockTools {
-    fn stock_failure(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Option<Failure>> {
-        let stock = if failure.verdict() == Verdict::WrongCode {
-            let request = Request { levels: Levels::Only(*level), ..Request::ir(reproducer.clone()) };
-            Runner::new(&LlvmBuild::from(self.tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop()
-        } else {
-            StockCommand::new(reproducer, *level).run(&self.tools, STOCK_TIME_LIMIT)?.failure
-        };
-        // A refusal of what the O2 passes made is a fatal error to us.
-        let is_our_fatal =
-            |stock: &Failure| (stock.verdict(), failure.verdict()) == (Verdict::Unsupported, Verdict::Fatal);
-        Ok(stock.filter(|stock| stock.verdict().is_bug() || is_our_fatal(stock)))
+impl Confirmer for StockTools<'_> {
+    fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock> {
+        stock_result(self.build, &evidence.reproducer, evidence.level, evidence.failure.verdict())
     }
 
     fn on_device(&mut self, evidence: &Evidence) -> Option<Confirmation> {
         let device = self.device.as_mut().filter(|_| evidence.failure.wrong_code.is_some())?;
         Some(device.confirm(&evidence.outcome, &evidence.failure))
     }
+}
+
+/// Runs the tools of `build` on a reproducer to which we gave the verdict `ours`.
+pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ours: Verdict) -> Result<Stock> {
+    let Ok(tools) = build.tools() else {
+        return Ok(Stock::NotRun);
+    };
+    let failure = stock_failure(&tools, reproducer, level, ours);
+    // They may have been rebuilt while they ran.
+    if build.tools().is_err() {
+        return Ok(Stock::NotRun);
+    }
+    // A refusal of what the O2 passes made is a fatal error to us.
+    let is_our_fatal = |stock: &Failure| (stock.verdict(), ours) == (Verdict::Unsupported, Verdict::Fatal);
+    let failure = failure?.filter(|stock| stock.verdict().is_bug() || is_our_fatal(stock));
+    Ok(failure.map_or(Stock::Passes, |failure| Stock::Fails(failure.into())))
+}
+
+fn stock_failure(tools: &Tools, reproducer: &Reproducer, level: Level, ours: Verdict) -> Result<Option<Failure>> {
+    if ours != Verdict::WrongCode {
+        return Ok(StockCommand::new(reproducer, level).run(tools, STOCK_TIME_LIMIT)?.failure);
+    }
+    let request = Request { levels: Levels::Only(level), ..Request::ir(reproducer.clone()) };
+    Ok(Runner::new(&LlvmBuild::from(tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop())
 }

@@ -6,7 +6,7 @@ use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::Stage;
 use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, Place};
 
-use super::confirm::Confirmer;
+use super::confirm::{Confirmer, Stock};
 use super::state::Campaign;
 use super::supply::Origin;
 use crate::store::{Files, Finding, OtherLevel, Witness};
@@ -28,7 +28,7 @@ impl Findings for Filing<'_, '_> {
     fn file(&mut self, confirmed: Confirmed) -> Result<String> {
         // The stock tools take a while, so the ledger is asked again once they have run.
         let is_new = self.place(&confirmed.cause) == Place::NewFinding;
-        let finding = is_new.then(|| self.finding(&confirmed.cause, &confirmed.evidence)).transpose()?;
+        let finding = is_new.then(|| self.finding(&confirmed)).transpose()?;
         let (folder, mut ledger) = (self.campaign.folder, self.campaign.ledger());
         match ledger.place(&confirmed.cause) {
             Place::NewFinding => {
@@ -41,7 +41,8 @@ impl Findings for Filing<'_, '_> {
             Place::Witness(id) => {
                 let Confirmed { cause, evidence: Evidence { level, reproducer, .. }, .. } = confirmed;
                 let text = report::ll_file(&reproducer, "Reduced", level);
-                ledger.add_witness(folder, &id, Witness { file: String::new(), level, cause }, &text)?;
+                let build = Some(self.campaign.build.clone());
+                ledger.add_witness(folder, &id, Witness { file: String::new(), level, cause, build }, &text)?;
                 Ok(id)
             }
             Place::Known(id) => Ok(id),
@@ -50,9 +51,14 @@ impl Findings for Filing<'_, '_> {
 }
 
 impl Filing<'_, '_> {
-    fn finding(&mut self, cause: &Cause, evidence: &Evidence) -> Result<Finding> {
+    fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, .. }: &Confirmed) -> Result<Finding> {
         let Evidence { failure, level, reproducer, outcome } = evidence;
-        let (stock, wrong_code) = (self.confirmer.stock_failure(evidence)?, failure.wrong_code.as_ref());
+        let (stock_repeats, stock_signature) = match self.confirmer.stock_result(evidence)? {
+            Stock::NotRun => (None, None),
+            Stock::Passes => (Some(false), None),
+            Stock::Fails(stock) => (Some(true), Some(stock.signature)),
+        };
+        let wrong_code = failure.wrong_code.as_ref();
         let other_level = evidence.other_failure().map(|other| OtherLevel::Fails(other.signature.clone()));
         Ok(Finding {
             id: cause.slug(),
@@ -66,12 +72,12 @@ impl Filing<'_, '_> {
             regenerate: self.origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin").into(),
             instructions: outcome.instructions,
             other_level: other_level.unwrap_or(OtherLevel::Passes),
-            llvm: self.campaign.build.version(),
-            linked: self.campaign.build.place().is_none(),
+            build: self.campaign.build.clone(),
+            baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),
             validator: validator_version(),
             command: StockCommand::new(reproducer, *level).to_string(),
-            stock_repeats: stock.is_some(),
-            stock_signature: stock.map(|stock| stock.signature),
+            stock_repeats,
+            stock_signature,
             output: report::explanation(failure),
             stack: failure.stack.clone(),
             mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),

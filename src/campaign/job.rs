@@ -8,6 +8,7 @@ use kernelsmith_generator::Input;
 use kernelsmith_model::{Failure, Outcome, Request, Subject, Verdict};
 use kernelsmith_triage::{Goal, PendingFailure, Testbed, Triage, Triaged, reduce_steps};
 
+use super::aliases;
 use super::confirm::Confirmer;
 use super::filing::Filing;
 use super::state::{Campaign, Stopped};
@@ -104,6 +105,7 @@ impl Job<'_, '_> {
 
     fn triage(&mut self, original: &Input, origin: &Origin, failure: Failure) -> Result<()> {
         let campaign = self.campaign;
+        aliases::learn_once(campaign, self.testbed)?;
         let mut triage = Triage {
             testbed: &mut Observed { campaign, testbed: self.testbed },
             findings: &mut Filing { campaign, confirmer: self.confirmer, original, origin },

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fs;
 
 use anyhow::Result;
-use kernelsmith_triage::{Cause, Place};
+use kernelsmith_triage::{Alias, Cause, Place};
 
-use crate::store::{Files, Finding, Folder, Witness, Writer};
+use crate::store::{Build, Files, Finding, Folder, Witness, Writer};
 use crate::{files, report};
 
 /// Enough for every opcode that one bug about a type can name, and a bound on disk use.
@@ -14,27 +14,41 @@ const MAX_WITNESSES: usize = 100;
 
 pub struct Ledger {
     findings: Vec<Finding>,
+    /// The build of the campaign, if there is one, which decides what counts as fixed.
+    fuzzed: Option<Build>,
+    /// What that build calls the failures of other builds, each with the id of its finding.
+    aliases: Vec<(String, Alias)>,
 }
 
 impl Ledger {
-    pub fn read(folder: &Folder) -> Result<Self> {
-        let findings = folder.findings()?;
-        Ok(Self { findings })
+    pub fn read(folder: &Folder, fuzzed: Option<&Build>) -> Result<Self> {
+        Ok(Self { findings: folder.findings()?, fuzzed: fuzzed.cloned(), aliases: Vec::new() })
     }
 
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
 
+    /// Those that are not fixed.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.is_fixed(self.fuzzed.as_ref()))
+    }
+
+    pub fn add_alias(&mut self, id: &str, alias: Alias) {
+        self.aliases.push((id.into(), alias));
+    }
+
     /// A fixed finding takes nothing in, so that a bug which returns is reported again.
     pub fn place(&self, cause: &Cause) -> Place {
-        let open = || self.findings.iter().filter(|it| !it.is_fixed());
         let shows_it = |finding: &&Finding| finding.causes().any(|known| known.is_repeated_by(cause));
-        if let Some(finding) = open().find(shows_it) {
+        if let Some(finding) = self.open_findings().find(shows_it) {
             return Place::Known(finding.id.clone());
         }
+        if let Some((id, _)) = self.aliases.iter().find(|(_, alias)| alias.covers(cause)) {
+            return Place::Known(id.clone());
+        }
         // Only the first cause counts here: a chain of similar witnesses can lead anywhere.
-        match open().find(|finding| finding.cause.explains(cause)) {
+        match self.open_findings().find(|finding| finding.cause.explains(cause)) {
             Some(it) if it.witnesses.len() < MAX_WITNESSES => Place::Witness(it.id.clone()),
             Some(it) => Place::Known(it.id.clone()),
             None => Place::NewFinding,
@@ -87,19 +101,18 @@ impl Ledger {
     /// Takes in another campaign's findings, and gives the id here for each of its ids.
     pub fn absorb(&mut self, folder: &Writer, other: &Folder) -> Result<HashMap<String, String>> {
         let mut ids = HashMap::new();
-        for finding in other.findings()?.into_iter().filter(|it| !it.is_fixed()) {
+        for finding in Self::read(other, self.fuzzed.as_ref())?.open_findings() {
             let id = match self.place(&finding.cause) {
-                Place::NewFinding => self.add(folder, finding.clone(), files_of(other, &finding)?)?,
+                Place::NewFinding => self.add(folder, finding.clone(), files_of(other, finding)?)?,
                 Place::Witness(id) | Place::Known(id) => id,
             };
-            let reduced = Witness { file: Finding::REDUCED.into(), level: finding.level, cause: finding.cause.clone() };
-            for witness in std::iter::once(&reduced).chain(&finding.witnesses) {
+            for witness in finding.reproducers() {
                 if !matches!(self.place(&witness.cause), Place::Known(_)) {
-                    let text = other.read_text(&finding, &witness.file)?;
-                    self.add_witness(folder, &id, witness.clone(), &text)?;
+                    let text = other.read_text(finding, &witness.file)?;
+                    self.add_witness(folder, &id, witness, &text)?;
                 }
             }
-            ids.insert(finding.id, id);
+            ids.insert(finding.id.clone(), id);
         }
         Ok(ids)
     }

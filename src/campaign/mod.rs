@@ -1,6 +1,7 @@
 //! A fuzzing campaign: jobs that run programs and triage their failures, over one folder.
 
 mod afl;
+mod aliases;
 mod confirm;
 mod filing;
 mod job;
@@ -21,9 +22,10 @@ use anyhow::Result;
 use kernelsmith_harness::{Device, LlvmBuild};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::store::Writer;
+use crate::store::{Build, Writer};
 pub use afl::{Afl, Team};
 use confirm::StockTools;
+pub use confirm::{Stock, stock_result};
 use job::Job;
 pub use ledger::Ledger;
 pub use runners::Runners;
@@ -55,12 +57,15 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    let tools = plan.build.tools()?;
-    let campaign = Campaign::resume(folder, &plan.build, supply, stop.clone())?;
+    let baseline = plan.baseline.as_ref().map(Build::of);
+    let campaign = Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?;
+    if let Err(error) = plan.build.tools() {
+        campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}"));
+    }
     let work = || {
         let result = Runners::new(&plan.build, plan.baseline.as_ref()).and_then(|mut runners| {
             campaign.introduce(runners.abilities());
-            let mut confirmer = StockTools::new(tools.clone(), plan.device.as_deref().map(Device::new));
+            let mut confirmer = StockTools { build: &plan.build, device: plan.device.as_deref().map(Device::new) };
             Job { campaign: &campaign, testbed: &mut runners, confirmer: &mut confirmer }.run()
         });
         let result = result.or_else(|error| error.downcast::<Stopped>().map(drop));

@@ -1,4 +1,4 @@
-//! What the jobs of a campaign share. No method holds two of its locks at once.
+//! What the jobs of a campaign share. No method here holds two of its locks at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, RwLock};
@@ -7,14 +7,14 @@ use std::{mem, process};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Abilities, LlvmBuild, validator_notice};
+use kernelsmith_harness::{Abilities, validator_notice};
 use kernelsmith_model::{Outcome, Verdict, fingerprint};
 use kernelsmith_triage::{Knowledge, PendingFailure};
 
 use super::ledger::Ledger;
 use super::progress::Progress;
 use super::supply::{Next, Supply};
-use crate::store::{Coverage, Finding, Stats, TriageCounts, Writer};
+use crate::store::{Build, Coverage, Finding, Stats, TriageCounts, Writer};
 
 /// An experiment costs about a third of a program, so triage gets up to half of the time. Twice that
 /// made programs no cleaner, and found less.
@@ -32,9 +32,12 @@ pub struct Stopped;
 
 pub struct Campaign<'a> {
     pub folder: &'a Writer,
-    pub build: &'a LlvmBuild,
+    pub build: Build,
+    pub baseline: Option<Build>,
     pub progress: Progress,
     pub knowledge: RwLock<Knowledge>,
+    /// Whether the ledger knows what this build calls the failures of other builds.
+    pub has_aliases: Mutex<bool>,
     supply: Mutex<&'a mut (dyn Supply + Send)>,
     ledger: Mutex<Ledger>,
     record: Mutex<Record>,
@@ -62,22 +65,25 @@ pub struct Summary {
 impl<'a> Campaign<'a> {
     pub fn resume(
         folder: &'a Writer,
-        build: &'a LlvmBuild,
+        build: Build,
+        baseline: Option<Build>,
         supply: &'a mut (dyn Supply + Send),
         stop: Arc<AtomicBool>,
     ) -> Result<Self> {
-        let (ledger, mut stats) = (Ledger::read(folder)?, folder.stats()?);
-        stats.llvm = build.version();
+        let (ledger, mut stats) = (Ledger::read(folder, Some(&build))?, folder.stats()?);
+        stats.begin(&build);
         if stats.campaigns.is_empty() {
             stats.campaigns.insert(fingerprint(&(SystemTime::now(), process::id())) >> (u64::BITS - CAMPAIGN_ID_BITS));
         }
-        let open = ledger.findings().iter().filter(|finding| !finding.is_fixed());
-        let seen = open.flat_map(Finding::causes).map(|cause| cause.signature.clone()).collect();
+        let seen = ledger.open_findings().flat_map(Finding::causes).map(|cause| cause.signature.clone()).collect();
+        let rules = folder.rules_for(Some(&build))?;
         Ok(Self {
             folder,
             build,
+            baseline,
             progress: Progress::new(),
-            knowledge: Knowledge::new(folder.rules()?.into_iter().collect(), seen).into(),
+            knowledge: Knowledge::new(rules.into_iter().collect(), seen).into(),
+            has_aliases: false.into(),
             supply: supply.into(),
             known_findings: ledger.findings().len(),
             ledger: ledger.into(),
@@ -92,13 +98,16 @@ impl<'a> Campaign<'a> {
     /// Takes note of what the compiler can do, from the first job to know.
     pub fn introduce(&self, abilities: &Abilities) {
         self.introduced.call_once(|| {
-            self.progress.say(&format!("fuzzing LLVM {} into {}", self.build.version(), self.folder.root().display()));
+            self.progress.say(&format!("fuzzing LLVM {} into {}", self.build.version, self.folder.root().display()));
             for notice in abilities.notices.iter().chain(&validator_notice()) {
                 self.progress.say(&format!("note: {notice}"));
             }
-            let coverage = &mut self.record().coverage;
-            let earlier = mem::replace(coverage, Coverage::new(abilities.coverage.clone()));
-            coverage.absorb(earlier);
+            let Record { stats, coverage } = &mut *self.record();
+            let earlier = mem::replace(coverage, Coverage::new(self.build.clone(), abilities.coverage.clone()));
+            if !coverage.absorb(earlier) {
+                stats.timeline.iter_mut().for_each(|point| point.blocks = 0);
+                self.progress.say("note: the folder's coverage was of another build, and starts again");
+            }
         });
     }
 

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use kernelsmith_generator::Config;
-use kernelsmith_harness::{Confirmation, LlvmBuild};
-use kernelsmith_model::{Failure, Signature, Verdict};
+use kernelsmith_harness::Confirmation;
+use kernelsmith_model::{Failure, Outcome, Request, Signature, Subject, Verdict};
 use kernelsmith_triage::fake::{FakeCompiler, PlantedBug};
-use kernelsmith_triage::{Evidence, Place};
+use kernelsmith_triage::{Evidence, Place, Testbed};
 use tempfile::TempDir;
 
-use super::confirm::Confirmer;
+use super::confirm::{Confirmer, Stock};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::state::{Campaign, Summary};
 use super::supply::{Seeds, Shard};
-use crate::store::{Retest, Standing, Writer};
+use crate::store::{Build, Finding, Retest, Standing, Writer};
 
 const PROGRAMS: u64 = 300;
 
@@ -23,8 +23,8 @@ const PROGRAMS: u64 = 300;
 struct Agreeing;
 
 impl Confirmer for Agreeing {
-    fn stock_failure(&mut self, evidence: &Evidence) -> Result<Option<Failure>> {
-        Ok(Some(evidence.failure.clone()))
+    fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock> {
+        Ok(Stock::Fails(evidence.failure.clone().into()))
     }
 
     fn on_device(&mut self, _: &Evidence) -> Option<Confirmation> {
@@ -38,12 +38,19 @@ fn new_folder() -> (TempDir, Writer) {
     (root, folder)
 }
 
+/// The build `name`, which only has to differ from others.
+fn build(name: &str) -> Build {
+    Build { version: "23.0.0git".into(), linked: false, place: Some(name.into()), build_id: Some(name.into()) }
+}
+
 fn fuzz(folder: &Writer, bugs: &[PlantedBug]) -> Summary {
+    fuzz_on(folder, build("trunk"), &mut FakeCompiler { bugs: bugs.into(), baseline: None }, &mut Agreeing)
+}
+
+fn fuzz_on(folder: &Writer, build: Build, testbed: &mut dyn Testbed, confirmer: &mut dyn Confirmer) -> Summary {
     let mut seeds = Seeds::new(folder.stats().unwrap().next_seed, PROGRAMS, Shard::ONLY, Config::default(), Vec::new());
-    let build = LlvmBuild::linked();
-    let campaign = Campaign::resume(folder, &build, &mut seeds, Arc::default()).unwrap();
-    let testbed = &mut FakeCompiler { bugs: bugs.into(), baseline: None };
-    Job { campaign: &campaign, testbed, confirmer: &mut Agreeing }.run().unwrap();
+    let campaign = Campaign::resume(folder, build, None, &mut seeds, Arc::default()).unwrap();
+    Job { campaign: &campaign, testbed, confirmer }.run().unwrap();
     campaign.save().unwrap();
     campaign.summary()
 }
@@ -60,7 +67,7 @@ fn each_planted_bug_is_one_finding_and_is_then_avoided() {
     let bugs = ["mul", "xor"].map(PlantedBug::in_operation);
     let first = fuzz(&folder, &bugs);
     assert_eq!(blamed_operations(&first), ["mul", "xor"]);
-    assert!(first.findings.iter().all(|finding| finding.instructions == 1 && finding.stock_repeats));
+    assert!(first.findings.iter().all(|finding| finding.instructions == 1 && finding.stock_repeats == Some(true)));
     assert!(first.stats.counts.clean() > PROGRAMS * 95 / 100, "{} were clean", first.stats.counts.clean());
 
     let resumed = fuzz(&folder, &bugs);
@@ -100,8 +107,92 @@ fn a_ledger_takes_in_only_the_causes_that_it_lacks() {
     fuzz(&ours, &[PlantedBug::in_operation("xor")]);
     fuzz(&theirs, &["mul", "xor"].map(PlantedBug::in_operation));
     for _ in 0..2 {
-        assert_eq!(Ledger::read(&ours).unwrap().absorb(&ours, &theirs).unwrap().len(), 2);
+        assert_eq!(Ledger::read(&ours, None).unwrap().absorb(&ours, &theirs).unwrap().len(), 2);
         assert_eq!(ours.findings().unwrap().len(), 2);
+    }
+}
+
+fn retest(name: &str, standing: Standing) -> Retest {
+    Retest { build: build(name), standing, detail: String::new() }
+}
+
+#[test]
+fn the_retest_on_the_fuzzed_build_decides_what_is_fixed() {
+    let (_root, folder) = new_folder();
+    let mut finding = fuzz(&folder, &[PlantedBug::in_operation("xor")]).findings.remove(0);
+    finding.record(retest("patched", Standing::Fixed));
+    finding.record(retest("trunk", Standing::StillFails));
+    let is_fixed_on = |name| finding.is_fixed(Some(&build(name)));
+    assert_eq!(["patched", "trunk", "never asked"].map(is_fixed_on), [true, false, false]);
+}
+
+#[test]
+fn a_finding_says_when_stock_tools_were_not_run() {
+    struct NoTools;
+    impl Confirmer for NoTools {
+        fn stock_result(&mut self, _: &Evidence) -> Result<Stock> {
+            Ok(Stock::NotRun)
+        }
+
+        fn on_device(&mut self, _: &Evidence) -> Option<Confirmation> {
+            None
+        }
+    }
+    let (_root, folder) = new_folder();
+    let compiler = &mut FakeCompiler { bugs: vec![PlantedBug::in_operation("xor")], baseline: None };
+    fuzz_on(&folder, build("trunk"), compiler, &mut NoTools);
+    let finding = folder.findings().unwrap().remove(0);
+    assert_eq!(finding.stock_repeats, None);
+    assert!(folder.read_text(&finding, "report.md").unwrap().contains("Stock tools were not run"));
+    assert!(crate::report::campaign_report(&folder).unwrap().contains("<td>were not run</td>"));
+}
+
+/// A build that gives all its crashes one name, and has them on stored reproducers too.
+struct Crashing {
+    signature: Signature,
+    compiler: FakeCompiler,
+}
+
+impl Crashing {
+    fn new(signature: &str, operations: &[&'static str]) -> Self {
+        let signature: Signature = signature.parse().unwrap();
+        let bug = |name: &&'static str| PlantedBug { signature: signature.clone(), ..PlantedBug::in_operation(name) };
+        Self { compiler: FakeCompiler { bugs: operations.iter().map(bug).collect(), baseline: None }, signature }
+    }
+}
+
+impl Testbed for Crashing {
+    fn run(&mut self, request: &Request) -> Result<Outcome> {
+        self.compiler.run(request)
+    }
+
+    fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
+        let failures = vec![Failure::new(self.signature.clone(), "planted")];
+        match request.subject {
+            Subject::Ir(_) => Ok(Outcome { failures, ..Outcome::default() }),
+            Subject::Generated(_) => self.run(request),
+        }
+    }
+
+    fn run_baseline(&mut self, _: &Request) -> Result<Option<Outcome>> {
+        Ok(None)
+    }
+
+    fn is_fast(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn another_build_s_name_for_a_crash_covers_what_it_is_exact_enough_for() {
+    let (vague, exact) = ("crash: in pass IRTranslator", "crash: SPIRVTypes::find");
+    for (before, now, expected) in [(vague, exact, &["xor"][..]), (exact, vague, &["fadd", "xor"])] {
+        let (_root, folder) = new_folder();
+        fuzz_on(&folder, build("first"), &mut Crashing::new(before, &["xor"]), &mut Agreeing);
+        folder.save_rules([].iter()).unwrap();
+        let summary = fuzz_on(&folder, build("second"), &mut Crashing::new(now, &["xor", "fadd"]), &mut Agreeing);
+        assert_eq!(blamed_operations(&summary), expected);
+        assert!(summary.findings[0].witnesses.is_empty());
     }
 }
 
@@ -110,10 +201,10 @@ fn a_fixed_bug_that_returns_is_new() {
     let (_root, folder) = new_folder();
     let bugs = [PlantedBug::in_operation("xor")];
     let finding = fuzz(&folder, &bugs).findings.remove(0);
-    let mut ledger = Ledger::read(&folder).unwrap();
+    let mut ledger = Ledger::read(&folder, None).unwrap();
     assert_eq!(ledger.place(&finding.cause), Place::Known(finding.id.clone()));
-    let fixed = Retest { llvm: finding.llvm.clone(), linked: true, standing: Standing::Fixed, detail: String::new() };
-    let record = |finding: &mut crate::store::Finding| {
+    let fixed = retest("trunk", Standing::Fixed);
+    let record = |finding: &mut Finding| {
         finding.record(fixed);
         Ok(())
     };

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::status::Status;
 use crate::campaign::Ledger;
-use crate::store::{Finding, Folder, Writer};
+use crate::store::{Build, Finding, Folder, Writer};
 use crate::{files, report};
 use kernelsmith_triage::Restrictions;
 
@@ -48,14 +48,16 @@ impl Merge {
         let folder = Writer::create(&self.output)?;
         let (mut stats, mut coverage) = (folder.stats()?, folder.coverage()?);
         for other in &others {
-            carry_over(&folder, other)?;
+            carry_over(&folder, other, None)?;
             // Synced folders and archives often lose empty ones.
             if other.corpus().is_dir() {
                 for path in files::files_under(&other.corpus(), |_| true)? {
                     folder.add_to_corpus(&files::read_input(&path)?.to_bytes())?;
                 }
             }
-            coverage.absorb(other.coverage()?);
+            if !coverage.absorb(other.coverage()?) {
+                eprintln!("note: the coverage of {} is of another build, and is left out", other.root().display());
+            }
             stats.absorb(other.stats()?)?;
             (stats.blocks_reached, stats.blocks) = (coverage.reached(), coverage.blocks());
             (stats.findings, stats.restrictions) = (folder.findings()?.len(), folder.rules()?.len());
@@ -69,12 +71,13 @@ impl Merge {
 }
 
 /// Copies the findings and restrictions of `other` into `folder`, one finding for each cause.
-pub fn carry_over(folder: &Writer, other: &Folder) -> Result<()> {
-    let mut rules = other.rules()?;
-    let ids = Ledger::read(folder)?.absorb(folder, other)?;
+/// What is fixed, for a campaign on `fuzzed` if there is one, is left out.
+pub fn carry_over(folder: &Writer, other: &Folder, fuzzed: Option<&Build>) -> Result<()> {
+    let mut rules = other.rules_for(fuzzed)?;
+    let ids = Ledger::read(folder, fuzzed)?.absorb(folder, other)?;
     // The others come from `--baseline`, and say nothing about any other campaign.
     rules.retain_mut(|rule| ids.get(&rule.finding).map(|id| rule.finding.clone_from(id)).is_some());
-    folder.save_rules(Restrictions::from_iter(folder.rules()?.into_iter().chain(rules)).rules())
+    folder.save_rules(Restrictions::from_iter(folder.rules_for(fuzzed)?.into_iter().chain(rules)).rules())
 }
 
 /// Needs no lock: the page is made from the other files, and nothing reads it.
@@ -91,11 +94,13 @@ pub fn list(findings: &[Finding]) -> Result<()> {
     let Some(width) = findings.iter().map(|it| it.id.len().max("FINDING".len())).max() else {
         return Ok(());
     };
+    let versions: Vec<String> = findings.iter().map(|finding| report::versions(finding)).collect();
+    let versions_width = versions.iter().map(|text| text.chars().count()).fold("VERSIONS".len(), usize::max);
     let mut out = io::stdout();
-    writeln!(out, "{:width$}  LEVEL  SIZE  SIGNATURE", "FINDING")?;
-    for it in findings {
+    writeln!(out, "{:width$}  LEVEL  SIZE  {:versions_width$}  SIGNATURE", "FINDING", "VERSIONS")?;
+    for (it, versions) in findings.iter().zip(versions) {
         let (id, level, size) = (&it.id, it.level, it.instructions);
-        writeln!(out, "{id:width$}  {level:5}  {size:4}  {}", it.signature)?;
+        writeln!(out, "{id:width$}  {level:5}  {size:4}  {versions:versions_width$}  {}", it.signature)?;
     }
     Ok(writeln!(out)?)
 }

@@ -16,7 +16,7 @@ use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
 use super::status::Status;
 use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
 use crate::files;
-use crate::store::{Folder, Writer};
+use crate::store::{Build, Folder, Writer};
 
 /// Each job keeps a few processes and open files.
 const MAX_JOBS: i64 = 256;
@@ -103,7 +103,7 @@ impl Fuzz {
 
         let folder = Writer::create(&self.output)?;
         for earlier in &known {
-            folders::carry_over(&folder, earlier)?;
+            folders::carry_over(&folder, earlier, Some(&Build::of(&plan.build)))?;
         }
         let shard = self.shard.unwrap_or(Shard::ONLY);
         let mut supply: Box<dyn Supply + Send> = if is_afl {

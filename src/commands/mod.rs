@@ -11,6 +11,7 @@ mod reduce;
 mod reduce_ir;
 mod replay;
 mod retest;
+mod retester;
 mod status;
 mod subject;
 mod verdicts;

@@ -2,108 +2,158 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use clap::Args;
-use kernelsmith_harness::{Isolation, Runner};
-use kernelsmith_model::{Level, Levels, Outcome, Request, Skip, SkipReason, Verdict};
+use kernelsmith_harness::LlvmBuild;
 use serde_json::json;
 
-use super::options::CompilerOptions;
+use super::folders;
+use super::retester::Retester;
 use super::status::Status;
-use super::{folders, verdicts};
 use crate::campaign::Ledger;
+use crate::report;
 use crate::store::{self, Finding, Folder, Standing, Writer};
-use crate::{files, report};
 
 #[derive(Args)]
 pub struct Retest {
-    /// A campaign folder
+    /// A campaign folder, or one finding's
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Print one JSON object a line
+    /// Print one JSON object for each finding and build
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    compiler: CompilerOptions,
+    /// For `git bisect run`: record nothing, and exit with 0 if the finding passes, 1 if it fails as it did, or else 125
+    #[arg(long)]
+    bisect: bool,
+    /// A build tree, install prefix or llvm-config, or `linked`; may be repeated [default: linked]
+    #[arg(long, value_name = "DIR", help_heading = "What runs programs")]
+    llvm: Vec<PathBuf>,
+    /// An llc, with opt beside it; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "What runs programs")]
+    llc: Vec<PathBuf>,
 }
 
 impl Retest {
     pub fn run(self) -> Result<Status> {
-        let folder = Writer::open(&self.folder)?;
-        let build = self.compiler.build()?;
-        let (mut ledger, mut runner) = (Ledger::read(&folder)?, Runner::new(&build, Isolation::Fresh)?);
-        let llvm = build.version();
-        let mut totals = BTreeMap::<Standing, usize>::new();
-        for finding in ledger.findings().to_vec() {
-            let (id, (standing, detail)) = (&finding.id, retest(&folder, &finding, &mut runner)?);
-            let line = match (self.json, detail.as_str()) {
-                (true, _) => json!({ "id": id, "llvm": llvm, "standing": standing, "detail": detail }).to_string(),
-                (false, "") => format!("{standing:11}  {id}"),
-                (false, _) => format!("{standing:11}  {id}: {detail}"),
-            };
-            ledger.update(&folder, id, |finding| {
-                finding.record(store::Retest { llvm: llvm.clone(), linked: build.place().is_none(), standing, detail });
-                Ok(())
-            })?;
-            *totals.entry(standing).or_default() += 1;
-            writeln!(io::stdout(), "{line}")?;
+        if self.bisect {
+            // Any other status would make git blame a commit that could not be judged.
+            return self.run_for_bisect().or_else(|error| {
+                eprintln!("kernelsmith: {error:#}");
+                Ok(Status::CannotJudge)
+            });
         }
-        folders::write_report(&folder)?;
-        let counts = totals.iter().map(|(standing, count)| format!("; {standing}: {count}"));
-        let counts: String = counts.collect();
-        eprintln!("{} findings on LLVM {llvm}{counts}", ledger.findings().len());
-        Ok(match totals.keys().next() {
-            Some(Standing::StillFails | Standing::Changed) => Status::Bug,
-            _ if totals.contains_key(&Standing::Unreadable) => Status::Trouble,
-            _ => Status::NoBug,
+        let (campaign, mut findings) = self.open()?;
+        let mut ledger = campaign.as_ref().map(|folder| Ledger::read(folder, None)).transpose()?;
+        let mut retesters = self.retesters()?;
+        let mut totals = vec![BTreeMap::<Standing, usize>::new(); retesters.len()];
+        for (home, finding) in &mut findings {
+            let results = retesters.iter_mut().map(|retester| retester.with_witnesses(home, finding));
+            let results = results.collect::<Result<Vec<_>>>()?;
+            for (result, totals) in results.iter().zip(&mut totals) {
+                *totals.entry(result.standing).or_default() += 1;
+                finding.record(result.clone());
+            }
+            if let Some((folder, ledger)) = campaign.as_ref().zip(ledger.as_mut()) {
+                ledger.update(folder, &finding.id, |stored| {
+                    stored.retests.clone_from(&finding.retests);
+                    Ok(())
+                })?;
+            }
+            self.print(finding, &results)?;
+        }
+        campaign.map(|folder| folders::write_report(&folder)).transpose()?;
+        for (retester, totals) in retesters.iter().zip(&totals) {
+            let counts: String = totals.iter().map(|(standing, count)| format!("; {standing}: {count}")).collect();
+            let build = retester.build();
+            let name = if retesters.len() == 1 { build.version.clone() } else { build.to_string() };
+            eprintln!("{} findings on LLVM {name}{counts}", findings.len());
+        }
+        let any = |standing| totals.iter().any(|totals| totals.contains_key(&standing));
+        Ok(if any(Standing::StillFails) || any(Standing::Changed) {
+            Status::Bug
+        } else if any(Standing::Unreadable) {
+            Status::Trouble
+        } else {
+            Status::NoBug
         })
     }
-}
 
-/// A finding is fixed only if its witnesses are too.
-fn retest(folder: &Folder, finding: &Finding, runner: &mut Runner) -> Result<(Standing, String)> {
-    let mut run = |file: &str, level: Level| -> Result<Outcome> {
-        match files::read_ir(&folder.file_of(finding, file)) {
-            Ok(module) => Ok(runner.run(&Request { levels: Levels::Only(level), ..Request::ir(module) })?),
-            Err(error) => Ok(verdicts::unreadable(&error)),
+    /// Only `reduced.ll` is run, since a witness may have come with another commit.
+    fn run_for_bisect(&self) -> Result<Status> {
+        let home = self.finding_folder()?.context("--bisect takes one finding's folder, such as out/findings/ID")?;
+        let mut finding = Finding::read(&home)?;
+        let [retester] = &mut self.retesters()?[..] else { bail!("--bisect takes one build") };
+        let result = retester.reduced(&home, &finding)?;
+        finding.record(result.clone());
+        self.print(&finding, std::slice::from_ref(&result))?;
+        Ok(match result.standing {
+            Standing::Fixed => Status::NoBug,
+            Standing::StillFails => Status::Bug,
+            _ => Status::CannotJudge,
+        })
+    }
+
+    /// The campaign that keeps the results, and the findings to retest with their folders.
+    fn open(&self) -> Result<(Option<Writer>, Vec<(PathBuf, Finding)>)> {
+        let Some(home) = self.finding_folder()? else {
+            let folder = Writer::open(&self.folder)?;
+            let findings = folder.findings()?.into_iter().map(|finding| (folder.file_of(&finding, ""), finding));
+            let findings = findings.collect();
+            return Ok((Some(folder), findings));
+        };
+        let campaign = Folder::around(&home).map(|folder| Writer::open(folder.root())).transpose()?;
+        if campaign.is_none() {
+            eprintln!("note: {} is in no campaign folder, so nothing is recorded", self.folder.display());
         }
-    };
-    let (standing, detail) = judge(finding, &run(Finding::REDUCED, finding.level)?);
-    if standing == Standing::Fixed {
-        for witness in &finding.witnesses {
-            let outcome = run(&witness.file, witness.level)?;
-            if let Some(bug) = outcome.failure().filter(|it| it.verdict().is_bug()) {
-                let detail = format!("passes, but {} gives {}", witness.file, bug.signature);
-                return Ok((Standing::Changed, detail));
+        let finding = Finding::read(&home)?;
+        Ok((campaign, vec![(home, finding)]))
+    }
+
+    /// The full path of the folder, if it is a finding's.
+    fn finding_folder(&self) -> Result<Option<PathBuf>> {
+        Ok(self.folder.join(Finding::FILE).exists().then(|| self.folder.canonicalize()).transpose()?)
+    }
+
+    fn retesters(&self) -> Result<Vec<Retester>> {
+        let through_libraries = self.llvm.iter().map(|place| match place == Path::new("linked") {
+            true => Ok(LlvmBuild::linked()),
+            false => LlvmBuild::libraries(place),
+        });
+        let builds = through_libraries.chain(self.llc.iter().map(LlvmBuild::executables));
+        let mut builds = builds.collect::<Result<Vec<_>, _>>()?;
+        if builds.is_empty() {
+            builds.push(LlvmBuild::linked());
+        }
+        builds.into_iter().map(Retester::new).collect()
+    }
+
+    fn print(&self, finding: &Finding, results: &[store::Retest]) -> Result<()> {
+        let (id, versions, mut out) = (&finding.id, report::versions(finding), io::stdout());
+        match results {
+            _ if self.json => {
+                for result in results {
+                    let mut object = json!(result);
+                    (object["id"], object["versions"]) = (json!(id), json!(versions));
+                    writeln!(out, "{object}")?;
+                }
+            }
+            [result] => writeln!(out, "{}", line(result, id))?,
+            _ => {
+                writeln!(out, "{id}: {versions}")?;
+                for result in results.iter().filter(|result| !result.detail.is_empty()) {
+                    writeln!(out, "    {}", line(result, &result.build.to_string()))?;
+                }
             }
         }
+        Ok(())
     }
-    Ok((standing, detail))
 }
 
-fn judge(finding: &Finding, outcome: &Outcome) -> (Standing, String) {
-    let Some(failure) = outcome.failure() else {
-        let needed = |skip: &&Skip| match finding.verdict {
-            Verdict::WrongCode => true,
-            Verdict::Invalid => skip.reason == SkipReason::NotValidated,
-            _ => false,
-        };
-        return match outcome.skip().filter(needed).map(report::skip_note) {
-            Some(why) => (Standing::NotJudged, why),
-            None => (Standing::Fixed, String::new()),
-        };
-    };
-    let signature = &failure.signature;
-    let first_line = failure.message.lines().next().unwrap_or_default();
-    match failure.verdict() {
-        _ if *signature == finding.signature || finding.stock_signature.as_ref() == Some(signature) => {
-            (Standing::StillFails, String::new())
-        }
-        Verdict::BadInput => (Standing::Unreadable, first_line.into()),
-        Verdict::OurFault => (Standing::NotJudged, signature.to_string()),
-        Verdict::Unsupported => (Standing::Refused, format!("{signature:#}")),
-        _ => (Standing::Changed, signature.to_string()),
+fn line(store::Retest { standing, detail, .. }: &store::Retest, name: &str) -> String {
+    match detail.as_str() {
+        "" => format!("{standing:11}  {name}"),
+        _ => format!("{standing:11}  {name}: {detail}"),
     }
 }

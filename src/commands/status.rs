@@ -7,4 +7,6 @@ pub enum Status {
     Bug = 1,
     /// Wrong usage, unreadable input or a fault of ours.
     Trouble = 2,
+    /// What makes `git bisect run` skip a commit.
+    CannotJudge = 125,
 }

@@ -6,14 +6,16 @@ use serde_json::json;
 
 use super::VERSION;
 use super::templates::render;
+use super::versions::versions;
 use crate::store::{Finding, OtherLevel};
 
 /// An issue for LLVM's tracker.
 pub fn bug_report(finding: &Finding, reduced: &str) -> String {
     let kind = finding.mismatch.as_ref().map(|mismatch| mismatch.kind);
-    let retests =
-        finding.retests.iter().map(|retest| json!({ "retest": retest, "standing": retest.standing.to_string() }));
-    let mut versions = finding.retests.iter().map(|retest| &retest.llvm).chain([&finding.llvm]);
+    let retests = finding.retests.iter().map(|retest| {
+        json!({ "build": retest.build.to_string(), "standing": retest.standing.to_string(), "detail": retest.detail })
+    });
+    let mut builds = finding.retests.iter().map(|retest| &retest.build).chain([&finding.build]);
     let values = json!({
         "finding": finding,
         "reduced": reduced,
@@ -22,9 +24,13 @@ pub fn bug_report(finding: &Finding, reduced: &str) -> String {
         "device": finding.device.as_ref().map(ToString::to_string),
         "stack": finding.stack.join("\n"),
         "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
+        "stock_tools_ran": finding.stock_repeats.is_some(),
+        "versions": versions(finding),
+        "build": finding.build.to_string(),
+        "baseline": finding.baseline.as_ref().map(ToString::to_string),
         "retests": retests.collect::<Vec<_>>(),
         // LLVM gives every build between releases this suffix.
-        "tried_trunk": versions.any(|version| version.ends_with("git")),
+        "tried_trunk": builds.any(|build| build.version.ends_with("git")),
         "version": VERSION,
     });
     render("report.md", &values)

@@ -9,6 +9,7 @@ use kernelsmith_model::Verdict;
 use serde_json::{Value, json};
 
 use super::templates::render;
+use super::versions::versions;
 use crate::store::{Finding, Folder, Stats};
 
 /// The size of a plot's drawing area in the template.
@@ -18,22 +19,34 @@ pub fn campaign_report(folder: &Folder) -> Result<String> {
     let (stats, mut findings) = (folder.stats()?, folder.findings()?);
     findings.sort_by_key(|finding| Reverse(finding.verdict));
     let rows = findings.iter().map(|finding| {
-        let latest = finding.retests.last();
-        let status = latest.map(|it| format!("{} on {}", it.standing, it.llvm));
+        let stock_tools = match finding.stock_repeats {
+            Some(true) => "repeat it",
+            Some(false) => "don't repeat it",
+            None => "were not run",
+        };
         Ok(json!({
             "finding": finding,
             "ir": folder.read_text(finding, Finding::REDUCED)?,
-            "status": status.unwrap_or_else(|| format!("fails on {}", finding.llvm)),
+            "stock_tools": stock_tools,
+            "versions": versions(finding),
+            "builds": results_by_build(finding),
         }))
     });
+    let builds: Vec<String> = stats.all_builds().iter().map(ToString::to_string).collect();
     let values = json!({
-        "subtitle": format!("LLVM {}, fuzzed for {}", stats.llvm, duration(stats.counts.seconds)),
+        "subtitle": format!("LLVM {}, fuzzed for {}", builds.join(" and "), duration(stats.counts.seconds)),
         "figures": figures(&stats, &findings),
         "plots": plots(&stats),
         "findings": rows.collect::<Result<Vec<_>>>()?,
         "tables": [features(&stats), skips(&stats), functions(folder)?],
     });
     Ok(render("report.html", &values))
+}
+
+fn results_by_build(finding: &Finding) -> Vec<String> {
+    let baseline = finding.baseline.iter().map(|build| format!("{build}, the baseline: passes"));
+    let retests = finding.retests.iter().map(|retest| format!("{}, retested: {}", retest.build, retest.standing));
+    baseline.chain([format!("{}: fails", finding.build)]).chain(retests).collect()
 }
 
 fn figures(stats: &Stats, findings: &[Finding]) -> Vec<Value> {
@@ -117,10 +130,11 @@ fn functions(folder: &Folder) -> Result<Value> {
         let share = percent(reached as u64, all as u64);
         json!([name, all, reached, all - reached, share])
     };
+    let whose = coverage.build().map_or("the LLVM that was linked".into(), |build| format!("LLVM {build}"));
     Ok(json!({
         "id": "functions",
         "title": "Coverage by function",
-        "about": "Machine-code blocks of the backend. A function includes what was inlined into it.",
+        "about": format!("Machine-code blocks of the backend of {whose}. A function includes what was inlined into it."),
         "columns": ["Function", "Blocks", "Reached", "Missed", "Share"],
         "rows": functions.into_iter().map(row).collect::<Vec<_>>(),
     }))

@@ -4,9 +4,11 @@ mod finding;
 mod html;
 mod templates;
 mod text;
+mod versions;
 
 pub use finding::{bug_report, lit_test};
 pub use html::campaign_report;
 pub use text::{explanation, ll_file, skip_note};
+pub use versions::versions;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,17 +5,26 @@ use std::collections::BTreeMap;
 use kernelsmith_harness::CoverageLayout;
 use serde::{Deserialize, Serialize};
 
+use super::build::Build;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Coverage {
+    /// Whose blocks these are. The first folders of format 1 don't say, and had only the linked LLVM's.
+    #[serde(default)]
+    build: Option<Build>,
     layout: CoverageLayout,
     /// 1 or 0 for each block.
     reached: Vec<u8>,
 }
 
 impl Coverage {
-    pub fn new(layout: CoverageLayout) -> Self {
+    pub fn new(build: Build, layout: CoverageLayout) -> Self {
         let reached = vec![0; layout.blocks()];
-        Self { layout, reached }
+        Self { build: Some(build), layout, reached }
+    }
+
+    pub fn build(&self) -> Option<&Build> {
+        self.build.as_ref()
     }
 
     /// Whether any of `blocks` is new.
@@ -27,14 +36,27 @@ impl Coverage {
         new
     }
 
-    /// Joins `other` in, unless its block numbers are those of another build.
-    pub fn absorb(&mut self, other: Self) {
+    /// Joins `other` in, unless it is of another build. Says whether it did.
+    pub fn absorb(&mut self, other: Self) -> bool {
         if self.reached.is_empty() {
             *self = other;
-        } else if self.layout == other.layout {
+        } else if self.is_of_same_code(&other) {
             let pairs = self.reached.iter_mut().zip(other.reached);
             pairs.for_each(|(ours, theirs)| *ours |= theirs);
+        } else {
+            return other.reached.is_empty();
         }
+        true
+    }
+
+    /// Equal layouts don't prove it, since a patch can leave every function with as many blocks as it had.
+    fn is_of_same_code(&self, other: &Self) -> bool {
+        let same_build = match (&self.build, &other.build) {
+            (Some(ours), Some(theirs)) => ours.has_code_of(theirs),
+            (Some(known), None) | (None, Some(known)) => known.linked,
+            (None, None) => true,
+        };
+        same_build && self.layout == other.layout
     }
 
     pub fn blocks(&self) -> usize {
@@ -61,4 +83,21 @@ impl Coverage {
 
 fn count(blocks: &[u8]) -> usize {
     blocks.iter().filter(|&&reached| reached != 0).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn builds_with_equal_layouts_stay_apart() {
+        let coverage = |id: &str, reached: [u8; 2]| {
+            let place = Some("/llvm".into());
+            let build = Build { version: "23.0.0git".into(), linked: false, place, build_id: Some(id.into()) };
+            Coverage { build: Some(build), layout: CoverageLayout::default(), reached: reached.into() }
+        };
+        let mut sum = coverage("before", [1, 0]);
+        assert_eq!((sum.absorb(coverage("after", [0, 1])), sum.reached()), (false, 1));
+        assert_eq!((sum.absorb(coverage("before", [0, 1])), sum.reached()), (true, 2));
+    }
 }

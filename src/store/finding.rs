@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::atomic;
+use super::build::Build;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -30,14 +31,17 @@ pub struct Finding {
     /// What the other level makes of `reduced.ll`.
     pub other_level: OtherLevel,
     /// The LLVM that it was found in.
-    pub llvm: String,
-    /// Whether that was the linked LLVM, and not one of `--llc`.
-    pub linked: bool,
+    #[serde(flatten)]
+    pub build: Build,
+    /// The build of `--baseline`, which gets `reduced.ll` right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Build>,
     /// The version of SPIRV-Tools.
     pub validator: String,
-    /// The `opt`, `llc` and `spirv-val` commands, which were run.
+    /// The `opt`, `llc` and `spirv-val` commands.
     pub command: String,
-    pub stock_repeats: bool,
+    /// Whether they fail too. None if the build had no tools to run them with.
+    pub stock_repeats: Option<bool>,
     /// The signature under `command`. A stripped `llc` names a crash less exactly than we do.
     pub stock_signature: Option<Signature>,
     /// The message, or for wrong code the input with the expected and the actual value.
@@ -69,12 +73,15 @@ pub struct Witness {
     pub file: String,
     pub level: Level,
     pub cause: Cause,
+    /// The LLVM that it was found in, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<Build>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retest {
-    pub llvm: String,
-    pub linked: bool,
+    #[serde(flatten)]
+    pub build: Build,
     pub standing: Standing,
     /// What happens now, where that is news.
     pub detail: String,
@@ -121,16 +128,24 @@ impl Finding {
         std::iter::once(&self.cause).chain(self.witnesses.iter().map(|it| &it.cause))
     }
 
-    /// Whether the LLVM that is being fuzzed got it right when last asked. That another one does says
-    /// nothing about what a campaign will meet.
-    pub fn is_fixed(&self) -> bool {
-        let latest = self.retests.iter().rfind(|retest| retest.linked == self.linked);
+    /// The reduced program, and then each witness.
+    pub fn reproducers(&self) -> impl Iterator<Item = Witness> {
+        let (cause, build) = (self.cause.clone(), Some(self.build.clone()));
+        let reduced = Witness { file: Self::REDUCED.into(), level: self.level, cause, build };
+        std::iter::once(reduced).chain(self.witnesses.iter().cloned())
+    }
+
+    /// Whether the build that is being fuzzed, or else the one that it was found in, got it right when last asked.
+    /// If that build was never asked, the linked LLVM answers for its own findings, and any other for the rest.
+    pub fn is_fixed(&self, fuzzed: Option<&Build>) -> bool {
+        let build = fuzzed.unwrap_or(&self.build);
+        let there = self.retests.iter().rfind(|retest| retest.build.has_place_of(build));
+        let latest = there.or_else(|| self.retests.iter().rfind(|retest| retest.build.linked == self.build.linked));
         latest.is_some_and(|retest| retest.standing == Standing::Fixed)
     }
 
     pub fn record(&mut self, retest: Retest) {
-        let same_llvm = |it: &Retest| (&it.llvm, it.linked) == (&retest.llvm, retest.linked);
-        self.retests.retain(|earlier| !same_llvm(earlier));
+        self.retests.retain(|earlier| !earlier.build.has_name_of(&retest.build));
         self.retests.push(retest);
     }
 }

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::atomic;
+use super::build::Build;
 use super::coverage::Coverage;
 use super::finding::Finding;
 use super::stats::Stats;
@@ -48,6 +49,12 @@ impl Folder {
             Some(other) => bail!("{} has format {other}, and this kernelsmith reads format {FORMAT}", root.display()),
             None => bail!("{} is not a campaign folder", root.display()),
         }
+    }
+
+    /// The campaign that holds a finding's folder, if any does.
+    pub fn around(finding: &Path) -> Option<Self> {
+        let findings = finding.parent().filter(|parent| parent.ends_with(FINDINGS))?;
+        Self::open(findings.parent()?).ok()
     }
 
     pub fn root(&self) -> &Path {
@@ -93,9 +100,14 @@ impl Folder {
 
     /// What has been learned, but for the findings that have since been fixed.
     pub fn rules(&self) -> Result<Vec<Rule>> {
+        self.rules_for(None)
+    }
+
+    /// The same for a campaign on the build `fuzzed`, if there is one.
+    pub fn rules_for(&self, fuzzed: Option<&Build>) -> Result<Vec<Rule>> {
         let mut rules: Vec<Rule> = self.read_or_default(RESTRICTIONS)?;
         let mut fixed = self.findings()?;
-        fixed.retain(Finding::is_fixed);
+        fixed.retain(|finding| finding.is_fixed(fuzzed));
         rules.retain(|rule| !fixed.iter().any(|it| it.id == rule.finding));
         Ok(rules)
     }

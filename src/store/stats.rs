@@ -7,6 +7,7 @@ use kernelsmith_model::{Outcome, Phase, Signature, SkipReason, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::build::Build;
 use super::tally::Tally;
 
 /// Past this, every other point of the timeline goes, so that the file doesn't grow for days.
@@ -15,7 +16,10 @@ const MAX_POINTS: usize = 512;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {
+    /// The version that was fuzzed last.
     pub llvm: String,
+    /// Each build that was fuzzed, the latest last.
+    pub builds: Vec<Build>,
     /// Identifies the campaigns whose counts these are, so that none is merged in twice.
     pub campaigns: BTreeSet<u64>,
     /// Where the seeds engine resumes.
@@ -160,8 +164,24 @@ impl Stats {
         }
     }
 
-    /// Adds the counts of another campaign, unless they are in here already.
+    /// Takes note that `build` is fuzzed from now on.
+    pub fn begin(&mut self, build: &Build) {
+        self.builds = self.all_builds();
+        build.clone().add_to(&mut self.builds);
+        self.llvm.clone_from(&build.version);
+    }
+
+    /// Each build that was fuzzed. The first folders of format 1 know only the last one's version.
+    pub fn all_builds(&self) -> Vec<Build> {
+        match self.builds.is_empty() && !self.llvm.is_empty() {
+            true => vec![Build { version: self.llvm.clone(), linked: false, place: None, build_id: None }],
+            false => self.builds.clone(),
+        }
+    }
+
+    /// Adds the builds of another campaign, and its counts unless they are in here already.
     pub fn absorb(&mut self, other: Self) -> serde_json::Result<()> {
+        other.all_builds().iter().for_each(|build| self.begin(build));
         if !self.campaigns.is_disjoint(&other.campaigns) {
             return Ok(());
         }
@@ -170,7 +190,6 @@ impl Stats {
         self.counts = serde_json::from_value(sum)?;
         self.campaigns.extend(other.campaigns);
         self.next_seed = self.next_seed.max(other.next_seed);
-        self.llvm = other.llvm;
         Ok(())
     }
 }

@@ -172,6 +172,8 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
     desk.run(&format!("fuzz --input inputs --llc patched/llc --baseline {old} --fail-on-new -o out")).exits(1);
     let signatures: BTreeSet<_> = findings(&desk, "out").iter().map(|it| it.1["signature"].to_string()).collect();
     assert_eq!(signatures, ["\"fatal: the patch broke it\"".to_owned()].into());
+    let report = desk.read(findings(&desk, "out")[0].0.join("report.md"));
+    assert!(report.contains("the baseline: passes") && report.contains("a regression in"), "{report}");
     assert!(desk.json("out/stats.json")["triage"]["in_baseline"].as_u64() >= Some(1));
 }
 

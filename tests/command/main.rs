@@ -9,3 +9,4 @@ mod generate;
 mod reduce;
 mod released;
 mod support;
+mod versions;

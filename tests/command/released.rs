@@ -48,6 +48,7 @@ fn a_folder_of_format_1_reports_retests_and_resumes_with_every_file_kept() {
     for (signature, count) in stats["signatures"].as_object().unwrap() {
         assert!(resumed["signatures"][signature].as_u64() >= count.as_u64(), "{signature}");
     }
+    assert_eq!(resumed["builds"][0]["llvm"], stats["llvm"]);
     assert!(resumed["restrictions"].as_u64() >= stats["restrictions"].as_u64());
     let after = files(&desk, "campaign".as_ref());
     for (path, contents) in &before {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Failure, Level, Outcome, Reproducer, Request, Verdict};
+use kernelsmith_model::{Failure, Level, Levels, Outcome, Reproducer, Request, Verdict};
 
 use crate::goal::Goal;
 use crate::group::calls_builtins;
@@ -54,6 +54,12 @@ impl Evidence {
             true => Ok(()),
             false => self.try_instead(testbed, without_unused_arguments(&self.reproducer), self.level),
         }
+    }
+
+    /// Whether there is a baseline, and it gets the reproducer right as it now stands.
+    pub(crate) fn passes_on_baseline(&self, testbed: &mut dyn Testbed) -> Result<bool> {
+        let request = Request { levels: Levels::Only(self.level), ..Request::ir(self.reproducer.clone()) };
+        Ok(testbed.run_baseline(&request)?.is_some_and(|outcome| outcome.verdict() == Verdict::Ok))
     }
 
     /// The failure of the other level.

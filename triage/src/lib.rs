@@ -21,7 +21,7 @@ mod unusual_type;
 pub use blame::PendingFailure;
 pub use evidence::Evidence;
 pub use goal::Goal;
-pub use group::Cause;
+pub use group::{Alias, Cause, Likeness, Naming};
 pub use learn::{Knowledge, Restrictions, Rule};
 pub use reduce::reduce_steps;
 pub use sequence::{Confirmed, Findings, Place, Triage, Triaged};

@@ -46,6 +46,8 @@ pub struct Confirmed<'a> {
     pub evidence: Evidence,
     /// The steps from which the evidence was made.
     pub minimal: &'a Input,
+    /// Whether there is a baseline, and it gets the reproducer right.
+    pub baseline_passes: bool,
 }
 
 /// What became of a failure.
@@ -98,7 +100,8 @@ impl Triage<'_> {
         if let Place::Known(id) = self.findings.place(&Cause::new(&goal.failure, blame)) {
             return Ok(Triaged::Filed(id));
         }
-        if goal.baseline_passes(self.testbed, minimal)? == Some(false) {
+        let on_baseline = goal.baseline_passes(self.testbed, minimal)?;
+        if on_baseline == Some(false) {
             return Ok(Triaged::InBaseline);
         }
         let Some(mut evidence) = Evidence::gather(self.testbed, minimal, &goal.failure)? else {
@@ -108,9 +111,10 @@ impl Triage<'_> {
         let other = evidence.other_failure().filter(|failure| failure.verdict().is_bug());
         let other = other.map(|failure| PendingFailure { input: minimal.clone(), failure: failure.clone() });
         self.knowledge.write().unwrap().add_pending(other);
-        evidence.trim(self.testbed, goal.regression)?;
+        evidence.trim(self.testbed, on_baseline.is_some())?;
         cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
-        self.findings.file(Confirmed { cause, evidence, minimal }).map(Triaged::Filed)
+        let baseline_passes = evidence.passes_on_baseline(self.testbed)?;
+        self.findings.file(Confirmed { cause, evidence, minimal, baseline_passes }).map(Triaged::Filed)
     }
 }
 

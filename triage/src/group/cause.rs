@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::family::family;
 use super::ingredients::Ingredient;
+use super::naming::{Likeness, Naming};
 use crate::blame::Blame;
 use crate::unusual_type::UnusualType;
 
@@ -40,6 +41,29 @@ pub struct Cause {
     /// The instructions and rare types of the reproducer, once there is one.
     #[serde(rename = "instructions")]
     pub ingredients: Option<BTreeSet<Ingredient>>,
+}
+
+/// A known cause, under the signature that its reproducer has on another build.
+pub struct Alias {
+    renamed: Cause,
+    /// Whether the signature can be another name for the known one. If not, a new bug may have struck first.
+    is_plausible: bool,
+}
+
+impl Alias {
+    pub fn new(cause: Cause, signature: &Signature) -> Self {
+        let likeness = Naming::without_stack(&cause.signature).likeness(Naming::without_stack(signature));
+        Self {
+            renamed: Cause { verdict: signature.verdict(), signature: signature.clone(), ..cause },
+            is_plausible: matches!(likeness, Likeness::Same | Likeness::Incomparable),
+        }
+    }
+
+    /// Whether `other` is the known bug. Where the signature proves little, the programs have to be alike.
+    pub fn covers(&self, other: &Cause) -> bool {
+        let is_telling = self.is_plausible && (is_exact_crash(&other.signature) || !other.is_clear());
+        self.renamed.signature == other.signature && (is_telling || self.renamed.resembles(other))
+    }
 }
 
 impl Cause {
@@ -115,16 +139,10 @@ impl Cause {
         if self.signature == other.signature {
             let is_exact = match &self.signature {
                 Signature::Invalid(_) => !self.has_other_rare_type_than(other),
-                Signature::Crash(Crash::At(site) | Crash::Assertion { site: Some(site), .. }) => !site.is_pass_entry(),
-                Signature::Crash(_) => true,
-                _ => false,
+                signature => is_exact_crash(signature),
             };
-            let similar = same_family
-                || like_types && (self.rare_type().is_some() || self.feature == other.feature)
-                || self.is_within(other)
-                || other.is_within(self);
-            // A pass's own frame or a vague message covers several bugs, if their programs clearly differ.
-            return names_opcode || is_exact || similar || !both_clear;
+            // A vague crash or message covers several bugs, if their programs clearly differ.
+            return names_opcode || is_exact || self.resembles(other) || !both_clear;
         }
         let alike = message == other.signature.without_opcodes() || refuses_width(self) && refuses_width(other);
         // Where the backend dies on an operation, what stands beside it only changes how.
@@ -139,6 +157,15 @@ impl Cause {
         let one_validator_rule = alike && self.verdict == Verdict::Invalid;
         let one_refusal = alike && matches!(self.signature, Signature::RefusedAfterO2(_));
         one_refusal || like_types && (one_step || one_type || one_validator_rule)
+    }
+
+    /// Whether the two programs have something in common that could provoke one bug.
+    fn resembles(&self, other: &Self) -> bool {
+        let like_types = self.rare_type() == other.rare_type();
+        self.family == other.family
+            || like_types && (self.rare_type().is_some() || self.feature == other.feature)
+            || self.is_within(other)
+            || other.is_within(self)
     }
 
     fn has_other_rare_type_than(&self, other: &Self) -> bool {
@@ -168,10 +195,16 @@ impl Cause {
 
     /// Whether `other` would be no use as a witness beside this.
     pub fn is_repeated_by(&self, other: &Self) -> bool {
-        // Each operation with wrong code is worth a test of its own.
-        self.signature == other.signature
-            && self.explains(other)
-            && (self.verdict != Verdict::WrongCode || self.op == other.op)
+        let adds_nothing = match self.signature {
+            // Each operation with wrong code is worth a test of its own.
+            Signature::WrongCode { .. } | Signature::Misoptimized(_) => self.op == other.op,
+            // A build with symbols may tell these apart, and has to know each of them then.
+            Signature::Crash(Crash::InPass(_) | Crash::Unlocated(_)) => {
+                (&self.op, self.unusual) == (&other.op, other.unusual)
+            }
+            _ => true,
+        };
+        self.signature == other.signature && self.explains(other) && adds_nothing
     }
 
     /// One line that says what fails, and how.
@@ -209,6 +242,15 @@ impl Cause {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric());
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(MAX_WORDS_IN_SLUG).collect();
         words.join("-")
+    }
+}
+
+/// Whether a crash is located more closely than by its pass.
+fn is_exact_crash(signature: &Signature) -> bool {
+    match signature {
+        Signature::Crash(Crash::At(site) | Crash::Assertion { site: Some(site), .. }) => !site.is_pass_entry(),
+        Signature::Crash(crash) => !matches!(crash, Crash::InPass(_) | Crash::Unlocated(_)),
+        _ => false,
     }
 }
 
@@ -253,10 +295,29 @@ mod tests {
 
     #[test]
     fn one_stack_frame_can_be_several_bugs() {
-        let crash = |op, unusual| cause("crash: SPIRVEmitIntrinsics::runOnFunction", op, unusual);
-        let select = crash("select", Some(UnusualType::Aggregates));
-        assert!(select.explains(&crash("select/poison", Some(UnusualType::PackedStructs))));
-        assert!(!select.explains(&crash("cmpxchg", None)));
+        for vague in ["crash: SPIRVEmitIntrinsics::runOnFunction", "crash: in pass IRTranslator", "crash: SIGSEGV"] {
+            let select = cause(vague, "select", Some(UnusualType::Aggregates));
+            assert!(select.explains(&cause(vague, "select/poison", Some(UnusualType::PackedStructs))));
+            assert!(!select.explains(&cause(vague, "cmpxchg", None)));
+        }
+    }
+
+    #[test]
+    fn a_crash_that_is_known_by_its_pass_keeps_a_witness_for_each_type() {
+        let bitcast = |unusual| cause("crash: in pass IRTranslator", "bitcast", unusual);
+        let (scalar, vector) = (bitcast(None), bitcast(Some(UnusualType::Vectors)));
+        assert!(scalar.explains(&vector) && !scalar.is_repeated_by(&vector) && scalar.is_repeated_by(&bitcast(None)));
+    }
+
+    #[test]
+    fn an_alias_covers_other_operations_only_if_it_is_exact_and_plausible() {
+        let (in_pass, exact, elsewhere) = ("crash: in pass IRTranslator", "crash: SPIRVTypes::find", "crash: lower");
+        for (known, now, covers_others) in [(in_pass, exact, true), (exact, in_pass, false), (exact, elsewhere, false)]
+        {
+            let alias = Alias::new(cause(known, "select", None), &now.parse().unwrap());
+            assert!(alias.covers(&cause(now, "select", None)));
+            assert_eq!(alias.covers(&cause(now, "cmpxchg", None)), covers_others, "{known} as {now}");
+        }
     }
 
     #[test]

@@ -3,6 +3,8 @@
 mod cause;
 mod family;
 mod ingredients;
+mod naming;
 
-pub use cause::Cause;
+pub use cause::{Alias, Cause};
 pub(crate) use ingredients::{calls_builtins, ingredients};
+pub use naming::{Likeness, Naming};
