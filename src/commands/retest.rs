@@ -35,6 +35,9 @@ pub struct Retest {
     llc: Vec<PathBuf>,
 }
 
+/// A finding, with the folder that holds its files.
+type Located = (PathBuf, Finding);
+
 impl Retest {
     pub fn run(self) -> Result<Status> {
         if self.bisect {
@@ -95,8 +98,8 @@ impl Retest {
         })
     }
 
-    /// The campaign that keeps the results, and the findings to retest with their folders.
-    fn open(&self) -> Result<(Option<Writer>, Vec<(PathBuf, Finding)>)> {
+    /// The campaign that keeps the results, and the findings to retest.
+    fn open(&self) -> Result<(Option<Writer>, Vec<Located>)> {
         let Some(home) = self.finding_folder()? else {
             let folder = Writer::open(&self.folder)?;
             let findings = folder.findings()?.into_iter().map(|finding| (folder.file_of(&finding, ""), finding));

@@ -23,7 +23,7 @@ pub struct Build {
 impl Build {
     pub fn of(build: &LlvmBuild) -> Self {
         Self {
-            version: build.version().into(),
+            version: build.version(),
             linked: build.place().is_none(),
             place: build.place().map(|place| place.to_string_lossy().into()),
             build_id: Some(format!("{:016x}", build.id())),
