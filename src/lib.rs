@@ -1,7 +1,8 @@
 //! The `kernelsmith` command: campaigns, findings and reports.
 //!
 //! `commands` has one module for each subcommand. They use `campaign`, which runs programs and files their
-//! failures, and that uses `store` for the folder and `report` for all that people read. No arrow runs back.
+//! failures, and that uses `store` for the folder and `report` for all that people read. `survey` finds out
+//! what a build takes. No arrow runs back.
 
 mod campaign;
 mod commands;
@@ -9,6 +10,7 @@ mod files;
 pub mod program;
 mod report;
 mod store;
+mod survey;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,29 +1,41 @@
 //! From the generator's inputs to modules, text and bitcode.
 
 use inkwell::context::Context;
+use inkwell::targets::TargetData;
 use kernelsmith_generator::{Input, Program};
 use kernelsmith_harness::{Blueprint, Case};
 use kernelsmith_model::{Dialect, Reproducer};
 
 /// What the harness's workers make of an input's bytes.
-pub fn decode(bytes: &[u8], _dialect: &Dialect) -> Blueprint {
+pub fn decode(bytes: &[u8], dialect: &Dialect) -> Blueprint {
     kernelsmith_generator::load_tables();
-    let program = Program::new(&Input::from_bytes(bytes));
+    let program = Program::in_dialect(&Input::from_bytes(bytes), dialect);
     Box::new(move |context| case(&program, context))
 }
 
 /// The program of an input, as text.
-pub fn reproducer(input: &Input) -> Reproducer {
-    case(&Program::new(input), &Context::create()).reproducer()
+pub fn reproducer(input: &Input, dialect: &Dialect) -> Reproducer {
+    text(&Program::in_dialect(input, dialect))
+}
+
+pub(crate) fn text(program: &Program) -> Reproducer {
+    case(program, &Context::create()).reproducer()
+}
+
+/// Whether the linked LLVM's verifier passes a program.
+pub(crate) fn verifies(program: &Program) -> bool {
+    program.lower(&Context::create()).verify().is_ok()
 }
 
 fn case<'ctx>(program: &Program, context: &'ctx Context) -> Case<'ctx> {
     Case { module: program.lower(context), flags: program.flags(), launches: program.launches().into() }
 }
 
-pub(crate) fn bitcode(input: &Input) -> Vec<u8> {
+pub(crate) fn bitcode(input: &Input, dialect: &Dialect) -> Vec<u8> {
     let context = Context::create();
-    let module = Program::new(input).lower(&context);
+    let module = Program::in_dialect(input, dialect).lower(&context);
+    // Like the text, it leaves the data layout to the tool that reads it.
+    module.set_data_layout(&TargetData::create("").get_data_layout());
     let buffer = module.write_bitcode_to_memory();
     // Bitcode is whole words, and the slice ends with the buffer's terminator.
     let bytes = buffer.as_slice();

@@ -1,5 +1,7 @@
 //! A program as plain data: a small SSA form that maps one to one onto LLVM's.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::keywords::{InstructionFlags, Linkage, MemoryOrdering, PlainOpcode, RmwOperation};
 use crate::types::IrType;
 
@@ -21,6 +23,10 @@ pub(crate) struct IrModule {
     pub metadata: Vec<(&'static str, Metadata)>,
     /// Globals to emit even if nothing refers to them.
     pub roots: Vec<ValueId>,
+    /// The build's names for those intrinsics and extensions that it does not spell as the tables do.
+    pub spellings: BTreeMap<String, String>,
+    /// The intrinsics that have a convergence token for the build's sake.
+    pub convergent: BTreeSet<String>,
 }
 
 macro_rules! arena {
@@ -143,6 +149,8 @@ pub(crate) struct IrFunction {
 pub(crate) struct Block {
     pub name: &'static str,
     pub function: FunctionId,
+    /// In a shader, the convergence token of the innermost loop around it.
+    pub loop_token: Option<ValueId>,
     pub body: Vec<ValueId>,
     pub terminator: Option<ValueId>,
 }

@@ -15,11 +15,12 @@
 //! pure function.
 //!
 //! Each module uses only those before it in this order: `record`, `tuning`, `table`, `keywords`, `feature`, `types`,
-//! `ops`, `options`, `input`, `ir`, `build`, `lower`, `program`.
+//! `ops`, `spellings`, `options`, `input`, `example`, `ir`, `build`, `lower`, `program`.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod build;
+mod example;
 mod feature;
 mod input;
 mod ir;
@@ -29,19 +30,22 @@ mod ops;
 mod options;
 mod program;
 mod record;
+mod spellings;
 mod table;
 mod tuning;
 mod types;
 
-pub use feature::Feature;
+pub use example::GrammarPart;
+pub use feature::{Feature, SpirvExtension};
 pub use input::{Config, Input, Kind, Step};
 pub use ops::OpId;
 pub use options::{Options, Triple};
 pub use program::Program;
+pub use spellings::other_spellings;
+pub use table::table_texts;
 pub use types::{Element, Form, TypeClass};
 
-/// A seed gives the same program for as long as this number stays the same. LLVM 21 has fewer operations, and so its
-/// own programs.
+/// A seed gives the same program for as long as this number stays the same, less what the build's dialect lacks.
 pub const VERSION: u32 = 1;
 
 /// The average number of steps in a program, unless [`Config::size`] says otherwise.
@@ -53,8 +57,10 @@ pub const MAX_SIZE: usize = 2000;
 /// The longest input that callers should accept. Every seed's input is shorter.
 pub const MAX_INPUT_BYTES: usize = 256 * 1024;
 
-/// LLVM 21 lacks bfloat, integers over 64 bits and the rows marked `llvm22`, and spells a few things differently.
+// The linked LLVM builds and verifies every module, so a few calls must have the form that it has. What the build
+// under test takes is a matter for its `Dialect`.
 const LLVM_21: bool = cfg!(feature = "llvm21");
+const LLVM_23: bool = cfg!(feature = "llvm23");
 
 /// Loads the tables now and not at their first use, so that processes which are forked later need not.
 pub fn load_tables() {

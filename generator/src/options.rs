@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use arbitrary::Unstructured;
+use kernelsmith_model::Dialect;
 
 use crate::UnknownName;
 use crate::feature::{Feature, FeatureKind, OutputSwitch, SpirvExtension, TargetFeature};
@@ -53,7 +54,28 @@ impl Triple {
         self.version.unwrap_or(DEFAULT_MINOR_VERSION)
     }
 
-    /// The target's data layout, which `Type::layout` follows.
+    /// One triple of each family, with no version.
+    pub fn families() -> [Self; 3] {
+        TARGETS.map(|target| Self::new(target, None))
+    }
+
+    /// The triple of this one's family that has no version.
+    pub fn family(self) -> Self {
+        Self::new(self.target, None)
+    }
+
+    /// The triples of this one's family that have a version, the oldest first.
+    pub fn versions(self) -> Vec<Self> {
+        let all = (0..=LATEST_MINOR_VERSION).map(|minor| Self { version: Some(minor), ..self });
+        all.filter(|&triple| triple == Self::new(triple.target, triple.version)).collect()
+    }
+
+    /// The feature that stands for this triple's family. `spirv64` has none, since the others fall back to it.
+    pub fn feature(self) -> Option<Feature> {
+        Options { triple: self.family(), ..Options::default() }.features().pop_first()
+    }
+
+    /// The data layout that a module starts with, and that `IrType::layout` follows unless a build's was measured.
     pub(crate) fn data_layout(self) -> String {
         let pointers = if self.target == TripleFamily::Spirv32 { "-p:32:32" } else { "" };
         let vectors = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
@@ -142,6 +164,16 @@ impl Options {
             self.switches.retain(|switch| switch.extension() != Some(SpirvExtension::SPV_KHR_float_controls2));
         }
         self
+    }
+
+    /// Drops the features, and the version of SPIR-V, that a build lacks.
+    pub(crate) fn within(self, dialect: &Dialect) -> Self {
+        let lacking = dialect.lacks.features.iter().filter_map(|name| name.parse().ok());
+        let mut options = lacking.fold(self, |options, feature| options.without(feature));
+        if dialect.lacks.triples.iter().any(|name| *name == options.triple.to_string()) {
+            options.triple.version = None;
+        }
+        options
     }
 
     pub(crate) fn has(&self, switch: OutputSwitch) -> bool {

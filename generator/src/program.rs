@@ -1,12 +1,16 @@
 //! A decoded program, ready to be lowered and launched.
 
+use std::collections::BTreeSet;
+
 use inkwell::context::Context;
 use inkwell::module::Module;
-use kernelsmith_model::{Flags, Launch, Switch};
+use kernelsmith_model::{Dialect, Flags, Launch, Switch};
 
 use crate::build::{self, BuiltProgram};
+use crate::example::{self, GrammarPart};
 use crate::feature::OutputSwitch;
 use crate::input::Input;
+use crate::ir::Definition;
 use crate::lower;
 use crate::options::{Options, Triple};
 
@@ -17,9 +21,25 @@ pub struct Program {
 }
 
 impl Program {
-    /// Builds the program that an input stands for.
+    /// Builds the program that an input stands for, in the default dialect.
     pub fn new(input: &Input) -> Self {
-        Self { options: input.options.clone(), built: build::program(input) }
+        Self::in_dialect(input, &Dialect::default())
+    }
+
+    /// Builds it with a build's layout, spellings and tokens. It is [`Input::restrict`] that removes what a build lacks.
+    pub fn in_dialect(input: &Input, dialect: &Dialect) -> Self {
+        Self { options: input.options.clone(), built: build::program(input, dialect) }
+    }
+
+    /// The simplest program for a triple that uses all of `parts`.
+    pub fn example(triple: Triple, parts: &[GrammarPart], dialect: &Dialect) -> Self {
+        let mut program = Self::in_dialect(&example::input(triple, parts, dialect), dialect);
+        for &part in parts {
+            if let GrammarPart::Extension(extension) = part {
+                program.built.extensions.insert(extension);
+            }
+        }
+        program
     }
 
     /// Builds the LLVM module.
@@ -34,14 +54,14 @@ impl Program {
 
     /// What `llc` must be given beside the triple and the level.
     pub fn flags(&self) -> Flags {
-        let mut extensions = Vec::from_iter(self.built.extensions.iter().copied());
-        extensions.sort_by_key(|&extension| <&str>::from(extension));
+        let spellings = &self.built.module.spellings;
+        let spelt = |name| spellings.get(name).map_or(name, String::as_str);
         let switches = [
             (OutputSwitch::VerifyMachineinstrs, Switch::VerifyMachineCode),
             (OutputSwitch::DebugInfo, Switch::DebugInfo),
         ];
         Flags {
-            extensions: extensions.into_iter().map(|extension| format!("+{}", extension.llvm_name())).collect(),
+            extensions: self.extensions().into_iter().map(|name| format!("+{}", spelt(name))).collect(),
             switches: switches.into_iter().filter(|&(ours, _)| self.options.has(ours)).map(|(_, flag)| flag).collect(),
             assembly: self.options.has(OutputSwitch::Assembly),
         }
@@ -50,5 +70,24 @@ impl Program {
     /// The work sizes and arguments of each entry point.
     pub fn launches(&self) -> &[Launch] {
         &self.built.launches
+    }
+
+    /// The extensions that it needs, as the tables spell them.
+    pub fn extensions(&self) -> BTreeSet<&'static str> {
+        self.built.extensions.iter().map(Into::into).collect()
+    }
+
+    /// The intrinsics that it calls, as the tables spell them.
+    pub fn intrinsics(&self) -> BTreeSet<&'static str> {
+        let name = |definition: &Definition| match definition {
+            Definition::Intrinsic(name, _) => Some(*name),
+            _ => None,
+        };
+        self.built.module.values.iter().filter_map(|value| name(&value.definition)).collect()
+    }
+
+    /// Its extensions and its intrinsics.
+    pub fn names(&self) -> BTreeSet<&'static str> {
+        &self.extensions() | &self.intrinsics()
     }
 }

@@ -20,6 +20,7 @@ macro_rules! table {
 }
 
 pub(crate) const OPTIONS: TableText = table!("options.txt");
+pub(crate) const SPELLINGS: TableText = table!("spellings.txt");
 pub(crate) const TYPES: TableText = table!("types.txt");
 
 /// Stored inputs name a table by its position, so only ever append.
@@ -31,6 +32,11 @@ pub(crate) const OPERATIONS: [TableText; 6] = [
     table!("extensions.txt"),
     table!("metadata.txt"),
 ];
+
+/// The text of every table, by which a cache can tell that the grammar has changed.
+pub fn table_texts() -> impl Iterator<Item = &'static str> {
+    [OPTIONS, SPELLINGS, TYPES].into_iter().chain(OPERATIONS).map(|table| table.text)
+}
 
 impl TableText {
     /// The lines that are neither blank nor comments.

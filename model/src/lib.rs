@@ -25,7 +25,7 @@ mod verdict;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use comparison::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
-pub use dialect::Dialect;
+pub use dialect::{Dialect, Lacks};
 pub use flags::{Flags, Switch};
 pub use generalize::{generalize, operation_in};
 pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};

@@ -69,7 +69,7 @@ impl Filing<'_, '_> {
             stage: failure.stage.unwrap_or(Stage::Backend),
             cause: cause.clone(),
             seed: self.origin.seed,
-            regenerate: self.origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin").into(),
+            regenerate: self.regenerate(),
             instructions: outcome.instructions,
             other_level: other_level.unwrap_or(OtherLevel::Passes),
             build: self.campaign.build.clone(),
@@ -88,12 +88,20 @@ impl Filing<'_, '_> {
         })
     }
 
+    /// The command that writes the program again.
+    fn regenerate(&self) -> String {
+        let command = self.origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin");
+        self.campaign.gen_argument.as_ref().map_or(command.into(), |build| format!("{command} {build}"))
+    }
+
     fn files(&self, finding: &Finding, Confirmed { evidence, minimal, .. }: &Confirmed) -> Files {
-        let unreduced = report::ll_file(&program::reproducer(self.original), "Before reduction", evidence.level);
+        let dialect = &self.campaign.dialect;
+        let unreduced =
+            report::ll_file(&program::reproducer(self.original, dialect), "Before reduction", evidence.level);
         let files = [
             ("input.bin", self.original.to_bytes()),
             ("original.ll", unreduced.into()),
-            ("original.bc", program::bitcode(self.original)),
+            ("original.bc", program::bitcode(self.original, dialect)),
             ("reduced.bin", minimal.to_bytes()),
             (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
             ("test.ll", report::lit_test(finding, &evidence.reproducer).into()),

@@ -58,7 +58,8 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
         signal_hook::flag::register(signal, stop.clone())?;
     }
     let baseline = plan.baseline.as_ref().map(Build::of);
-    let campaign = Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?;
+    let campaign =
+        Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?.in_dialect_of(&plan.build);
     if let Err(error) = plan.build.tools() {
         campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}"));
     }

@@ -7,14 +7,15 @@ use std::{mem, process};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Abilities, validator_notice};
-use kernelsmith_model::{Outcome, Verdict, fingerprint};
+use kernelsmith_harness::{Abilities, LlvmBuild, validator_notice};
+use kernelsmith_model::{Dialect, Outcome, Verdict, fingerprint};
 use kernelsmith_triage::{Knowledge, PendingFailure};
 
 use super::ledger::Ledger;
 use super::progress::Progress;
 use super::supply::{Next, Supply};
 use crate::store::{Build, Coverage, Finding, Stats, TriageCounts, Writer};
+use crate::survey;
 
 /// An experiment costs about a third of a program, so triage gets up to half of the time. Twice that
 /// made programs no cleaner, and found less.
@@ -34,6 +35,9 @@ pub struct Campaign<'a> {
     pub folder: &'a Writer,
     pub build: Build,
     pub baseline: Option<Build>,
+    /// What the build's programs keep to, and the argument that makes `gen` do the same.
+    pub dialect: Dialect,
+    pub gen_argument: Option<String>,
     pub progress: Progress,
     pub knowledge: RwLock<Knowledge>,
     /// Whether the ledger knows what this build calls the failures of other builds.
@@ -81,6 +85,8 @@ impl<'a> Campaign<'a> {
             folder,
             build,
             baseline,
+            dialect: Dialect::default(),
+            gen_argument: None,
             progress: Progress::new(),
             knowledge: Knowledge::new(rules.into_iter().collect(), seen).into(),
             has_aliases: false.into(),
@@ -95,11 +101,16 @@ impl<'a> Campaign<'a> {
         })
     }
 
+    /// The same campaign with programs in the dialect of `build`.
+    pub fn in_dialect_of(self, build: &LlvmBuild) -> Self {
+        Self { dialect: build.dialect.clone(), gen_argument: survey::argument(build), ..self }
+    }
+
     /// Takes note of what the compiler can do, from the first job to know.
     pub fn introduce(&self, abilities: &Abilities) {
         self.introduced.call_once(|| {
             self.progress.say(&format!("fuzzing LLVM {} into {}", self.build.version, self.folder.root().display()));
-            for notice in abilities.notices.iter().chain(&validator_notice()) {
+            for notice in abilities.notices.iter().chain(&validator_notice()).chain(&survey::notes(&self.dialect)) {
                 self.progress.say(&format!("note: {notice}"));
             }
             let Record { stats, coverage } = &mut *self.record();

@@ -12,7 +12,7 @@ use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner, StockCommand, Tools};
 use kernelsmith_model::{Depth, Level, Phase, Request, Times, Verdict};
 
-use super::options::ShapeOptions;
+use super::options::{CompilerOptions, ShapeOptions};
 use super::status::Status;
 use crate::program;
 
@@ -60,6 +60,8 @@ pub struct Bench {
     rounds: NonZeroUsize,
     #[command(flatten)]
     shape: ShapeOptions,
+    #[command(flatten)]
+    compiler: CompilerOptions,
 }
 
 /// The seeds to time, and what they stand for.
@@ -87,10 +89,12 @@ struct Round {
 
 impl Bench {
     pub fn run(self) -> Result<Status> {
-        let programs = Programs::choose(self.shape.shape()?, self.count.get())?;
-        let tools = Tools::linked()?;
+        let build = self.compiler.surveyed_build()?;
+        ensure!(build.is_in_process(), "--llc has no loop to measure; use --llvm");
+        let tools = build.tools()?;
+        let programs = Programs::choose(&build, self.shape.shape(&build.dialect)?, self.count.get())?;
         let start = |way: &Way| -> io::Result<Vec<Runner>> {
-            (0..way.jobs).map(|_| Runner::new(&LlvmBuild::linked(), way.isolation).map(Runner::unaudited)).collect()
+            (0..way.jobs).map(|_| Runner::new(&build, way.isolation).map(Runner::unaudited)).collect()
         };
         let mut runners = LOOPS.iter().map(start).collect::<io::Result<Vec<_>>>()?;
 
@@ -112,8 +116,8 @@ impl Bench {
 }
 
 impl Programs {
-    fn choose(shape: Config, count: usize) -> Result<Self> {
-        let mut runner = Runner::new(&LlvmBuild::linked(), Isolation::PERSISTENT)?;
+    fn choose(build: &LlvmBuild, shape: Config, count: usize) -> Result<Self> {
+        let mut runner = Runner::new(build, Isolation::PERSISTENT)?;
         runner.abilities().notices.iter().for_each(|notice| eprintln!("kernelsmith: {notice}"));
         let (mut seeds, mut instructions) = (Vec::new(), Vec::new());
         for seed in 0.. {
@@ -163,7 +167,7 @@ impl Programs {
     fn through_script(&self, seeds: &[u64], tools: &Tools) -> io::Result<Duration> {
         let mut spent = Duration::ZERO;
         for &seed in seeds {
-            let reproducer = program::reproducer(&Input::from_seed(seed, &self.shape));
+            let reproducer = program::reproducer(&Input::from_seed(seed, &self.shape), &self.shape.dialect);
             let start = Instant::now();
             for level in Level::ALL {
                 StockCommand::new(&reproducer, level).run(tools, SCRIPT_TIME_LIMIT)?;

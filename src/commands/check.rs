@@ -22,7 +22,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Status> {
-        let mut judge = self.judge.start()?;
+        let mut judge = self.judge.start(&self.judge.compiler.build()?)?;
         let mut worst = Status::NoBug;
         for path in self.paths {
             let files = files::files_under(&path, files::is_ir_file).and_then(|files| {

@@ -15,8 +15,8 @@ use super::folders;
 use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
 use super::status::Status;
 use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
-use crate::files;
 use crate::store::{Build, Folder, Writer};
+use crate::{files, survey};
 
 /// Each job keeps a few processes and open files.
 const MAX_JOBS: i64 = 256;
@@ -77,7 +77,7 @@ enum Engine {
 impl Fuzz {
     pub fn run(self) -> Result<Status> {
         let is_afl = self.engine == Engine::Afl;
-        let build = self.compiler.build()?;
+        let build = self.compiler.surveyed_build()?;
         ensure!(
             !is_afl || build.is_in_process(),
             "--llc gives no coverage to guide AFL++; use --llvm, or the seeds engine"
@@ -89,10 +89,10 @@ impl Fuzz {
             jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
             time: self.time,
             build,
-            baseline: self.baseline.as_ref().map(LlvmBuild::at).transpose()?,
+            baseline: self.baseline.as_ref().map(|old| survey::surveyed(LlvmBuild::at(old)?)).transpose()?,
             device: self.device.device.clone(),
         };
-        let (shape, arguments) = (self.shape.shape()?, self.shape.arguments());
+        let (shape, arguments) = (self.shape.shape(&plan.build.dialect)?, self.shape.arguments());
         let count = self.count.unwrap_or(u64::MAX);
         let inputs = self.input.iter().map(|path| files::input_files(path));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?.concat();

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use kernelsmith_generator::Input;
-use kernelsmith_model::Level;
+use kernelsmith_model::{Dialect, Level};
 
-use super::options::ShapeOptions;
+use super::options::{CompilerOptions, ShapeOptions};
 use super::status::Status;
 use crate::store::Folder;
 use crate::{files, program, report};
@@ -42,6 +42,8 @@ pub struct Gen {
     output: Option<PathBuf>,
     #[command(flatten)]
     shape: ShapeOptions,
+    #[command(flatten)]
+    compiler: CompilerOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -56,13 +58,14 @@ enum Format {
 
 impl Gen {
     pub fn run(self) -> Result<Status> {
-        let shape = self.shape.shape()?;
+        let build = self.compiler.surveyed_build()?;
+        let shape = self.shape.shape(&build.dialect)?;
         let rules = self.known.as_ref().map(|it| Folder::open(it)?.rules()).transpose()?;
         let restrictions = Restrictions::from_iter(rules.into_iter().flatten());
         let folder = self.folder()?;
         let write = |name: &str, origin: String, mut input: Input| {
             restrictions.apply(&mut input);
-            self.write(folder, name, origin, input)
+            self.write(folder, name, origin, input, &build.dialect)
         };
         if let Some(first) = self.seed {
             for offset in 0..self.count.unwrap_or(1) {
@@ -103,7 +106,14 @@ impl Gen {
         Ok(Some(output))
     }
 
-    fn write(&self, folder: Option<&Path>, name: &str, mut origin: String, mut input: Input) -> Result<()> {
+    fn write(
+        &self,
+        folder: Option<&Path>,
+        name: &str,
+        mut origin: String,
+        mut input: Input,
+        dialect: &Dialect,
+    ) -> Result<()> {
         if self.known.is_some() {
             origin += ", restricted";
         }
@@ -113,8 +123,10 @@ impl Gen {
         let file = self.output.as_ref().filter(|it| folder.is_none() && it.as_os_str() != "-");
         let implied = file.and_then(|it| Format::from_str(it.extension()?.to_str()?, true).ok());
         let (extension, bytes) = match self.emit.or(implied).unwrap_or(Format::Ll) {
-            Format::Ll => ("ll", report::ll_file(&program::reproducer(&input), &origin, Level::O0).into_bytes()),
-            Format::Bc => ("bc", program::bitcode(&input)),
+            Format::Ll => {
+                ("ll", report::ll_file(&program::reproducer(&input, dialect), &origin, Level::O0).into_bytes())
+            }
+            Format::Bc => ("bc", program::bitcode(&input, dialect)),
             Format::Bin => ("bin", input.to_bytes()),
         };
         match folder.map(|it| it.join(format!("{name}.{extension}"))).or(file.cloned()) {

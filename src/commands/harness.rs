@@ -4,16 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Afl, LlvmBuild};
+use kernelsmith_harness::Afl;
 use kernelsmith_model::Request;
 
-use super::options::ShapeOptions;
+use super::options::{CompilerOptions, ShapeOptions};
 use super::status::Status;
-use crate::program;
 use crate::store::Folder;
+use crate::{program, survey};
 use kernelsmith_triage::Restrictions;
 
 #[derive(Args)]
@@ -25,6 +25,8 @@ pub struct Harness {
     known: Option<PathBuf>,
     #[command(flatten)]
     shape: ShapeOptions,
+    #[command(flatten)]
+    compiler: CompilerOptions,
 }
 
 /// The restrictions of a campaign that may be running.
@@ -36,10 +38,12 @@ struct Followed {
 
 impl Harness {
     pub fn run(self) -> Result<Status> {
-        let shape = self.shape.shape()?;
+        let build = self.compiler.surveyed_build()?;
+        ensure!(build.is_in_process(), "--llc gives no coverage to guide AFL++; use --llvm");
+        let shape = self.shape.shape(&build.dialect)?;
         let mut known = self.known.as_deref().map(Followed::open).transpose()?;
-        let afl = Afl::new(program::decode, &LlvmBuild::linked(), self.file.as_deref())?;
-        for notice in &afl.abilities().notices {
+        let afl = Afl::new(program::decode, &build, self.file.as_deref())?;
+        for notice in afl.abilities().notices.iter().chain(&survey::notes(&build.dialect)) {
             eprintln!("note: {notice}");
         }
         let prepare = |bytes: &[u8]| {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod features;
 mod folders;
 mod fuzz;
 mod generate;
@@ -20,7 +21,6 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use kernelsmith_generator::Feature;
 
 pub use status::Status;
 
@@ -45,8 +45,8 @@ pub enum Command {
     Retest(retest::Retest),
     /// Join campaign folders, one finding for each cause
     Merge(folders::Merge),
-    /// List the names that --enable and --disable take
-    Features,
+    /// List the names that --enable and --disable take, and what a build lacks of them
+    Features(features::Features),
     /// Measure the loop against bare LLVM, a process per program and a script
     Bench(bench::Bench),
     /// Print a shell's completion script
@@ -72,7 +72,7 @@ impl Command {
             Self::Bench(command) => command.run(),
             Self::Harness(command) => command.run(),
             Self::Interesting(command) => command.run(),
-            Self::Features => features(),
+            Self::Features(command) => command.run(),
             Self::Completions { shell } => {
                 // The library panics if it can't write.
                 let mut script = Vec::new();
@@ -82,14 +82,6 @@ impl Command {
             }
         }
     }
-}
-
-fn features() -> Result<Status> {
-    let width = Feature::all().map(|it| it.name().len()).max().unwrap_or(0);
-    for feature in Feature::all() {
-        writeln!(io::stdout(), "{:width$}  {}", feature.name(), feature.about())?;
-    }
-    Ok(Status::NoBug)
 }
 
 #[cfg(test)]

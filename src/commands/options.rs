@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
-use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner};
+use kernelsmith_harness::{Device, LlvmBuild};
+use kernelsmith_model::Dialect;
+
+use crate::survey;
 
 /// What programs look like.
 #[derive(Args, Clone, Debug)]
@@ -31,12 +34,18 @@ fn parse_size(text: &str) -> Result<usize, String> {
 }
 
 impl ShapeOptions {
-    pub fn shape(&self) -> Result<Config> {
+    pub fn shape(&self, dialect: &Dialect) -> Result<Config> {
         for feature in &self.enable {
             let disabled = self.disable.contains(feature);
             ensure!(!disabled, "{feature} is both enabled and disabled");
         }
-        Ok(Config { size: self.size, enable: self.enable.clone(), disable: self.disable.clone(), triple: self.triple })
+        if let Some(triple) = self.triple {
+            let lacks_family = triple.feature().is_some_and(|it| dialect.lacks.features.contains(it.name()));
+            let is_lacking = lacks_family || dialect.lacks.triples.contains(&triple.to_string());
+            ensure!(!is_lacking, "this build of LLVM can't read our programs for {triple}");
+        }
+        let Self { size, enable, disable, triple } = self.clone();
+        Ok(Config { size, enable, disable, triple, dialect: dialect.clone().into() })
     }
 
     /// The arguments that give these options again.
@@ -71,9 +80,9 @@ impl CompilerOptions {
         })
     }
 
-    /// A runner whose every verdict comes from a new process.
-    pub fn fresh_runner(&self) -> Result<Runner> {
-        Ok(Runner::new(&self.build()?, Isolation::Fresh)?)
+    /// The same with its dialect, which generated programs need.
+    pub fn surveyed_build(&self) -> Result<LlvmBuild> {
+        survey::surveyed(self.build()?)
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use kernelsmith_generator::Input;
+use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::Request;
 
 use super::options::CompilerOptions;
@@ -34,9 +35,10 @@ pub struct Reduce {
 
 impl Reduce {
     pub fn run(self) -> Result<Status> {
-        let text = match self.subject.read()?.1 {
-            NamedProgram::Generated(input) => self.reduce_input(&input)?,
-            NamedProgram::Ir(file) => reduce_ir::reduce(file, self.compiler.build()?)?,
+        let mut build = self.compiler.build()?;
+        let text = match self.subject.read(&mut build)?.1 {
+            NamedProgram::Generated(input) => Self::reduce_input(&input, &build)?,
+            NamedProgram::Ir(file) => reduce_ir::reduce(file, build)?,
         };
         if let Some(path) = &self.output {
             let Err(error) = fs::write(path, &text) else {
@@ -49,8 +51,8 @@ impl Reduce {
         Ok(Status::NoBug)
     }
 
-    fn reduce_input(&self, input: &Input) -> Result<String> {
-        let testbed = &mut Runners::new(&self.compiler.build()?, None)?;
+    fn reduce_input(input: &Input, build: &LlvmBuild) -> Result<String> {
+        let testbed = &mut Runners::new(build, None)?;
         let request = Request { inputs: Request::MANY_INPUTS, ..Request::generated(input.to_bytes()) };
         let failure = bug_to_reduce(&testbed.run_fresh(&request)?)?;
         let goal = Goal::new(testbed, input, failure)?;

@@ -26,13 +26,14 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<Status> {
-        let (name, subject) = self.subject.read()?;
+        let mut build = self.judge.compiler.build()?;
+        let (name, subject) = self.subject.read(&mut build)?;
         let mut request = match &subject {
             NamedProgram::Generated(input) => Request::generated(input.to_bytes()),
             NamedProgram::Ir(file) => Request { inputs: Request::MANY_INPUTS, ..Request::ir(file.clone()) },
         };
         request.artefacts = self.dump.is_some();
-        let mut judge = self.judge.start()?;
+        let mut judge = self.judge.start(&build)?;
         let outcome = judge.run(request)?;
         if let Some(folder) = &self.dump {
             dump(folder, &outcome).with_context(|| format!("cannot write to {}", folder.display()))?;

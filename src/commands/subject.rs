@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use kernelsmith_generator::Input;
+use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::IrFile;
 
 use super::options::ShapeOptions;
-use crate::files;
 use crate::store::Finding;
+use crate::{files, survey};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("program").required(true))]
@@ -37,16 +38,20 @@ pub enum NamedProgram {
 }
 
 impl SubjectOptions {
-    pub fn read(&self) -> Result<(Name, NamedProgram)> {
-        let shape = self.shape.shape()?;
+    /// A generated program also gives `build` its dialect.
+    pub fn read(&self, build: &mut LlvmBuild) -> Result<(Name, NamedProgram)> {
+        let mut shape = || {
+            *build = survey::surveyed(build.clone())?;
+            self.shape.shape(&build.dialect)
+        };
         if let Some(path) = &self.input {
             let mut input = files::read_input(path)?;
-            input.restrict(&shape);
+            input.restrict(&shape()?);
             return Ok((Name::File(path.clone()), NamedProgram::Generated(input)));
         }
         let mut path = self.subject.clone().unwrap_or_default();
         if let Ok(seed) = path.to_string_lossy().parse() {
-            let input = Input::from_seed(seed, &shape);
+            let input = Input::from_seed(seed, &shape()?);
             return Ok((Name::Seed(seed), NamedProgram::Generated(input)));
         }
         if path.is_dir() {

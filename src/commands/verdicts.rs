@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kernelsmith_harness::{Device, Runner};
+use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner};
 use kernelsmith_model::{Failure, Outcome, Request, Signature, Verdict};
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub struct JudgeOptions {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    compiler: CompilerOptions,
+    pub compiler: CompilerOptions,
     #[command(flatten)]
     device: DeviceOptions,
 }
@@ -35,8 +35,8 @@ pub struct Judge {
 }
 
 impl JudgeOptions {
-    pub fn start(&self) -> Result<Judge> {
-        Ok(Judge { runner: self.compiler.fresh_runner()?, device: self.device.open()?, json: self.json })
+    pub fn start(&self, build: &LlvmBuild) -> Result<Judge> {
+        Ok(Judge { runner: Runner::new(build, Isolation::Fresh)?, device: self.device.open()?, json: self.json })
     }
 }
 

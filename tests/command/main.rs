@@ -4,6 +4,7 @@ mod afl;
 mod architecture;
 mod campaign;
 mod check;
+mod dialect;
 mod durability;
 mod generate;
 mod reduce;

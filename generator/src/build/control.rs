@@ -281,7 +281,7 @@ impl ProgramBuilder<'_> {
         };
         let counter = self.phi(header, &[(head, zero)]);
         let carried = start.map(|start| self.emit(ty.clone(), Operation::Phi(vec![head]), &[start]));
-        let token = self.is_shader().then(|| self.loop_token());
+        self.module[header].loop_token = self.is_shader().then(|| self.loop_token());
         if op.is(BuildRule::While) {
             let (more, body) =
                 (self.binary(PlainOpcode::ICmp(IntCondition::Ult), counter, trips), self.new_block("body"));
@@ -291,17 +291,8 @@ impl ProgramBuilder<'_> {
         }
         let (trips, side_entry) = ((op.is(BuildRule::Loop)).then_some(trips), entry_condition.map(|_| (head, zero)));
         let hint = op.has(RowAttribute::Hinted).then(|| self.loop_hint());
-        let kind = RegionKind::Loop(Box::new(OpenLoop {
-            header,
-            latch,
-            exit,
-            counter,
-            carried,
-            trips,
-            side_entry,
-            hint,
-            token,
-        }));
+        let kind =
+            RegionKind::Loop(Box::new(OpenLoop { header, latch, exit, counter, carried, trips, side_entry, hint }));
         self.push_region(kind, head, ty, most, variable || irreducible);
         [Some(counter), carried].into_iter().flatten().for_each(|phi| self.add_entry(phi, true));
     }

@@ -52,14 +52,22 @@ impl ProgramBuilder<'_> {
     pub(super) fn begin_function(&mut self, function: IrFunction) -> FunctionId {
         let function = self.add_function(function);
         for _prologue_then_entry in 0..2 {
-            self.module.blocks.push(Block { name: "entry", function, body: Vec::new(), terminator: None });
+            self.module.blocks.push(Block {
+                name: "entry",
+                function,
+                loop_token: None,
+                body: Vec::new(),
+                terminator: None,
+            });
             self.enter(BlockId(self.module.blocks.len() as u32 - 1));
         }
         function
     }
 
+    /// A block in the same function and loop as the current one.
     pub(super) fn new_block(&mut self, name: &'static str) -> BlockId {
-        self.module.blocks.push(Block { name, function: self.function(), body: Vec::new(), terminator: None });
+        let Block { function, loop_token, .. } = self.module[self.block];
+        self.module.blocks.push(Block { name, function, loop_token, body: Vec::new(), terminator: None });
         BlockId(self.module.blocks.len() as u32 - 1)
     }
 
@@ -255,7 +263,10 @@ impl ProgramBuilder<'_> {
         arguments: &[ValueId],
     ) -> ValueId {
         let callee = self.add_value(IrType::Void, Definition::Intrinsic(name, overloads.to_vec()));
-        self.emit(result, Operation::Call { like: None, token: false }, &[&[callee], arguments].concat())
+        let needs_token = self.is_shader() && result != IrType::Token && self.module.convergent.contains(name);
+        let token = needs_token.then(|| self.token());
+        let operands = [&[callee], token.as_slice(), arguments].concat();
+        self.emit(result, Operation::Call { like: None, token: needs_token }, &operands)
     }
 
     pub(super) fn address_of(&mut self, function: FunctionId) -> ValueId {

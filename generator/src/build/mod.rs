@@ -26,7 +26,7 @@ mod shader;
 
 use std::collections::BTreeSet;
 
-use kernelsmith_model::{Contents, Data, Launch};
+use kernelsmith_model::{Contents, Data, Dialect, Launch, Layout};
 use rustc_hash::FxHashMap;
 
 use self::choices::StepChoices;
@@ -54,6 +54,8 @@ pub(crate) struct BuiltProgram {
 /// The program so far, and the place in it where the next step goes.
 struct ProgramBuilder<'a> {
     options: &'a Options,
+    /// The build's layout for the triple, if it was measured.
+    layout: Option<&'a Layout>,
     module: IrModule,
     extensions: BTreeSet<SpirvExtension>,
     launches: Vec<Launch>,
@@ -76,11 +78,16 @@ struct ProgramBuilder<'a> {
     choices: StepChoices,
 }
 
-pub(crate) fn program(input: &Input) -> BuiltProgram {
+pub(crate) fn program(input: &Input, dialect: &Dialect) -> BuiltProgram {
     let options = &input.options;
     let mut builder = ProgramBuilder {
         options,
-        module: IrModule::default(),
+        layout: dialect.layouts.get(&options.triple.family().to_string()),
+        module: IrModule {
+            spellings: dialect.spellings.clone(),
+            convergent: dialect.convergent.clone(),
+            ..IrModule::default()
+        },
         extensions: options.switches.iter().filter_map(|switch| switch.extension()).collect(),
         launches: Vec::new(),
         declared: FxHashMap::default(),
@@ -200,10 +207,10 @@ impl ProgramBuilder<'_> {
     }
 
     fn size_of(&self, ty: &IrType) -> u32 {
-        ty.layout(self.options.triple.pointer_bits()).0
+        ty.layout(self.options.triple.pointer_bits(), self.layout).0
     }
 
     fn align_of(&self, ty: &IrType) -> u32 {
-        ty.layout(self.options.triple.pointer_bits()).1
+        ty.layout(self.options.triple.pointer_bits(), self.layout).1
     }
 }

@@ -42,7 +42,6 @@ pub(super) struct OpenLoop {
     /// The block that enters at the latch, making the loop irreducible.
     pub side_entry: Option<(BlockId, ValueId)>,
     pub hint: Option<Metadata>,
-    pub token: Option<ValueId>,
 }
 
 pub(super) struct Region {

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use kernelsmith_model::{Argument, Binding, Data};
 use spirv::StorageClass;
 
-use super::region::RegionKind;
 use super::{ProgramBuilder, made_up_buffer};
-use crate::LLVM_21;
 use crate::input::Step;
 use crate::ir::{Definition, FunctionId, IrAttribute, IrFunction, IrGlobal, Metadata, Operation, ValueId};
 use crate::keywords::{FloatCondition, Linkage, PlainOpcode};
 use crate::ops::{OpRow, RowAttribute};
 use crate::types::{AddrSpace, BOOL, I8, I32, IrType, Opaque, OpaqueName, OpaqueOrigin};
+use crate::{LLVM_21, LLVM_23};
 
 /// How many elements of an input buffer one invocation reads from. A few are enough for operands to differ.
 const INPUT_WINDOW: u32 = 8;
@@ -139,7 +138,10 @@ impl ProgramBuilder<'_> {
     }
 
     fn resource_pointer(&mut self, handle: ValueId, index: ValueId, pointer: IrType) -> ValueId {
-        self.intrinsic("llvm.spv.resource.getpointer", &[pointer.clone(), self.ty(handle)], pointer, &[handle, index])
+        let mut overloads = vec![pointer.clone(), self.ty(handle)];
+        // LLVM 23 takes any type of index.
+        overloads.extend(LLVM_23.then(|| self.ty(index)));
+        self.intrinsic("llvm.spv.resource.getpointer", &overloads, pointer, &[handle, index])
     }
 
     /// The address of the element at `first` plus the invocation's number.
@@ -303,16 +305,11 @@ impl ProgramBuilder<'_> {
     }
 
     /// The token of the innermost loop, or else of the function.
-    fn token(&mut self) -> ValueId {
-        let innermost = self.regions.iter().rev().find_map(|region| match &region.kind {
-            RegionKind::Loop(inner) => Some(inner.token),
-            RegionKind::Function { .. } => Some(None),
-            RegionKind::Choice { .. } => None,
-        });
+    pub(super) fn token(&mut self) -> ValueId {
         let function = self.function();
         let entry =
             || self.kernel.resources.entry_tokens.iter().find(|(owner, _)| *owner == function).map(|&(_, token)| token);
-        innermost.flatten().or_else(entry).unwrap_or_else(|| {
+        self.module[self.block].loop_token.or_else(entry).unwrap_or_else(|| {
             let token = self.in_prologue(function, |this| {
                 this.intrinsic("llvm.experimental.convergence.entry", &[], IrType::Token, &[])
             });
@@ -335,6 +332,7 @@ impl ProgramBuilder<'_> {
         let current = self.token();
         if let Definition::Instruction(call) = &mut self.module[call].definition
             && let Operation::Call { token, .. } = &mut call.operation
+            && !*token
         {
             *token = true;
             call.operands.insert(1, current);

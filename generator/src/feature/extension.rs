@@ -2,12 +2,10 @@
 
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
-use crate::LLVM_21;
-
 /// An extension, under its name in Khronos's registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, EnumIter, IntoStaticStr)]
-#[allow(non_camel_case_types)]
-pub(crate) enum SpirvExtension {
+#[allow(non_camel_case_types, missing_docs)]
+pub enum SpirvExtension {
     SPV_ALTERA_arbitrary_precision_fixed_point,
     SPV_ALTERA_arbitrary_precision_integers,
     SPV_ALTERA_blocking_pipes,
@@ -56,12 +54,4 @@ pub(crate) enum SpirvExtension {
     SPV_KHR_subgroup_rotate,
     SPV_KHR_uniform_group_instructions,
     SPV_NV_shader_atomic_fp16_vector,
-}
-
-impl SpirvExtension {
-    /// The name that `--spirv-ext` takes. LLVM 21 knows Altera's extensions as Intel's.
-    pub fn llvm_name(self) -> String {
-        let name: &str = self.into();
-        if LLVM_21 { name.replace("ALTERA", "INTEL") } else { name.into() }
-    }
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use strum::IntoEnumIterator;
 
-pub(crate) use self::extension::SpirvExtension;
+pub use self::extension::SpirvExtension;
 pub(crate) use self::words::{FeatureGroup, OutputSwitch, TargetFeature, TypeFeature};
 use crate::table::{self, Parsed, SectionHeader, TableError, TableLine, TableText, TableWord, read_number};
 use crate::{UnknownName, serde_by_name};

@@ -61,13 +61,14 @@ impl Input {
         self.steps.iter().filter_map(|step| step.clone().repaired(&self.options)).take(MAX_STEPS)
     }
 
-    /// Moves the program to the config's triple and removes whatever uses a disabled feature.
+    /// Moves the program to the config's triple and removes whatever uses a disabled feature, or the dialect lacks.
     pub fn restrict(&mut self, config: &Config) {
         self.options = config.disable.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
         if let Some(triple) = config.triple {
             self.options = Options { triple, ..self.options.clone() }.repaired();
         }
-        self.steps = self.fitting_steps().collect();
+        self.options = self.options.clone().within(&config.dialect);
+        self.steps = self.fitting_steps().filter(|step| step.is_in(&config.dialect)).collect();
         if !config.disable.is_empty() {
             self.steps.retain(|step| !step.features().iter().any(|feature| config.disable.contains(feature)));
         }

@@ -5,8 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use kernelsmith_model::Dialect;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
@@ -32,11 +33,13 @@ pub struct Config {
     pub disable: Vec<Feature>,
     /// The one triple to generate for.
     pub triple: Option<Triple>,
+    /// No program uses what this lacks.
+    pub dialect: Arc<Dialect>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { size: DEFAULT_SIZE, enable: Vec::new(), disable: Vec::new(), triple: None }
+        Self { size: DEFAULT_SIZE, enable: Vec::new(), disable: Vec::new(), triple: None, dialect: Arc::default() }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use arbitrary::Unstructured;
+use kernelsmith_model::Dialect;
 use serde::{Deserialize, Serialize};
 
 use crate::LLVM_21;
@@ -11,7 +12,7 @@ use crate::feature::Feature;
 use crate::ops::{OpId, OpenClType, RowAttribute, TypeArguments};
 use crate::options::Options;
 use crate::record::byte;
-use crate::types::{AddrSpace, Float, IrType, Sign, TypeClass};
+use crate::types::{AddrSpace, IrType, Sign, TypeClass};
 
 /// Vulkan has no longer vectors.
 const MAX_SHADER_LANES: u8 = 4;
@@ -83,8 +84,7 @@ impl Step {
         if op.space == Some(AddrSpace::Constant) {
             self.types[0] = self.types[0].with_constant_pointers();
         }
-        let is_new = |ty: &IrType| matches!(ty, IrType::Float(Float::Bfloat) | IrType::Int(65..));
-        if LLVM_21 && (op.has(RowAttribute::Llvm22) || self.types.iter().any(|ty| ty.contains(&is_new))) {
+        if LLVM_21 && op.has(RowAttribute::Llvm22) {
             return None;
         }
         let [from, to] = self.types.each_ref().map(IrType::bits);
@@ -131,6 +131,15 @@ impl Step {
             typed.ty.add_features(&mut features);
         }
         features
+    }
+
+    /// Whether a build has the step's row and all its features.
+    pub(crate) fn is_in(&self, dialect: &Dialect) -> bool {
+        let lacks = &dialect.lacks;
+        // Most builds lack no feature, and listing a step's takes time.
+        let lacks_feature =
+            !lacks.features.is_empty() && self.features().iter().any(|feature| lacks.features.contains(feature.name()));
+        !lacks_feature && !lacks.rows.contains(self.op.name())
     }
 
     /// Steps that are one edit simpler, the boldest first. Simplifying again and again comes to an end.

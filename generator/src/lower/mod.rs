@@ -6,6 +6,7 @@
 
 mod debug;
 mod instructions;
+mod intrinsics;
 mod keywords;
 mod values;
 
@@ -38,6 +39,8 @@ struct Lowering<'a> {
     /// The identified structs, if the options ask for those.
     structs: Option<Vec<(IrType, LLVMTypeRef)>>,
     names_values: bool,
+    /// Whether the build or the linked LLVM spells any name in another way than the tables.
+    has_other_spellings: bool,
 }
 
 fn c_string(text: &str) -> CString {
@@ -59,6 +62,7 @@ pub(crate) fn module<'ctx>(ir: &IrModule, options: &Options, context: &'ctx Cont
         functions: Vec::new(),
         structs: options.has(OutputSwitch::NamedStructs).then(Vec::new),
         names_values: options.has(OutputSwitch::ValueNames),
+        has_other_spellings: !ir.spellings.is_empty(),
     };
     lowering.functions = ir.functions.iter().map(|function| lowering.declare(function)).collect();
     for function in 0..ir.functions.len() as u32 {
@@ -72,6 +76,7 @@ pub(crate) fn module<'ctx>(ir: &IrModule, options: &Options, context: &'ctx Cont
         // SAFETY: The module is live, and `build` gives named metadata only nodes as operands.
         unsafe { LLVMAddNamedMetadataOperand(lowering.module, c_string(name).as_ptr(), operand) };
     }
+    lowering.adapt_intrinsics();
     if options.has(OutputSwitch::DebugInfo) {
         lowering.describe();
     }

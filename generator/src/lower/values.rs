@@ -103,7 +103,7 @@ impl Lowering<'_> {
         let (ir, node) = (self.ir, &self.ir[value]);
         let ty = self.ty(&node.ty);
         // SAFETY: `build` gives each constant members of the types that its own type asks for, and each array or
-        // string comes with its length. The intrinsic's id is checked before it is used.
+        // string comes with its length.
         unsafe {
             match &node.definition {
                 Definition::Bits(bits) => {
@@ -137,13 +137,7 @@ impl Lowering<'_> {
                 Definition::Metadata(metadata) => self.metadata_value(metadata),
                 Definition::Global(global) => self.global(value, global),
                 Definition::Function(function) => self.functions[function.0 as usize],
-                Definition::Intrinsic(name, overloads) => {
-                    let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
-                    assert!(id != 0, "this LLVM has no {name}");
-                    let mut overloads =
-                        self.type_list(if LLVMIntrinsicIsOverloaded(id) != 0 { overloads } else { &[] });
-                    LLVMGetIntrinsicDeclaration(self.module, id, overloads.as_mut_ptr(), overloads.len())
-                }
+                Definition::Intrinsic(name, overloads) => self.intrinsic(name, overloads),
                 Definition::Assembly(text, constraints, like) => LLVMGetInlineAsm(
                     self.function_type(&ir[*like]),
                     text.as_ptr().cast(),

@@ -127,6 +127,8 @@ pub(crate) enum KnownRow {
     Else,
     Case,
     End,
+    Loop,
+    Select,
     #[strum(to_string = "case/fallthrough")]
     FallthroughCase,
     #[strum(to_string = "icmp.slt")]

@@ -6,6 +6,7 @@ mod set;
 
 use std::sync::Arc;
 
+use kernelsmith_model::{Layout, LeafType, ScalarType};
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
 pub use class::{Element, Form, TypeClass};
@@ -261,9 +262,27 @@ impl IrType {
         }
     }
 
-    /// The size and alignment in bytes, by the data layout of spirv32 or spirv64.
-    pub fn layout(&self, pointer_bits: u8) -> (u32, u32) {
+    /// This type, if it is a scalar or a vector.
+    fn leaf(&self) -> Option<LeafType> {
+        let scalar = match *self.element() {
+            Self::Int(bits) => ScalarType::Int(bits.into()),
+            Self::Float(Float::Half) => ScalarType::Half,
+            Self::Float(Float::Bfloat) => ScalarType::Bfloat,
+            Self::Float(Float::Single) => ScalarType::Float,
+            Self::Float(Float::Double) => ScalarType::Double,
+            Self::Pointer(..) => ScalarType::Pointer,
+            _ => return None,
+        };
+        Some(LeafType { scalar, lanes: self.lanes().map(u32::from) })
+    }
+
+    /// The size and alignment in bytes, by a build's measured layout, or else by that which modules start with.
+    pub fn layout(&self, pointer_bits: u8, measured: Option<&Layout>) -> (u32, u32) {
+        let lane_bits = if self.bits() > 0 { self.bits() } else { pointer_bits };
         match self {
+            _ if let Some(known) = measured.and_then(|it| it.size_and_alignment(self.leaf()?, lane_bits.into())) => {
+                known
+            }
             Self::Int(65..) => (16, 8),
             Self::Int(_) | Self::Float(_) | Self::Vector(..) if self.bits() > 0 => {
                 let bits = u32::from(self.bits()) * u32::from(self.lanes().unwrap_or(1));
@@ -271,12 +290,12 @@ impl IrType {
                 (size, size)
             }
             Self::Array(length, element) => {
-                let (size, align) = element.layout(pointer_bits);
+                let (size, align) = element.layout(pointer_bits, measured);
                 (size * length, align)
             }
             Self::Struct { packed, fields } => {
                 let (end, align) = fields.iter().fold((0u32, 1), |(end, most), field| {
-                    let (size, align) = field.layout(pointer_bits);
+                    let (size, align) = field.layout(pointer_bits, measured);
                     let align = if *packed { 1 } else { align };
                     (end.next_multiple_of(align) + size, align.max(most))
                 });

@@ -133,7 +133,7 @@ impl Device {
 
         let context = Context::create();
         let case = Case::read(&original.clone().into(), None, &context)?;
-        let settings = Settings { accuracy: Accuracy::Device, ..Settings::default() };
+        let settings = Settings { accuracy: Accuracy::Device, layout: outcome.layout.as_ref(), ..Settings::default() };
         let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
         let run = reference.runs().first().ok_or("the result depends on the device's accuracy")?;
         match run.compare_bytes(&buffers) {

@@ -21,8 +21,8 @@ impl Oracle for WrongCodeOracle {
         Phase::Compare
     }
 
-    fn inspect(&mut self, case: &Case, _layout: &Layout, request: &Request) -> Option<Skip> {
-        let settings = Settings { inputs: request.inputs, ..Settings::default() };
+    fn inspect(&mut self, case: &Case, layout: &Layout, request: &Request) -> Option<Skip> {
+        let settings = Settings { inputs: request.inputs, layout: Some(layout), ..Settings::default() };
         self.reference.insert(Reference::run_with(&case.module, &case.launches, settings)).fault().cloned()
     }
 

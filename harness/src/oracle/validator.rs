@@ -83,13 +83,13 @@ pub fn validate(words: &[u32], target: &Target) -> Validation {
         return Validation::Unknown(format!("unknown environment {environment}"));
     };
     // Making up names takes a third of the time, and only a message needs them.
-    match complaint(context, words, false).and_then(|_| complaint(context, words, true)) {
+    match complaint(context, words, target, false).and_then(|_| complaint(context, words, target, true)) {
         None => Validation::Valid,
         Some(message) => judge_rejection(words, message),
     }
 }
 
-fn complaint(context: Context, words: &[u32], friendly_names: bool) -> Option<String> {
+fn complaint(context: Context, words: &[u32], target: &Target, friendly_names: bool) -> Option<String> {
     type Options = *mut c_void;
     type Validate = extern "C" fn(Context, Options, *const Binary, *mut *mut Diagnostic) -> c_int;
     let (binary, mut diagnostic) = (Binary { start: words.as_ptr(), words: words.len() }, ptr::null_mut());
@@ -97,6 +97,8 @@ fn complaint(context: Context, words: &[u32], friendly_names: bool) -> Option<St
     unsafe {
         let options = function::<extern "C" fn() -> Options>("spvValidatorOptionsCreate")();
         function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetFriendlyNames")(options, friendly_names);
+        let set_scalar_layout = function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetScalarBlockLayout");
+        set_scalar_layout(options, target.needs_scalar_layout());
         let status = function::<Validate>("spvValidateWithOptions")(context, options, &binary, &mut diagnostic);
         function::<extern "C" fn(Options)>("spvValidatorOptionsDestroy")(options);
         let said = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message));

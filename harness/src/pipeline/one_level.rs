@@ -122,7 +122,8 @@ impl Pipeline {
                 flags: loaded.flags.clone(),
                 launches: Vec::new(),
             };
-            monitor.tell(Event::Original(case.map_or_else(as_written, Case::reproducer), layout.clone()));
+            let original = case.map_or_else(as_written, Case::reproducer);
+            monitor.tell(Event::Original(Reproducer { target: loaded.target.clone(), ..original }, layout.clone()));
         }
         let Some(case) = case else { return Ok(instructions) };
         monitor.enter(Phase::Reference);

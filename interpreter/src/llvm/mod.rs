@@ -12,23 +12,24 @@ mod opencl;
 mod raw;
 mod shader;
 mod symbols;
+mod types;
 
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use kernelsmith_model::Skip;
+use kernelsmith_model::{Layout, Skip};
 use rustc_hash::FxHashMap;
 
 pub use launches::made_up_launches;
-use raw::{Layout, Module, SPIR_KERNEL, TargetType, Ty, TypeKind, Value};
+use raw::{Module, SPIR_KERNEL, Ty, Value, WHOLE_FUNCTION};
 pub use symbols::Symbols;
 
 use crate::functions::{FastMath, LaneOp, Modifiers};
 use crate::program::{
     AddressSpace, ByValue, CodeBuilder, EntryPoint, Label, Language, MachineOp, MachineProgram, Parameter, Reg,
-    Routine, StructMember, Type, TypeStructure,
+    Routine, Type,
 };
-use crate::value::{FloatFormat, MAX_WIDTH, Scalar};
+use crate::value::Scalar;
 
 /// The SPIR-V target's address spaces, by the storage class that each becomes. The others hold global memory.
 mod address_space {
@@ -51,6 +52,7 @@ const TYPICAL_VALUES: usize = 512;
 struct AttributeKinds {
     align: u32,
     byval: u32,
+    denormal_fpenv: u32,
     nofpclass: u32,
     noundef: u32,
     range: u32,
@@ -58,9 +60,9 @@ struct AttributeKinds {
 }
 
 static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
-    let [align, byval, nofpclass, noundef, range, sret] =
-        ["align", "byval", "nofpclass", "noundef", "range", "sret"].map(raw::attribute_kind);
-    AttributeKinds { align, byval, nofpclass, noundef, range, sret }
+    let [align, byval, denormal_fpenv, nofpclass, noundef, range, sret] =
+        ["align", "byval", "denormal_fpenv", "nofpclass", "noundef", "range", "sret"].map(raw::attribute_kind);
+    AttributeKinds { align, byval, denormal_fpenv, nofpclass, noundef, range, sret }
 });
 
 /// A function attribute that acts like a fast-math flag on every instruction.
@@ -86,6 +88,8 @@ pub struct TranslatedIr {
 
 struct Translator<'m> {
     module: Module<'m>,
+    /// The layout of the build under test, unless that is the module's own.
+    layout: Option<&'m Layout>,
     out: CodeBuilder,
     symbols: Symbols,
     types: FxHashMap<Ty<'m>, Rc<Type>>,
@@ -97,13 +101,14 @@ struct Translator<'m> {
 }
 
 /// What can't be translated becomes an instruction that ends any run that reaches it.
-pub fn translate(module: &inkwell::module::Module) -> TranslatedIr {
+pub fn translate(module: &inkwell::module::Module, layout: Option<&Layout>) -> TranslatedIr {
     let module = Module::new(module);
     let definitions: Vec<Value> = module.functions().filter(|function| !function.is_declaration()).collect();
     let is_shader = definitions.iter().any(|&function| is_shader(function));
     let pointer = Scalar::Int(module.pointer_bytes().min(8) as u8 * 8);
     let mut translator = Translator {
         module,
+        layout: layout.filter(|layout| !module.has_layout(&layout.text)),
         out: CodeBuilder::new(Language::Llvm, is_shader, pointer),
         symbols: Symbols::of(module),
         types: FxHashMap::default(),
@@ -144,7 +149,12 @@ fn fast_math_of(function: Value) -> FastMath {
     let is_on = |attribute: &FastMathAttribute| {
         function.string_attribute(attribute.key).is_some_and(|value| !attribute.off.starts_with(value))
     };
-    FAST_MATH_ATTRIBUTES.into_iter().filter(is_on).map(|attribute| attribute.allows).collect()
+    let mut allowed: FastMath = FAST_MATH_ATTRIBUTES.into_iter().filter(is_on).map(|it| it.allows).collect();
+    // LLVM 23 has this in place of `denormal-fp-math`, with zero for IEEE 754's behaviour.
+    if function.attribute(WHOLE_FUNCTION, KINDS.denormal_fpenv).is_some_and(|modes| modes.number() != 0) {
+        allowed |= FastMath::FLUSH;
+    }
+    allowed
 }
 
 /// The skip for IR that the verifier would have refused.
@@ -234,43 +244,5 @@ impl<'m> Translator<'m> {
     fn members(&mut self, value: Value<'m>) -> Result<[Reg; 2], Skip> {
         let (reg, ty) = (self.value(value)?, self.ty(value.ty())?);
         Ok([reg.member(&ty, &[0])?, reg.member(&ty, &[1])?])
-    }
-
-    fn ty(&mut self, ty: Ty<'m>) -> Result<Rc<Type>, Skip> {
-        if let Some(known) = self.types.get(&ty) {
-            return Ok(known.clone());
-        }
-        let translated = match self.module.layout(ty) {
-            Some(Layout { size, align }) => Type::new(self.structure(ty)?, size, align),
-            None => Type::empty(),
-        };
-        self.types.insert(ty, translated.clone());
-        Ok(translated)
-    }
-
-    fn structure(&mut self, ty: Ty<'m>) -> Result<TypeStructure, Skip> {
-        if let Some((element, count)) = ty.sequence() {
-            let element = self.ty(element)?;
-            let is_vector = ty.kind() == TypeKind::LLVMVectorTypeKind;
-            let stride = if is_vector { element.scalar().width().into() } else { element.size.saturating_mul(8) };
-            return Ok(TypeStructure::Sequence { element, count, stride });
-        }
-        Ok(TypeStructure::Scalar(match (ty.kind(), ty.integer_width()) {
-            (TypeKind::LLVMStructTypeKind, _) => {
-                let members =
-                    self.module.members(ty).map(|(offset, member)| Ok(StructMember { offset, ty: self.ty(member)? }));
-                return members.collect::<Result<_, _>>().map(TypeStructure::Struct);
-            }
-            (_, Some(width @ ..=MAX_WIDTH)) => Scalar::Int(width as u8),
-            (TypeKind::LLVMHalfTypeKind, _) => Scalar::Float(FloatFormat::Half),
-            (TypeKind::LLVMBFloatTypeKind, _) => Scalar::Float(FloatFormat::Bfloat),
-            (TypeKind::LLVMFloatTypeKind, _) => Scalar::Float(FloatFormat::Single),
-            (TypeKind::LLVMDoubleTypeKind, _) => Scalar::Float(FloatFormat::Double),
-            (TypeKind::LLVMTargetExtTypeKind, _) if ty.target_type() == Some(TargetType::Padding) => {
-                return Ok(TypeStructure::Struct(Vec::new()));
-            }
-            (TypeKind::LLVMPointerTypeKind | TypeKind::LLVMTargetExtTypeKind, _) => self.out.program.pointer,
-            (kind, _) => return Err(Skip::unsupported(format!("{kind:?}"))),
-        }))
     }
 }

@@ -4,8 +4,8 @@ use kernelsmith_model::{Binding, Skip};
 use rspirv::spirv::{BuiltIn, GlslStd450Op as GlslOp, MemorySemantics, Op as SpirvOp, Scope};
 
 use super::calls::Call;
-use super::raw::{TargetType, Value};
-use super::{Translator, malformed};
+use super::raw::{AtomicBinOp, TargetType, Value};
+use super::{Translator, malformed, opcodes};
 use crate::functions::LaneOp;
 use crate::library::{Reduction, SignedFactors};
 use crate::program::{Global, Reg, Scan, TypeStructure};
@@ -44,6 +44,7 @@ fn glsl_function(name: &str) -> Option<GlslOp> {
         "lerp" => GlslOp::FMix,
         "nclamp" => GlslOp::NClamp,
         "normalize" => GlslOp::Normalize,
+        "packhalf2x16" => GlslOp::PackHalf2x16,
         "radians" => GlslOp::Radians,
         "reflect" => GlslOp::Reflect,
         "refract" => GlslOp::Refract,
@@ -53,6 +54,16 @@ fn glsl_function(name: &str) -> Option<GlslOp> {
         "step" => GlslOp::Step,
         "uclamp" => GlslOp::UClamp,
         "unpackhalf2x16" => GlslOp::UnpackHalf2x16,
+        _ => return None,
+    })
+}
+
+/// The memory that one of HLSL's barriers orders.
+fn fenced_memory(name: &str) -> Option<MemorySemantics> {
+    Some(match name {
+        "group.memory.barrier" => MemorySemantics::WORKGROUP_MEMORY,
+        "device.memory.barrier" => MemorySemantics::UNIFORM_MEMORY,
+        "all.memory.barrier" => MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::UNIFORM_MEMORY,
         _ => return None,
     })
 }
@@ -73,6 +84,11 @@ impl<'m> Translator<'m> {
             (_, &[dimension]) if let Some(built_in) = built_in(name) => out.built_in_along(built_in, dest, dimension),
             _ if let Some(op) = glsl_function(name) => out.glsl_std(op, dest, args),
             _ if let Some(name) = name.strip_prefix("wave.") => self.wave(name, dest, args),
+            ("subgroup.ballot", _) => self.wave("ballot", dest, args),
+            ("subgroup.prefix.bit.count", _) => {
+                let count = out.compute(LaneOp::UConvert, dest.ty, args)?;
+                out.combine(Reduction::IAdd, Scan::Exclusive, dest, count, None)
+            }
             ("all" | "any", &[value]) => {
                 let zero = out.literal(value.ty, 0u8);
                 // The backend takes a NaN for false, and HLSL doesn't say.
@@ -82,6 +98,8 @@ impl<'m> Translator<'m> {
             }
             ("isinf", _) => out.map(LaneOp::IsInf, dest, args),
             ("isnan", _) => out.map(LaneOp::IsNan, dest, args),
+            ("isfinite", _) => out.instruction(SpirvOp::IsFinite, dest, args),
+            ("isnormal", _) => out.instruction(SpirvOp::IsNormal, dest, args),
             ("fdot" | "sdot" | "udot", _) => out.dot(dest, args),
             ("dot4add.i8packed" | "dot4add.u8packed", &[sum, left, right]) => {
                 let dot = out.register(dest.ty, 1u8)?;
@@ -98,9 +116,17 @@ impl<'m> Translator<'m> {
                 out.map(LaneOp::ConvertFToS, dest, &[sign])
             }
             ("sign", _) => out.map(LaneOp::SSign, dest, args),
-            ("group.memory.barrier.with.group.sync", []) => {
-                let semantics = out.literal(Scalar::I32, MemorySemantics::WORKGROUP_MEMORY.bits());
+            (_, []) if let Some(memory) = name.strip_suffix(".with.group.sync").and_then(fenced_memory) => {
+                let semantics = out.literal(Scalar::I32, memory.bits());
                 out.barrier(semantics)
+            }
+            // As with `fence`, nobody waits here.
+            (_, []) if fenced_memory(name).is_some() => Ok(()),
+            ("interlocked.add", &[pointer, value]) => {
+                out.atomic(opcodes::read_modify_write(AtomicBinOp::Add), dest, pointer, &[value])
+            }
+            ("interlocked.or", &[pointer, value]) => {
+                out.atomic(opcodes::read_modify_write(AtomicBinOp::Or), dest, pointer, &[value])
             }
             ("generic.cast.to.ptr.explicit", &[pointer]) => self.cast_from_generic(call, pointer, true),
             ("resource.nonuniformindex" | "pushconstant.getpointer", _) => out.copy(dest, args),
@@ -136,10 +162,15 @@ impl<'m> Translator<'m> {
 
     fn wave(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let is_float = dest.ty.format().is_some();
+        let scan = if name.starts_with("prefix.") { Scan::Exclusive } else { Scan::All };
         let mut reduce =
-            |integer, float| self.out.combine(if is_float { float } else { integer }, Scan::All, dest, args[0], None);
+            |integer, float| self.out.combine(if is_float { float } else { integer }, scan, dest, args[0], None);
         let op = match name {
-            "reduce.sum" => return reduce(Reduction::IAdd, Reduction::FAdd),
+            "reduce.sum" | "prefix.sum" => return reduce(Reduction::IAdd, Reduction::FAdd),
+            "product" | "prefix.product" => return reduce(Reduction::IMul, Reduction::FMul),
+            "reduce.and" => return reduce(Reduction::And, Reduction::And),
+            "reduce.or" => return reduce(Reduction::Or, Reduction::Or),
+            "reduce.xor" => return reduce(Reduction::Xor, Reduction::Xor),
             "reduce.max" => return reduce(Reduction::SMax, Reduction::FMax),
             "reduce.min" => return reduce(Reduction::SMin, Reduction::FMin),
             "reduce.umax" => return reduce(Reduction::UMax, Reduction::FMax),

@@ -6,7 +6,7 @@ use inkwell::module::Module;
 
 pub use buffer::Buffer;
 use buffer::ByteCounts;
-use kernelsmith_model::{Comparison, Difference, Launch, Mismatch, MismatchKind, Skip, SkipReason};
+use kernelsmith_model::{Comparison, Difference, Launch, Layout, Mismatch, MismatchKind, Skip, SkipReason};
 
 use crate::llvm::{self, Symbols, TranslatedIr};
 use crate::machine::{self, FinalState, InputMaker, MemoryCell, RunConditions, RunFault, RunMode};
@@ -50,18 +50,20 @@ pub enum Accuracy {
 
 /// How the reference is run.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct Settings<'a> {
     /// Sets of contents to make up for each launch that isn't pinned. A tiny kernel gets more.
     pub inputs: u32,
     /// The seed of those contents.
     pub seed: u64,
     /// What results are allowed.
     pub accuracy: Accuracy,
+    /// The data layout of the compiler under test, if the module's own is not to count.
+    pub layout: Option<&'a Layout>,
 }
 
-impl Default for Settings {
+impl Default for Settings<'_> {
     fn default() -> Self {
-        Self { inputs: 3, seed: 0, accuracy: Accuracy::Ieee }
+        Self { inputs: 3, seed: 0, accuracy: Accuracy::Ieee, layout: None }
     }
 }
 
@@ -70,6 +72,7 @@ pub struct Reference {
     runs: Vec<Run>,
     skips: Vec<Skip>,
     symbols: Symbols,
+    layout: Option<Layout>,
     /// The first launch, to name in a mismatch that no run shows.
     launch: Option<Launch>,
 }
@@ -98,9 +101,9 @@ impl Reference {
         let is_made_up = launches.is_empty();
         let made_up = if is_made_up { llvm::made_up_launches(module) } else { Vec::new() };
         let launches = if is_made_up { &made_up } else { launches };
-        let TranslatedIr { program, symbols } = llvm::translate(module);
-        let launch = launches.first().cloned();
-        let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, launch };
+        let TranslatedIr { program, symbols } = llvm::translate(module, settings.layout);
+        let (launch, layout) = (launches.first().cloned(), settings.layout.cloned());
+        let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, layout, launch };
         for launch in launches {
             reference.run_inputs(&program, launch, settings, is_made_up);
         }
@@ -143,7 +146,7 @@ impl Reference {
 
     /// Holds a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
-        let TranslatedSpirv { program, imports } = match spirv::translate(words) {
+        let TranslatedSpirv { program, imports } = match spirv::translate(words, self.layout.as_ref()) {
             Ok(translation) => translation,
             Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
         };
@@ -156,7 +159,7 @@ impl Reference {
 
     /// Holds optimized IR to the reference, which tells the optimizer's faults from the backend's.
     pub fn compare_ir(&self, optimized: &Module) -> Comparison {
-        self.compare(&llvm::translate(optimized).program)
+        self.compare(&llvm::translate(optimized, self.layout.as_ref()).program)
     }
 
     fn compare(&self, program: &MachineProgram) -> Comparison {
@@ -274,7 +277,8 @@ impl Run {
 
 /// Runs only the SPIR-V, so that a device can be held to it with [`Run::compare_bytes`].
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
-    let TranslatedSpirv { program, .. } = spirv::translate(words).map_err(|skip| in_language(skip, Language::Spirv))?;
+    let TranslatedSpirv { program, .. } =
+        spirv::translate(words, None).map_err(|skip| in_language(skip, Language::Spirv))?;
     Run::attempt(&program, launch, accuracy, InputMaker::default()).run
 }
 

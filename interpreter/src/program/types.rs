@@ -3,7 +3,9 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use crate::value::Scalar;
+use kernelsmith_model::{Layout, LeafType, ScalarType};
+
+use crate::value::{FloatFormat, Scalar};
 
 /// One lane's place in memory.
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +15,7 @@ pub struct Field {
     pub ty: Scalar,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum TypeStructure {
     Scalar(Scalar),
     /// An array or a vector, with its stride in bits.
@@ -25,7 +27,7 @@ pub enum TypeStructure {
     Struct(Vec<StructMember>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct StructMember {
     /// Bytes from the start of the struct.
     pub offset: u64,
@@ -58,6 +60,44 @@ impl Type {
             TypeStructure::Struct(members) => lanes_of(members),
         };
         Rc::new(Self { structure, size, align, lanes, fields: OnceCell::new() })
+    }
+
+    /// A scalar or a vector as a build lays it out, if its layout tells. The machine holds pointers as integers.
+    pub fn measured(structure: TypeStructure, is_pointer: bool, layout: &Layout) -> Option<Rc<Self>> {
+        let (lane, lanes) = match &structure {
+            TypeStructure::Scalar(scalar) => (*scalar, None),
+            TypeStructure::Sequence { element, count, .. } => (element.scalar(), Some(u32::try_from(*count).ok()?)),
+            TypeStructure::Struct(_) => return None,
+        };
+        let scalar = match lane {
+            _ if is_pointer => ScalarType::Pointer,
+            Scalar::Int(bits) => ScalarType::Int(bits.into()),
+            Scalar::Float(FloatFormat::Half) => ScalarType::Half,
+            Scalar::Float(FloatFormat::Bfloat) => ScalarType::Bfloat,
+            Scalar::Float(FloatFormat::Single) => ScalarType::Float,
+            Scalar::Float(FloatFormat::Double) => ScalarType::Double,
+        };
+        let (size, align) = layout.size_and_alignment(LeafType { scalar, lanes }, lane.width())?;
+        Some(Self::new(structure, size.into(), align.into()))
+    }
+
+    /// An array whose elements are `stride` bytes apart.
+    pub fn array(element: Rc<Self>, count: u64, stride: u64) -> Rc<Self> {
+        let (size, align) = (stride.saturating_mul(count), element.align);
+        Self::new(TypeStructure::Sequence { element, count, stride: stride.saturating_mul(8) }, size, align)
+    }
+
+    /// A struct. A member that `offset_of` does not place comes at the next address that suits it.
+    pub fn of_members(types: Vec<Rc<Self>>, is_packed: bool, offset_of: impl Fn(u32) -> Option<u64>) -> Rc<Self> {
+        let (mut members, mut end, mut align) = (Vec::new(), 0u64, 1);
+        let aligned = |offset: u64, align| offset.checked_next_multiple_of(align).unwrap_or(u64::MAX);
+        for (index, ty) in (0..).zip(types) {
+            let member_align = if is_packed { 1 } else { ty.align };
+            let offset = offset_of(index).unwrap_or(aligned(end, member_align));
+            (end, align) = (end.max(offset.saturating_add(ty.size)), align.max(member_align));
+            members.push(StructMember { offset, ty });
+        }
+        Self::new(TypeStructure::Struct(members), aligned(end, align), align)
     }
 
     /// A type with no values: `void`, a label, a token.

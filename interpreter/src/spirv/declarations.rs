@@ -1,7 +1,7 @@
 //! Types, constants and global variables.
 //!
-//! A type without `Offset` or `ArrayStride` decorations lies as in OpenCL C. SPIR-V gives booleans
-//! and integers of odd widths no layout, so they get LLVM's, which can never make a finding.
+//! A type without `Offset` or `ArrayStride` decorations lies as the build under test has it, and by default as in
+//! OpenCL C. SPIR-V gives booleans and integers of odd widths no layout, so they get LLVM's, which can never make a finding.
 
 use std::rc::Rc;
 
@@ -10,18 +10,13 @@ use rspirv::spirv::{FPEncoding, Op as SpirvOp, StorageClass};
 
 use super::binary::{Instruction, grammar_of, malformed, number};
 use super::{IdMeaning, Translator};
-use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, StructMember, Type, TypeStructure};
+use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
 use crate::value::{FloatFormat, Lane, LaneKind, MAX_WIDTH, Scalar, UndefOrigin};
 
 const BFLOAT: u32 = FPEncoding::BFloat16KHR as u32;
 
 /// The target's data layout aligns wider integers as it does `i64`.
 const MAX_SCALAR_ALIGN: u64 = 8;
-
-fn scalar(scalar: Scalar) -> Rc<Type> {
-    let align = scalar.bytes().next_power_of_two().min(MAX_SCALAR_ALIGN);
-    Type::new(TypeStructure::Scalar(scalar), scalar.bytes().next_multiple_of(align), align)
-}
 
 pub fn space_of(class: u32) -> Option<AddressSpace> {
     Some(match StorageClass::from_u32(class)? {
@@ -74,8 +69,20 @@ impl Translator<'_> {
         Ok(IdMeaning::Value(reg))
     }
 
+    fn scalar(&self, scalar: Scalar, is_pointer: bool) -> Rc<Type> {
+        let align = scalar.bytes().next_power_of_two().min(MAX_SCALAR_ALIGN);
+        self.leaf(TypeStructure::Scalar(scalar), is_pointer, scalar.bytes().next_multiple_of(align), align)
+    }
+
+    /// A scalar or a vector, which has this size and alignment unless the build's layout tells.
+    fn leaf(&self, structure: TypeStructure, is_pointer: bool, size: u64, align: u64) -> Rc<Type> {
+        let measured = self.layout.and_then(|layout| Type::measured(structure.clone(), is_pointer, layout));
+        measured.unwrap_or_else(|| Type::new(structure, size, align))
+    }
+
     fn declare_type(&mut self, instruction: Instruction) -> Result<Rc<Type>, Skip> {
         let decorations = self.decorations(instruction.id);
+        let scalar = |scalar| self.scalar(scalar, false);
         Ok(match (instruction.op(), instruction.operands) {
             (SpirvOp::TypeVoid | SpirvOp::TypeFunction | SpirvOp::TypeOpaque, _) => Type::empty(),
             (SpirvOp::TypeBool, _) => scalar(Scalar::BOOL),
@@ -88,29 +95,17 @@ impl Translator<'_> {
                 let (element, count) = (self.ty(element)?, u64::from(count));
                 let stride = u64::from(element.scalar().width());
                 let size = (stride * count).div_ceil(8).next_power_of_two();
-                Type::new(TypeStructure::Sequence { element, count, stride }, size, size)
+                self.leaf(TypeStructure::Sequence { element, count, stride }, false, size, size)
             }
             (SpirvOp::TypeArray | SpirvOp::TypeRuntimeArray, &[element, ref length @ ..]) => {
                 let (element, length) = (self.ty(element)?, self.values(length)?);
                 let count = length.first().map_or(Ok(0), |&length| self.out.immediate(length))?.into();
-                let (stride, align) = (decorations.array_stride.map_or(element.size, u64::from), element.align);
-                Type::new(
-                    TypeStructure::Sequence { element, count, stride: stride.saturating_mul(8) },
-                    stride.saturating_mul(count),
-                    align,
-                )
+                let stride = decorations.array_stride.map_or(element.size, u64::from);
+                Type::array(element, count, stride)
             }
-            (SpirvOp::TypeStruct, member_types) => {
-                let (mut members, mut end, mut align) = (Vec::new(), 0u64, 1);
-                let aligned = |offset: u64, align| offset.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-                for (index, &member) in (0..).zip(member_types) {
-                    let member = self.ty(member)?;
-                    let member_align = if decorations.is_packed { 1 } else { member.align };
-                    let offset = decorations.offset_of(index).unwrap_or(aligned(end, member_align));
-                    (end, align) = (end.max(offset.saturating_add(member.size)), align.max(member_align));
-                    members.push(StructMember { offset, ty: member });
-                }
-                Type::new(TypeStructure::Struct(members), aligned(end, align), align)
+            (SpirvOp::TypeStruct, members) => {
+                let members = members.iter().map(|&member| self.ty(member)).collect::<Result<_, _>>()?;
+                Type::of_members(members, decorations.is_packed, |index| decorations.offset_of(index))
             }
             (
                 SpirvOp::TypePointer
@@ -124,7 +119,7 @@ impl Translator<'_> {
                 | SpirvOp::TypePipe
                 | SpirvOp::TypeReserveId,
                 _,
-            ) => scalar(self.out.program.pointer),
+            ) => self.scalar(self.out.program.pointer, true),
             _ => return Err(Skip::unsupported(instruction.grammar.opname)),
         })
     }

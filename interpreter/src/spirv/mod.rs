@@ -7,7 +7,7 @@ mod instructions;
 
 use std::rc::Rc;
 
-use kernelsmith_model::Skip;
+use kernelsmith_model::{Layout, Skip};
 use rspirv::spirv::{AddressingModel, ExecutionMode, Op as SpirvOp};
 use rustc_hash::FxHashMap;
 
@@ -40,6 +40,7 @@ struct PointerType {
 
 struct Translator<'a> {
     out: CodeBuilder,
+    layout: Option<&'a Layout>,
     instructions: &'a [Instruction<'a>],
     /// For each id, the index of the instruction that defines it.
     definitions: Vec<u32>,
@@ -55,7 +56,7 @@ pub struct TranslatedSpirv {
     pub imports: Vec<String>,
 }
 
-pub fn translate(words: &[u32]) -> Result<TranslatedSpirv, Skip> {
+pub fn translate(words: &[u32], layout: Option<&Layout>) -> Result<TranslatedSpirv, Skip> {
     let Binary { instructions, bound } = binary::parse(words)?;
     let model = instructions.iter().find(|instruction| instruction.op() == SpirvOp::MemoryModel);
     let addressing =
@@ -63,6 +64,7 @@ pub fn translate(words: &[u32]) -> Result<TranslatedSpirv, Skip> {
     let pointer = if addressing == AddressingModel::Physical32 { Scalar::I32 } else { Scalar::I64 };
     let mut translator = Translator {
         out: CodeBuilder::new(Language::Spirv, addressing == AddressingModel::Logical, pointer),
+        layout,
         instructions: &instructions,
         definitions: vec![u32::MAX; bound as usize],
         meanings: vec![None; bound as usize],

@@ -17,7 +17,7 @@ use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMModuleRef, LLVMTypeRef, L
 use inkwell::llvm_sys::target::{
     LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
 };
-use inkwell::llvm_sys::{LLVMAttributeReturnIndex, LLVMCallConv};
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMCallConv};
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
     LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
@@ -28,10 +28,13 @@ pub use values::{AtomicBinOp, Indexing};
 /// The index of the return value's attributes. Those of parameter `n` are at `n + 1`.
 pub const RETURN_VALUE: u32 = LLVMAttributeReturnIndex;
 
+/// The index of a function's own attributes.
+pub const WHOLE_FUNCTION: u32 = LLVMAttributeFunctionIndex;
+
 pub const SPIR_KERNEL: u32 = LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
 
 /// The bytes that a type takes in an array, and its alignment.
-pub struct Layout {
+pub struct Extent {
     pub size: u64,
     pub align: u64,
 }
@@ -95,17 +98,23 @@ impl<'m> Module<'m> {
         unsafe { list(value(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal) }
     }
 
+    /// Whether this is the text of its data layout.
+    pub fn has_layout(self, text: &str) -> bool {
+        // SAFETY: The module is live, and owns the C string.
+        unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.0)) }.to_bytes() == text.as_bytes()
+    }
+
     pub fn pointer_bytes(self) -> u32 {
         // SAFETY: The module is live, and always has a data layout.
         unsafe { LLVMPointerSize(LLVMGetModuleDataLayout(self.0)) }
     }
 
     /// The size and alignment of a type that has them.
-    pub fn layout(self, ty: Ty) -> Option<Layout> {
+    pub fn extent(self, ty: Ty) -> Option<Extent> {
         // SAFETY: The module and the type are live, and only a sized type is measured.
         unsafe {
             let data = LLVMGetModuleDataLayout(self.0);
-            (LLVMTypeIsSized(ty.0) != 0).then(|| Layout {
+            (LLVMTypeIsSized(ty.0) != 0).then(|| Extent {
                 size: LLVMABISizeOfType(data, ty.0),
                 align: LLVMABIAlignmentOfType(data, ty.0).into(),
             })
@@ -114,7 +123,7 @@ impl<'m> Module<'m> {
 
     /// The members of a sized struct, each after its offset.
     pub fn members(self, of: Ty<'m>) -> impl Iterator<Item = (u64, Ty<'m>)> {
-        let is_struct = of.kind() == TypeKind::LLVMStructTypeKind && self.layout(of).is_some();
+        let is_struct = of.kind() == TypeKind::LLVMStructTypeKind && self.extent(of).is_some();
         // SAFETY: The type is a live struct.
         let count = if is_struct { unsafe { LLVMCountStructElementTypes(of.0) } } else { 0 };
         // SAFETY: There is an index only if the type is a sized struct, and it is below the count of members.
@@ -134,6 +143,11 @@ impl<'m> Ty<'m> {
     pub fn integer_width(self) -> Option<u32> {
         // SAFETY: The call is made only for an integer type.
         (self.kind() == TypeKind::LLVMIntegerTypeKind).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    pub fn is_packed(self) -> bool {
+        // SAFETY: The call is made only for a struct.
+        self.kind() == TypeKind::LLVMStructTypeKind && unsafe { LLVMIsPackedStruct(self.0) } != 0
     }
 
     /// The element and length of an array or a vector.

@@ -104,6 +104,12 @@ fn wide_integer(constant: Value) -> Option<u128> {
     }
 }
 
+/// Whether a part of an intrinsic's name is a mangled type, such as `i32`, `v4f32`, `p11` or `tspirv.Image`.
+fn starts_with_type(suffix: &str) -> bool {
+    let is_sized = |kind| suffix.strip_prefix(kind).is_some_and(|rest| rest.starts_with(char::is_numeric));
+    ["i", "f", "bf", "v", "p", "a"].into_iter().any(is_sized) || suffix.starts_with("tspirv.")
+}
+
 /// Defines `fn name(self, ...) -> T`, which is `body` if one of the class tests passes.
 macro_rules! getters {
     ($($(#[$doc:meta])* fn $name:ident($raw:ident $(, $arg:ident: $ty:ty)*) -> $result:ty, if $($class:ident)|+ => $body:expr;)*) => {
@@ -230,7 +236,11 @@ impl<'m> Value<'m> {
             let mut len = 0;
             let (id, name) = (LLVMGetIntrinsicID(raw), text(LLVMGetValueName2(raw, &mut len), len));
             let mut ends = name.strip_prefix(PREFIX)?.match_indices('.').map(|(at, _)| PREFIX.len() + at);
-            let end = ends.find(|&end| id != 0 && LLVMLookupIntrinsicID(name.as_ptr().cast(), end) == id);
+            // The linked LLVM has no id for a newer one's intrinsic.
+            let end = ends.find(|&end| match id {
+                0 => starts_with_type(&name[end + 1..]),
+                _ => LLVMLookupIntrinsicID(name.as_ptr().cast(), end) == id,
+            });
             Some(&name[PREFIX.len()..end.unwrap_or(name.len())])
         };
         /// The bits of an integer constant that has at most 128.

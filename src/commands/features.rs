@@ -1,0 +1,44 @@
+//! `kernelsmith features`
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use kernelsmith_generator::{Feature, OpId};
+use kernelsmith_model::Dialect;
+
+use super::options::CompilerOptions;
+use super::status::Status;
+use crate::survey;
+
+#[derive(Args)]
+pub struct Features {
+    #[command(flatten)]
+    compiler: CompilerOptions,
+}
+
+impl Features {
+    pub fn run(self) -> Result<Status> {
+        let dialect = self.compiler.surveyed_build()?.dialect;
+        let width = Feature::all().map(|it| it.name().len()).max().unwrap_or(0);
+        for feature in Feature::all() {
+            let mark = mark(feature, &dialect).map(|mark| format!(" [{mark}]")).unwrap_or_default();
+            writeln!(io::stdout(), "{:width$}  {}{mark}", feature.name(), feature.about())?;
+        }
+        survey::notes(&dialect).iter().for_each(|note| eprintln!("note: {note}"));
+        Ok(Status::NoBug)
+    }
+}
+
+/// What the build lacks of a feature, or else what it spells in another way.
+fn mark(feature: Feature, dialect: &Dialect) -> Option<String> {
+    let rows: Vec<&str> = OpId::all().filter(|row| row.feature() == feature).map(OpId::name).collect();
+    let lacking: Vec<&str> = rows.iter().copied().filter(|&row| dialect.lacks.rows.contains(row)).collect();
+    if dialect.lacks.features.contains(feature.name()) {
+        return Some("off in this build".into());
+    } else if !lacking.is_empty() {
+        return Some(format!("off in this build: {}", lacking.join(", ")));
+    }
+    let mut names = rows.into_iter().chain([feature.name()]);
+    names.find_map(|name| Some(format!("{name} is spelt {}", dialect.spellings.get(name)?)))
+}
