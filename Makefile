@@ -2,16 +2,23 @@
 TIME ?= 1m
 OUT ?= campaign
 
-.PHONY: fuzz test lint bench setup
+# The newest supported LLVM that is installed.
+LLVM = --no-default-features --features llvm$$(scripts/newest-llvm)
+
+.PHONY: fuzz install test lint bench setup
 
 fuzz: setup
-	cargo run --release --locked -- fuzz --time $(TIME) -o $(OUT)
+	cargo run --release --locked $(LLVM) -- fuzz --time $(TIME) -o $(OUT)
+
+install: setup
+	cargo install --locked $(LLVM) --path .
 
 test:
 	@scripts/setup --tests
 	cargo test --workspace --locked
 
-lint: setup
+lint:
+	@scripts/setup --tests
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --features benches --locked -- -D warnings
 

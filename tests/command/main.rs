@@ -2,6 +2,7 @@
 
 mod afl;
 mod architecture;
+mod builds;
 mod campaign;
 mod check;
 mod dialect;
