@@ -136,11 +136,13 @@ impl Finding {
     }
 
     /// Whether the build that is being fuzzed, or else the one that it was found in, got it right when last asked.
-    /// If that build was never asked, the linked LLVM answers for its own findings, and any other for the rest.
+    /// If it was neither asked nor found there, the linked LLVM answers for its own findings, and any other for the rest.
     pub fn is_fixed(&self, fuzzed: Option<&Build>) -> bool {
         let build = fuzzed.unwrap_or(&self.build);
         let there = self.retests.iter().rfind(|retest| retest.build.has_place_of(build));
-        let latest = there.or_else(|| self.retests.iter().rfind(|retest| retest.build.linked == self.build.linked));
+        let was_found_there = build.place.is_some() && build.has_place_of(&self.build);
+        let of_its_kind = self.retests.iter().rfind(|retest| retest.build.linked == self.build.linked);
+        let latest = there.or(of_its_kind.filter(|_| !was_found_there));
         latest.is_some_and(|retest| retest.standing == Standing::Fixed)
     }
 

@@ -86,7 +86,7 @@ fn tree_of_shared_libraries(desk: &Desk) {
         mkdir -p build/lib && cd build/lib
         archives=$({config} --link-static --libfiles spirv passes irreader | tr ' ' '\n')
         link() {{ c++ -shared -Wl,-soname,$1 -o $1 -Wl,--whole-archive $2 -Wl,--no-whole-archive ${{@:3}}; }}
-        link libLLVMRest.so "$(grep -v SPIRV <<<"$archives")" -s -lz -lzstd
+        link libLLVMRest.so "$(grep -v SPIRV <<<"$archives")" -s -lz -lzstd -l:libz3.so.4
         link libLLVMSPIRV.so "$(grep SPIRV <<<"$archives")" libLLVMRest.so
     "#
         ),

@@ -6,13 +6,15 @@ use kernelsmith_model::{Level, Phase};
 
 use crate::monitor::Monitor;
 
+type ShowText<'a> = &'a dyn Fn(&[u8]);
+
 /// What a compiler is asked to do with a module, and its way to say how far it has come.
 pub struct Attempt<'a> {
     /// The pipeline to run.
     pub level: Level,
     /// The CPU time after which it counts as hung.
     pub time_limit: Duration,
-    pub(crate) show_optimized: Option<&'a dyn Fn(&[u8])>,
+    pub(crate) show_optimized: Option<ShowText<'a>>,
     pub(crate) monitor: &'a dyn Monitor,
 }
 

@@ -101,12 +101,10 @@ impl Loader {
         let layouts = file.target.as_ref().map(|target| self.layouts_of(target, compiler, attempt)).transpose()?;
         let linked = layouts.as_ref().map(|layouts| &*layouts.linked);
         let parsed = OwnedCase::try_new(context_for(attempt), |context| Case::read(file, linked, context));
-        let verified = parsed.map_err(|message| Failure::new(Signature::BadInput("unreadable".into()), message));
-        let verified = verified.and_then(|case| match verify(&case) {
-            Ok(()) => Ok(case),
-            Err(reason) => {
-                Err(Failure::new(Signature::BadInput(generalize(&reason)), format!("{}: {reason}", file.name)))
-            }
+        let bad_input = |cause: String, message: String| Box::new(Failure::new(Signature::BadInput(cause), message));
+        let verified = parsed.map_err(|message| bad_input("unreadable".into(), message)).and_then(|case| {
+            verify(&case).map_err(|reason| bad_input(generalize(&reason), format!("{}: {reason}", file.name)))?;
+            Ok(case)
         });
         let source = file.target.is_some().then(|| file.bytes.clone());
         match (verified, &file.target, layouts) {

@@ -81,14 +81,11 @@ fn lower_limit(resource: Resource, soft: u64, hard: u64) {
     setrlimit(resource, Rlimit { current: Some(soft.min(hard)), maximum: Some(hard) }).ok();
 }
 
-/// Bounds this process's memory and stack. What is `already_mapped`, such as a build's debug information, is extra.
+/// Bounds this process's memory and stack, and turns core dumps off. What is
+/// `already_mapped`, such as a build's debug information, is extra.
 pub(crate) fn limit_memory(already_mapped: usize) {
-    lower_limit(Resource::As, MEMORY_LIMIT + already_mapped as u64, MEMORY_LIMIT + already_mapped as u64);
-    limit_stack();
-}
-
-/// Bounds this process's stack, and turns core dumps off.
-fn limit_stack() {
+    // The hard limit stays, so that a command which can't live with this one can be freed of it.
+    lower_limit(Resource::As, MEMORY_LIMIT + already_mapped as u64, u64::MAX);
     lower_limit(Resource::Stack, STACK_LIMIT, STACK_LIMIT);
     lower_limit(Resource::Core, 0, 0);
 }
@@ -99,10 +96,9 @@ pub(crate) fn confine(command: &mut Command, cpu_time: Duration, limits_memory: 
     let seconds = (cpu_time.as_secs_f64().ceil() as u64).max(1);
     let set_limits = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        if limits_memory {
-            limit_memory(0)
-        } else {
-            limit_stack()
+        limit_memory(0);
+        if !limits_memory {
+            lower_limit(Resource::As, u64::MAX, u64::MAX);
         }
         lower_limit(Resource::Cpu, seconds, seconds + GRACE_SECONDS);
         Ok(())
