@@ -17,4 +17,6 @@ mod spirv;
 mod value;
 
 pub use llvm::made_up_launches;
+#[doc(hidden)]
+pub use llvm::raw;
 pub use oracle::{Accuracy, Buffer, Reference, Run, Settings, run_spirv};

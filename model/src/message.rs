@@ -13,6 +13,7 @@ pub struct Message {
     /// The text with a blank for each opcode or intrinsic that it names.
     template: String,
     topic: Topic,
+    is_generic: bool,
 }
 
 /// What a message complains of, as far as grouping tells topics apart.
@@ -34,7 +35,10 @@ impl Message {
         let topics =
             [(pattern!("xpected"), Topic::Operands), (pattern!("OpTypeInt|Integer width"), Topic::IntegerWidth)];
         let topic = topics.into_iter().find(|(words, _)| words.is_match(&text));
-        Self { template: opcode.replace_all(&text, "_").into(), topic: topic.map_or(Topic::Other, |row| row.1), text }
+        let topic = topic.map_or(Topic::Other, |row| row.1);
+        let generic =
+            pattern!("^(unable to (legalize|translate|lower|map)|cannot select:|Bad machine code|VReg has no)");
+        Self { template: opcode.replace_all(&text, "_").into(), topic, is_generic: generic.is_match(&text), text }
     }
 
     /// What the validator said. It also puts a bare opcode before or after its complaint.
@@ -48,6 +52,11 @@ impl Message {
     /// What it complains of.
     pub fn topic(&self) -> Topic {
         self.topic
+    }
+
+    /// Whether it comes from GlobalISel or the machine verifier, which all targets share and none refuses with.
+    pub fn is_generic(&self) -> bool {
+        self.is_generic
     }
 
     /// The message that is the same for every opcode.

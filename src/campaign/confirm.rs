@@ -53,9 +53,7 @@ pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ou
     if build.tools().is_err() {
         return Ok(Stock::NotRun);
     }
-    // A refusal of what the O2 passes made is a fatal error to us.
-    let is_our_fatal = |stock: &Failure| (stock.verdict(), ours) == (Verdict::Unsupported, Verdict::Fatal);
-    let failure = failure?.filter(|stock| stock.verdict().is_bug() || is_our_fatal(stock));
+    let failure = failure?.filter(|stock| stock.verdict().is_bug());
     Ok(failure.map_or(Stock::Passes, |failure| Stock::Fails(failure.into())))
 }
 

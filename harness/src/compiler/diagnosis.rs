@@ -1,24 +1,10 @@
 //! Tells from what a compiler left behind how it failed. Workers and `llc` are read alike.
+//!
+//! Every error is fatal here. Whether it is a refusal on purpose takes experiments, which the pipeline makes.
 
 use kernelsmith_model::{Crash, Failure, Message, Signature, generalize, operation_in, pattern};
 
 use super::stack;
-
-/// How the backend words what it refuses on purpose.
-const REFUSALS: [&str; 12] = [
-    "the following SPIR-V extension",
-    "requires the SPV_",
-    "is required because",
-    "without extensions does not support",
-    "SPIR-V does not support",
-    "only supported with",
-    "are not supported",
-    "is not supported by this backend",
-    "not allowed in non-shader",
-    "Unsupported Integer width",
-    "Unknown address space",
-    "Is the graph reducible",
-];
 
 /// How `opt` and `llc` word that they can't read a module or its flags.
 const UNREADABLE: &str = r"(?m)^.*(\.(ll|bc):\d+:\d+: error: |input module (is broken|cannot be verified)|Unknown command line argument|for the --?spirv-ext option|unable to get target|No available targets|unrecognized architecture).*";
@@ -62,9 +48,6 @@ impl Remains {
         }
         let error = pattern!(r"(?m)^(?:LLVM ERROR|(?:\S+: )?error): (?:\S+:\d+:\d+: )?(?:in function .*?\): )?(.*)");
         match error.captures(log).map(|found| found.extract::<1>()) {
-            Some((_, [error])) if REFUSALS.iter().any(|it| error.contains(it)) => {
-                Signature::Unsupported(general_message(error))
-            }
             Some((_, [error])) => self.fatal_error(error),
             None => Signature::Crash(self.crash()),
         }
@@ -197,6 +180,6 @@ mod tests {
     fn a_diagnostic_loses_its_place() {
         let log = "error: <unknown>:0:0: in function k void (ptr addrspace(1), ...): \
             SPIR-V does not support variadic functions\n";
-        assert_eq!(signature(log, &[]), "unsupported: SPIR-V does not support variadic functions");
+        assert_eq!(signature(log, &[]), "fatal: SPIR-V does not support variadic functions");
     }
 }

@@ -98,6 +98,15 @@ impl Patches {
         reached
     }
 
+    /// Runs `work`, and forgets the blocks that it reached.
+    pub(crate) fn unrecorded<T>(&self, work: impl FnOnce() -> T) -> T {
+        let reached = self.take();
+        let result = work();
+        self.take();
+        reached.into_iter().for_each(|block| self.map[block as usize].store(1, Relaxed));
+        result
+    }
+
     /// Where in LLVM an address in a stub belongs. A signal handler may call this.
     pub(crate) fn original(&self, address: usize) -> Option<usize> {
         let offset = address.checked_sub(self.stubs)?;

@@ -9,6 +9,7 @@ use kernelsmith_model::{Dialect, IrFile, Outcome, Phase, Request};
 use super::levels::run_levels;
 use super::loader::Loader;
 use super::one_level::Pipeline;
+use super::refusal::Refusals;
 use crate::compiler::Compiler;
 use crate::monitor::{Event, Monitor};
 use crate::oracle::Oracle;
@@ -21,7 +22,7 @@ struct Unguarded<'a>(RefCell<&'a mut Outcome>);
 pub fn judge_in_process(file: IrFile, compiler: Box<dyn Compiler>, oracles: Vec<Box<dyn Oracle>>) -> Outcome {
     let loader = Loader::new(|_, _| unreachable!("a file needs no decoder"), Dialect::default());
     let mut pipeline = Pipeline::new(loader, compiler, oracles);
-    let Ok(outcome) = run_levels::<Infallible>(Request::ir(file), |job, outcome| {
+    let Ok(outcome) = run_levels::<Infallible>(Request::ir(file), &mut Refusals::default(), |job, outcome| {
         pipeline.run(job, &Unguarded(outcome.into()));
         Ok(())
     });

@@ -1,7 +1,9 @@
 //! Which levels of a request are run, and what their failures mean together.
 
-use kernelsmith_model::{Depth, Level, Levels, Outcome, Output, Request, Signature};
+use kernelsmith_model::{Level, Levels, Outcome, Output, Request};
 use serde::{Deserialize, Serialize};
+
+use super::refusal::Refusals;
 
 /// One pipeline of one program.
 #[derive(Serialize, Deserialize)]
@@ -10,11 +12,14 @@ pub(crate) struct Job {
     pub level: Level,
     /// Whether the job before was for the same program.
     pub continues: bool,
+    /// Whether it only serves to explain an error, so that what it reaches is not the program's coverage.
+    pub is_experiment: bool,
 }
 
 /// Has `run` record the events of each pipeline that the request calls for.
 pub(crate) fn run_levels<E>(
     request: Request,
+    refusals: &mut Refusals,
     mut run: impl FnMut(&Job, &mut Outcome) -> Result<(), E>,
 ) -> Result<Outcome, E> {
     let mut run = |job: &Job, outcome: &mut Outcome| {
@@ -22,30 +27,21 @@ pub(crate) fn run_levels<E>(
         run(job, outcome)
     };
     let (mut outcome, levels) = (Outcome::default(), request.levels);
-    let mut job = Job { request, level: Level::O0, continues: false };
+    let mut job = Job { request, level: Level::O0, continues: false, is_experiment: false };
     for level in Level::ALL.into_iter().filter(|&level| levels.include(level)) {
         job.level = level;
         let earlier_failures = outcome.failures.len();
         run(&job, &mut outcome)?;
         job.continues = true;
-        let compiled_at_o0 = outcome.output(Level::O0).map(|output| output.compiled);
         let Some(failure) = outcome.failures.get_mut(earlier_failures) else { continue };
-        // If the module compiles at O0, a refusal at O2 is of something that LLVM itself made.
-        if let (Level::O2, Signature::Unsupported(refusal)) = (level, &failure.signature)
-            && compiled_at_o0.map_or_else(|| compiles_at_o0(&job.request, &mut run), Ok)?
-        {
-            failure.signature = Signature::RefusedAfterO2(refusal.clone());
-        }
+        failure.signature = refusals.judge(&job.request, level, failure, &mut |request, level| {
+            job.continues = false;
+            let (request, mut outcome) = (Request { levels: Levels::Only(level), ..request }, Outcome::default());
+            run(&Job { request, level, continues: false, is_experiment: true }, &mut outcome).map(|()| outcome)
+        })?;
         if !failure.verdict().is_bug() || levels == Levels::UntilFailure {
             break;
         }
     }
     Ok(outcome)
-}
-
-fn compiles_at_o0<E>(request: &Request, run: &mut impl FnMut(&Job, &mut Outcome) -> Result<(), E>) -> Result<bool, E> {
-    let request = Request { depth: Depth::Compile, ..request.clone() };
-    let mut outcome = Outcome::default();
-    run(&Job { request, level: Level::O0, continues: false }, &mut outcome)?;
-    Ok(outcome.failures.is_empty())
 }

@@ -4,8 +4,10 @@ mod in_process;
 mod levels;
 mod loader;
 mod one_level;
+mod refusal;
 
 pub use in_process::judge_in_process;
 pub(crate) use levels::{Job, run_levels};
 pub(crate) use loader::Loader;
 pub(crate) use one_level::Pipeline;
+pub(crate) use refusal::Refusals;

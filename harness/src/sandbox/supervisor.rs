@@ -1,8 +1,8 @@
 //! Forks workers, gives them a program's pipelines, and judges their deaths.
 
-use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::{io, mem};
 
 use kernelsmith_model::{Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::coverage::{self, CoverageLayout, Patches};
 use crate::llvm::Decoder;
 use crate::monitor::Event;
 use crate::oracle::{self, standard_oracles};
-use crate::pipeline::{self, Job, Loader, Pipeline};
+use crate::pipeline::{self, Job, Loader, Pipeline, Refusals};
 use crate::system;
 use crate::system::symbols::{Function, Symbols};
 
@@ -62,6 +62,7 @@ pub(crate) struct Supervisor {
     workplace: Workplace,
     /// Each worker inherits a copy.
     pipeline: Pipeline,
+    refusals: Refusals,
     symbols: Symbols,
     worker: Option<Worker>,
     isolation: Isolation,
@@ -94,7 +95,15 @@ impl Supervisor {
 
         let pipeline = Pipeline::new(Loader::new(decode, build.dialect.clone()), compiler, standard_oracles());
         let reuses_workers = isolation.shares_workers() || !build.is_in_process();
-        let mut supervisor = Self { workplace, pipeline, symbols, worker: None, isolation, reuses_workers };
+        let mut supervisor = Self {
+            workplace,
+            pipeline,
+            refusals: Refusals::default(),
+            symbols,
+            worker: None,
+            isolation,
+            reuses_workers,
+        };
         oracle::warm_up();
         decode(&[], &build.dialect)(&new_context()).reproducer();
         if build.is_in_process() && isolation.shares_workers() {
@@ -109,7 +118,7 @@ impl Supervisor {
     fn warm_up_llvm(&mut self) {
         let file = IrFile::new("warm_up.ll", include_bytes!("warm_up.ll")).expect("its launch is well-formed");
         for level in Level::ALL {
-            let job = Job { request: Request::ir(file.clone()), level, continues: false };
+            let job = Job { request: Request::ir(file.clone()), level, continues: false, is_experiment: false };
             self.pipeline.run(&job, &Guard::new(&self.workplace, None));
         }
         self.pipeline.forget_program();
@@ -119,7 +128,14 @@ impl Supervisor {
 
     /// Gives up with `ConnectionAborted` when the other end of `lifeline` is closed.
     pub(crate) fn run(&mut self, request: Request, lifeline: BorrowedFd) -> io::Result<Outcome> {
-        let outcome = pipeline::run_levels(request, |job, outcome| self.run_job(job, lifeline, outcome))?;
+        let mut refusals = mem::take(&mut self.refusals);
+        let outcome = pipeline::run_levels(request, &mut refusals, |job, outcome| {
+            match self.workplace.patches.filter(|_| job.is_experiment) {
+                Some(patches) => patches.unrecorded(|| self.run_job(job, lifeline, outcome)),
+                None => self.run_job(job, lifeline, outcome),
+            }
+        })?;
+        self.refusals = refusals;
         self.worker.take_if(|_| self.isolation == Isolation::Forking);
         Ok(Outcome { coverage: self.take_coverage(), times: self.workplace.progress.take_times(), ..outcome })
     }

@@ -9,7 +9,7 @@ mod launches;
 mod mangling;
 mod opcodes;
 mod opencl;
-mod raw;
+pub mod raw;
 mod shader;
 mod symbols;
 mod types;

@@ -104,6 +104,14 @@ impl<'m> Module<'m> {
         unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.0)) }.to_bytes() == text.as_bytes()
     }
 
+    /// Whether it has a `module asm`.
+    pub fn has_assembly(self) -> bool {
+        let mut len = 0;
+        // SAFETY: The module is live, and only the length of the text is read.
+        unsafe { LLVMGetModuleInlineAsm(self.0, &mut len) };
+        len > 0
+    }
+
     pub fn pointer_bytes(self) -> u32 {
         // SAFETY: The module is live, and always has a data layout.
         unsafe { LLVMPointerSize(LLVMGetModuleDataLayout(self.0)) }
@@ -148,6 +156,21 @@ impl<'m> Ty<'m> {
     pub fn is_packed(self) -> bool {
         // SAFETY: The call is made only for a struct.
         self.kind() == TypeKind::LLVMStructTypeKind && unsafe { LLVMIsPackedStruct(self.0) } != 0
+    }
+
+    pub fn is_variadic(self) -> bool {
+        // SAFETY: The call is made only for a function type.
+        self.kind() == TypeKind::LLVMFunctionTypeKind && unsafe { LLVMIsFunctionVarArg(self.0) != 0 }
+    }
+
+    /// The types that it is made of: members, elements, parameters or a result.
+    pub fn parts(self) -> Vec<Self> {
+        // SAFETY: The type is live, and the list has room for as many types as LLVM counts.
+        unsafe {
+            let mut parts = vec![std::ptr::null_mut(); LLVMGetNumContainedTypes(self.0) as usize];
+            LLVMGetSubtypes(self.0, parts.as_mut_ptr());
+            parts.into_iter().filter_map(ty).collect()
+        }
     }
 
     /// The element and length of an array or a vector.
