@@ -136,6 +136,13 @@ fn a_reworded_refusal_is_still_one() {
     }
 }
 
+#[test]
+fn a_refusal_counts_though_the_status_is_zero() {
+    let (mut runner, _folder) = wrapped("\"$LLC\" \"$@\"\nexit 0");
+    let variadic = kernel("define spir_func void @v(i8 %x, ...) { ret void }", PLAIN);
+    assert_signature(&mut runner, &variadic, "unsupported: SPIR-V does not support variadic");
+}
+
 /// The wrapper fails on one constant, in the words that the real `llc` has for a construct or in new ones.
 #[test]
 fn a_planted_error_is_a_bug_in_any_words() {

@@ -99,10 +99,12 @@ impl StockCommand {
             command.args(args).current_dir(&folder).stdin(Stdio::null());
             tools.confine(&mut command, time_limit);
             let ended = command.output().map_err(|error| cant_run(&executable, error))?;
-            if ended.status.success() {
+            let log = String::from_utf8_lossy(&ended.stderr);
+            // A driver that goes on after an error writes output that the backend has disowned.
+            if ended.status.success() && !pattern!("(?m)^error: ").is_match(&log) {
                 continue;
             }
-            let (log, output) = (String::from_utf8_lossy(&ended.stderr), written());
+            let output = written();
             let failure = match tool {
                 Tool::Opt => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Passes)),
                 Tool::Llc => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Backend)),
