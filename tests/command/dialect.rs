@@ -8,7 +8,7 @@ use kernelsmith::program;
 use kernelsmith_generator::{Config, Input};
 use kernelsmith_model::Dialect;
 
-use crate::support::{Desk, SEEDS_TO_SEARCH, llvm_tool};
+use crate::support::{CLEAN, Desk, SEEDS_TO_SEARCH, llvm_tool};
 
 /// Each program costs four processes here, so a few that meet the difference have to do.
 const PROGRAMS: usize = 3;
@@ -110,12 +110,22 @@ fn programs_and_their_meaning_follow_another_layout() {
     let edit =
         format!(r#"1s/^(target datalayout = "[^"]*" )?(target triple = "spirv64)/target datalayout = "{layout}" \2/"#);
     drift(&desk, &editing(&edit));
-    write_clean_inputs(&desk, "--triple spirv64 --enable struct,vector,addressing", "{ i32, <4 x i32>");
+    write_clean_inputs(&desk, "--triple spirv64 --enable struct,vector,addressing", ", <4 x i32> }");
     assert!(!fuzz_drifted(&desk).contains("switched off"));
 
     let text =
         |build: &str| desk.run(&format!("gen --input {} {build}", desk.list("inputs")[0].display())).exits(0).stdout;
     assert_ne!(text("--llc drifted/llc"), text(""));
+}
+
+#[test]
+fn what_the_passes_wrote_is_read_despite_a_new_kind_of_memory() {
+    let desk = Desk::new();
+    let rename = "[ ! -e printed.ll ] || sed -i 's/memory(argmem: write/&, moon: none/' printed.ll";
+    drift(&desk, &format!("if [ $tool = opt ]; then {} \"$@\" || exit; {rename}; exit; fi", llvm_tool("opt")));
+    desk.write("clean.ll", CLEAN);
+    desk.run("replay clean.ll --llc drifted/llc --dump out").exits(0);
+    assert!(desk.read("out/O2.ll").contains(" memory(readwrite) "));
 }
 
 #[test]
@@ -138,7 +148,8 @@ fn the_survey_of_the_linked_llvm_changes_no_program() {
     desk.run(&format!("gen --seed 0 --count {SEEDS_TO_SEARCH} -o all")).exits(0);
     for seed in 0..SEEDS_TO_SEARCH {
         let plain = program::reproducer(&Input::from_seed(seed, &Config::default()), &Dialect::default());
-        assert!(desk.read(format!("all/{seed}.ll")).ends_with(&plain.ir), "seed {seed}");
+        let (_module_id, body) = plain.ir.split_once('\n').unwrap();
+        assert!(desk.read(format!("all/{seed}.ll")).ends_with(body), "seed {seed}");
     }
 }
 

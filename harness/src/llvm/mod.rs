@@ -5,7 +5,7 @@ mod printing;
 
 pub use case::{Blueprint, Case, Decoder, OwnedCase};
 pub use printing::portable_text;
-pub(crate) use printing::{portable, without_target};
+pub(crate) use printing::{portable, without_memory_effects, without_target};
 
 /// The version of the linked LLVM, such as `22.1.8`.
 pub fn llvm_version() -> String {

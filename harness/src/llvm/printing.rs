@@ -37,6 +37,13 @@ pub(crate) fn without_target(text: &[u8]) -> Vec<u8> {
     DEFINITION.replace_all(text, b"").into()
 }
 
+/// IR whose functions promise nothing about the memory that they touch. Passes infer such promises for most
+/// functions, and releases keep adding kinds of memory.
+pub(crate) fn without_memory_effects(text: &[u8]) -> Vec<u8> {
+    static EFFECTS: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?m)^(attributes [^"\n]*) memory\([^)\n]*\)"#));
+    EFFECTS.replace_all(text, b"$1 memory(readwrite)").into()
+}
+
 /// Whether a line is a data layout and nothing else, as LLVM prints it.
 fn is_layout(line: &[u8]) -> bool {
     line.starts_with(b"target datalayout = ") && line.iter().filter(|&&byte| byte == b'"').count() == 2

@@ -12,7 +12,7 @@ use kernelsmith_model::{
 use super::levels::Job;
 use crate::Judged;
 use crate::compiler::{Attempt, Compiler, Unit, linked_layout, measure_layout, new_context};
-use crate::llvm::{Blueprint, Case, Decoder, OwnedCase, portable};
+use crate::llvm::{Blueprint, Case, Decoder, OwnedCase, portable, without_memory_effects};
 use crate::monitor::Event;
 
 pub(crate) struct Loader {
@@ -88,9 +88,13 @@ impl Loader {
 
     /// What the compiler under test has printed, if the linked LLVM can read it.
     pub(super) fn read_back(&self, text: &[u8], target: &Target) -> Option<OwnedCase> {
-        let file = IrFile::new("optimized", &portable(text)).ok()?;
         let layout = self.layouts.borrow().get(&target.without_version())?.linked.clone();
-        OwnedCase::try_new(new_context(), |context| Case::read(&file, Some(&layout), context)).ok()
+        let read = |text: &[u8]| {
+            let file = IrFile::new("optimized", text).ok()?;
+            OwnedCase::try_new(new_context(), |context| Case::read(&file, Some(&layout), context)).ok()
+        };
+        let text = portable(text);
+        read(&text).or_else(|| read(&without_memory_effects(&text)))
     }
 
     fn lower(&self, blueprint: &Blueprint, compiler: &dyn Compiler, attempt: &Attempt) -> Judged<Loaded> {
