@@ -47,12 +47,11 @@ fn refusal(outcome: &Outcome) -> Option<&Failure> {
 impl Survey {
     /// Surveys the triples of one family. Gives the newest that the build takes, which has the most rows.
     fn family(&mut self, family: Triple) -> Result<Option<Triple>> {
-        if !self.takes(family, &[], &self.dialect)? {
-            self.amend(family, &[])?;
-        }
+        let is_taken = self.takes(family, &[], &self.dialect)? || self.amend(family, &[])?;
         let outcome = self.read(&Program::example(family, &[], &self.dialect), true)?;
-        if let Some(refusal) = refusal(&outcome) {
-            let Some(feature) = family.feature() else { bail!("it refuses the simplest kernel: {}", refusal.message) };
+        if !is_taken {
+            let reason = refusal(&outcome).map_or("", |refusal| &refusal.message);
+            let Some(feature) = family.feature() else { bail!("it refuses the simplest kernel: {reason}") };
             self.dialect.lacks.features.insert(feature.name().into());
             return Ok(None);
         }
@@ -134,6 +133,11 @@ impl Survey {
     fn read(&self, example: &Program, artefacts: bool) -> Result<Outcome> {
         let request = Request::ir(program::text(example));
         let request = Request { depth: Depth::Read, levels: Levels::Only(Level::O0), artefacts, ..request };
-        Ok(self.runner.borrow_mut().run(&request)?)
+        let outcome = self.runner.borrow_mut().run(&request)?;
+        // Such an answer says nothing of the build, and must not get into the cache.
+        if let Some(fault) = outcome.failures.iter().find(|failure| failure.verdict() == Verdict::OurFault) {
+            bail!("asking what it takes failed: {}", fault.message);
+        }
+        Ok(outcome)
     }
 }
