@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn every_row_and_kind_of_type_has_an_example() {
         let options = TRIPLES.map(|triple| Options { triple: triple.parse().unwrap(), ..Options::default() });
-        for op in OpId::all().filter(|op| !op.is_follower() && !(LLVM_21 && op.op().has(RowAttribute::Llvm22))) {
+        for op in OpId::all().filter(|op| !(op.is_follower() || LLVM_21 && op.op().has(RowAttribute::Llvm22))) {
             assert!(options.iter().any(|options| !steps_of_row(op, options, &Dialect::default()).is_empty()), "{op}");
         }
         for feature in Feature::all().filter(|feature| matches!(feature.kind(), FeatureKind::Type(_))) {
