@@ -27,7 +27,7 @@ pub use oracle::{disassemble, validate, validator_arguments, validator_notice, v
 pub use pipeline::judge_in_process;
 pub use roles::serve_if_worker;
 pub use sandbox::{Abilities, Isolation, Runner};
-pub use system::Tethered;
+pub use system::{Tethered, interrupt_flag, is_ignored};
 
 /// The result of a step that can end a pipeline. Failures are boxed, as they are large and rare.
 pub type Judged<T = ()> = Result<T, Box<kernelsmith_model::Failure>>;

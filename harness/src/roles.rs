@@ -40,7 +40,8 @@ fn serve(role: HelperRole, decode: Decoder) -> io::Result<Infallible> {
             let (mut supervisor, _) = started.or(Err(ConnectionAborted))?;
             loop {
                 let request = channel.receive()?;
-                channel.send(&supervisor.run(request, channel.as_fd())?)?;
+                // If the caller is gone, this answer can't be sent either.
+                channel.send(&supervisor.run(request, channel.as_fd()).map_err(|error| error.to_string()))?;
             }
         }
         HelperRole::Device => {

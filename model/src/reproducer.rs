@@ -44,18 +44,37 @@ impl Reproducer {
 }
 
 impl IrFile {
-    /// Reads the `RUN` and `LAUNCH` lines of text. As for `llc`, `-mtriple` wins over the module's own triple.
+    /// The file as its first `llc` command compiles it.
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Result<Self, LaunchError> {
-        let name = name.into();
-        if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
-            return Ok(Self { name, bytes: bytes.into(), target: None, flags: Flags::default(), launches: Vec::new() });
-        }
+        Ok(Self::for_each_command(name, bytes)?.swap_remove(0))
+    }
+
+    /// The file with each distinct target and set of flags on its `RUN` lines, or with its own target if it has none.
+    /// As for `llc`, `-mtriple` wins over the module's own triple.
+    pub fn for_each_command(name: impl Into<String>, bytes: &[u8]) -> Result<Vec<Self>, LaunchError> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let mut file = Self {
+            name: name.into(),
+            bytes: bytes.into(),
+            target: None,
+            flags: Flags::default(),
+            launches: Vec::new(),
+        };
+        if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
+            return Ok(vec![file]);
+        }
         // LLVM ends a comment at a lone carriage return too.
         let text = String::from_utf8_lossy(bytes).replace('\r', "\n");
-        let LlcCommand { target, flags } = LlcCommand::first_in(&text);
-        let target = target.unwrap_or_else(|| Target::new(stated_triple(&text).unwrap_or_default()));
-        Ok(Self { name, bytes: bytes.into(), target: Some(target), flags, launches: Launch::all_in(&text)? })
+        (file.target, file.launches) =
+            (Some(Target::new(stated_triple(&text).unwrap_or_default())), Launch::all_in(&text)?);
+        let mut files: Vec<Self> = Vec::new();
+        for LlcCommand { target, flags } in LlcCommand::all_in(&text) {
+            let target = target.or(file.target.clone());
+            if !files.iter().any(|earlier| (&earlier.target, &earlier.flags) == (&target, &flags)) {
+                files.push(Self { target, flags, ..file.clone() });
+            }
+        }
+        Ok(if files.is_empty() { vec![file] } else { files })
     }
 }
 

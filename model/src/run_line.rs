@@ -1,11 +1,16 @@
-//! Reads the `llc` command on a file's `RUN` lines.
+//! Reads the `llc` commands on a file's `RUN` lines, as lit and a shell do.
 
 use strum::IntoEnumIterator;
 
-use crate::{Flags, Switch, Target};
+use crate::{Flags, Switch, Target, pattern};
+
+/// The options of `llc` that we read and that have a value, which may follow an `=` or a space.
+const WITH_VALUE: [&str; 3] = ["mtriple", "spirv-ext", "filetype"];
+/// The words that may stand before a command's program.
+const PREFIXES: [&str; 3] = ["not", "env", "time"];
 
 /// What an `llc` command says about how to compile a module.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct LlcCommand {
     /// The value of `-mtriple`.
     pub target: Option<Target>,
@@ -13,61 +18,128 @@ pub(crate) struct LlcCommand {
 }
 
 impl LlcCommand {
-    /// The first one in a module's text. Flags that don't change what the backend does are ignored.
-    pub(crate) fn first_in(text: &str) -> Self {
-        let mut command = Self::default();
-        for (name, value) in llc_arguments(text).into_iter().filter_map(option) {
-            match (name, value) {
-                ("mtriple", triple) => command.target = command.target.or(Some(Target::new(triple))),
-                ("spirv-ext", list) => command.flags.extensions = list.split_terminator(',').map(Into::into).collect(),
-                ("filetype", kind) => command.flags.assembly = kind == "asm",
-                (_, "" | "1" | "true") => command.flags.switches.extend(Switch::iter().find(|it| it.name() == name)),
-                _ => {}
+    /// Each one in a module's text. Flags that don't change what the backend does are ignored.
+    pub(crate) fn all_in(text: &str) -> Vec<Self> {
+        let commands: Vec<Vec<String>> = shell_lines(text).iter().flat_map(|line| simple_commands(line)).collect();
+        commands.iter().filter_map(|words| llc_arguments(words)).map(Self::from_arguments).collect()
+    }
+
+    fn from_arguments(arguments: &[String]) -> Self {
+        let (mut command, mut arguments) = (Self::default(), arguments.iter().map(String::as_str));
+        while let Some(argument) = arguments.next() {
+            let Some(option) = argument.strip_prefix("--").or(argument.strip_prefix('-')) else { continue };
+            let (name, value) = option.split_once('=').unwrap_or_else(|| match WITH_VALUE.contains(&option) {
+                true => (option, arguments.next().unwrap_or_default()),
+                false => (option, "true"),
+            });
+            let switch = Switch::iter().find(|switch| switch.name() == name);
+            match (name, switch) {
+                // Only a test suite's own configuration knows what a substitution such as `%triple` stands for.
+                _ if value.contains('%') => {}
+                ("mtriple", _) => command.target = Some(Target::new(value)),
+                ("spirv-ext", _) => command.flags.extensions = value.split_terminator(',').map(Into::into).collect(),
+                ("filetype", _) => command.flags.assembly = value == "asm",
+                (_, Some(switch)) if matches!(value, "0" | "false" | "False" | "FALSE") => {
+                    command.flags.switches.remove(&switch);
+                }
+                (_, switch) => command.flags.switches.extend(switch),
             }
         }
         command
     }
 }
 
-/// The name and value of `-name`, `--name` or `-name=value`.
-fn option(argument: &str) -> Option<(&str, &str)> {
-    let option = argument.strip_prefix('-')?.trim_start_matches('-');
-    let (name, value) = option.split_once('=').unwrap_or((option, ""));
-    Some((name, value.trim_matches(['"', '\''])))
-}
-
-fn llc_arguments(text: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    for line in text.lines() {
-        let Some(command) = line.trim_start_matches([' ', '\t', ';']).strip_prefix("RUN:") else {
+/// The lines of shell that lit would run. A directive that ends in a backslash goes on in the next one.
+fn shell_lines(text: &str) -> Vec<String> {
+    let directive = pattern!(r"(?m)^[^\n]*?\b(RUN:|DEFINE:|REDEFINE:|END\.\s*$)(.*)");
+    let (mut lines, mut definitions, mut line) = (Vec::new(), Vec::<(String, String)>::new(), String::new());
+    for (_, [keyword, rest]) in directive.captures_iter(text).map(|found| found.extract()) {
+        line += rest.trim_end();
+        if line.ends_with('\\') {
+            line.pop();
             continue;
-        };
-        words.extend(command.split_whitespace());
-        if words.pop_if(|last| *last == "\\").is_none() {
-            words.push(";");
+        }
+        let line = std::mem::take(&mut line);
+        match (keyword, line.split_once('=')) {
+            ("RUN:", _) => {
+                lines.push(definitions.iter().rev().fold(line, |line, (name, value)| line.replace(name, value)))
+            }
+            ("DEFINE:" | "REDEFINE:", Some((name, value))) => {
+                let (name, value) = (name.trim().to_owned(), value.trim().to_owned());
+                match definitions.iter_mut().find(|(known, _)| *known == name) {
+                    Some((_, earlier)) => *earlier = value,
+                    None => definitions.push((name, value)),
+                }
+            }
+            ("DEFINE:" | "REDEFINE:", None) => {}
+            _ => break,
         }
     }
-    let is_llc = |word: &str| {
-        let program = word.rsplit('/').next().unwrap_or(word);
-        program.split('-').next() == Some("llc")
-    };
-    let arguments = words.into_iter().skip_while(|word| !is_llc(word));
-    arguments.take_while(|word| !matches!(*word, ";" | "|" | "&&")).collect()
+    lines.extend((!line.is_empty()).then_some(line));
+    lines
+}
+
+/// The words of each command in a line of shell. Both branches of lit's `%if` count, and a condition that holds
+/// only arguments is taken to be true.
+fn simple_commands(line: &str) -> Vec<Vec<String>> {
+    let line = pattern!(r"%else\s*%\{(\s*-[^%]*%\})?")
+        .replace_all(line, |found: &regex::Captures| if found.get(1).is_some() { " " } else { ";" });
+    let line = pattern!(r"%if\s[^%]*%\{|%\}").replace_all(&line, " ");
+    // `shlex` knows quotes and not operators, so the line is first cut at the operators outside of quotes.
+    let command = pattern!(r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^'"\\|&;()])+"#);
+    command.find_iter(&line).map(|command| shlex::Shlex::new(command.as_str()).collect()).collect()
+}
+
+/// The words after the program, if that is `llc` under any of its names.
+fn llc_arguments(words: &[String]) -> Option<&[String]> {
+    let is_prefix = |word: &String| PREFIXES.contains(&word.as_str()) || word.starts_with('-') || word.contains('=');
+    let program = words.iter().position(|word| !is_prefix(word))?;
+    pattern!(r"(^|[/%])llc([-_][\w.]+|\.exe)?$").is_match(&words[program]).then(|| &words[program + 1..])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn read(text: &str) -> Vec<String> {
+        let describe = |LlcCommand { target, flags }| {
+            let assembly = flags.assembly.then(|| "asm".to_owned());
+            let words =
+                target.map(|target: Target| target.to_string()).into_iter().chain(flags.options()).chain(assembly);
+            words.collect::<Vec<_>>().join(" ")
+        };
+        LlcCommand::all_in(text).into_iter().map(describe).collect()
+    }
+
     #[test]
-    fn reads_the_first_llc_command_across_continued_lines() {
-        let command = LlcCommand::first_in(
-            "; RUN: opt -S %s -o %t\r\n; RUN: not llc-22 -verify-machineinstrs \\\r\n\
-            ; RUN:   -mtriple=spirv32v1.2 --spirv-ext=+A,+B %s | x -filetype=asm\r\n\
-            ; RUN: llc -spirv-ext=+C\r\ntarget triple = \"spir64\"",
-        );
-        assert_eq!(command.flags.options(), ["--spirv-ext=+A,+B", "-verify-machineinstrs"]);
-        assert!(!command.flags.assembly);
-        assert_eq!(command.target, Some(Target::new("spirv32v1.2")));
+    fn commands_are_read_as_lit_and_a_shell_read_them() {
+        for (text, commands) in [
+            ("; RUN: llc -mtriple spirv32 --spirv-ext +A,+B -filetype asm %s", &["spirv32 --spirv-ext=+A,+B asm"][..]),
+            (
+                "; RUN: llc --spirv-ext=+A\\\r\n; RUN: %s -verify-machineinstrs",
+                &["--spirv-ext=+A -verify-machineinstrs"],
+            ),
+            ("; RUN: llc --spirv-ext=+A,\\\n; RUN:+B", &["--spirv-ext=+A,+B"]),
+            ("; RUN: llc '-mtriple=spirv32' --spirv-ext=\"+A\" %s|x -filetype=asm", &["spirv32 --spirv-ext=+A"]),
+            (
+                "; RUN: opt %s|not --crash /bin/llc-22 2>&1 -mtriple=spirv32&&llc -spirv-ext=+C",
+                &["spirv32", "--spirv-ext=+C"],
+            ),
+            ("; RUN: echo 'a | llc -mtriple=spirv32' llc; grep llc %s", &[]),
+            ("; RUN: %if spirv-tools %{ llc -mtriple=spirv32 %s | spirv-val %} %else %{ llc %}", &["spirv32", ""]),
+            (
+                "; RUN: llc %if a %{ -mtriple=spirv32 %} %else %{ -mtriple=spirv64 %} -spirv-ext=+A",
+                &["spirv32 --spirv-ext=+A"],
+            ),
+            (
+                "; DEFINE: %{t} = spirv32\n; DEFINE: %{c} = llc -mtriple=%{t}\n; RUN: %{c}\n; REDEFINE: %{t} = spirv64\n; RUN: %{c}",
+                &["spirv32", "spirv64"],
+            ),
+            ("; RUN: llc -mtriple=%triple -verify-machineinstrs -verify-machineinstrs=0", &[""]),
+            ("; RUN: llc\n; END.\n; RUN: llc -mtriple=spirv32", &[""]),
+            ("; RUNx: llc\n; XRUN: llc", &[]),
+        ] {
+            assert_eq!(read(text), commands, "{text}");
+        }
     }
 }

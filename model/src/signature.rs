@@ -45,6 +45,8 @@ pub enum Signature {
     BadInput(String),
     /// kernelsmith itself failed.
     OurFault(String),
+    /// The machine failed. A runner turns this into an error, so it is never stored.
+    MachineTrouble,
 }
 
 /// How a compiler died.
@@ -99,7 +101,7 @@ impl Signature {
             Self::Invalid(_) => Verdict::Invalid,
             Self::WrongCode { .. } | Self::Misoptimized(_) => Verdict::WrongCode,
             Self::BadInput(_) => Verdict::BadInput,
-            Self::OurFault(_) => Verdict::OurFault,
+            Self::OurFault(_) | Self::MachineTrouble => Verdict::OurFault,
         }
     }
 
@@ -160,6 +162,7 @@ impl fmt::Display for Signature {
             Self::WrongCode { kind, hint: Some(hint) } => write!(f, "{kind} ({hint})"),
             Self::Misoptimized(kind) => write!(f, "{kind} after the O2 passes"),
             Self::BadInput(reason) | Self::OurFault(reason) => f.write_str(reason),
+            Self::MachineTrouble => f.write_str("trouble with the machine"),
         }
     }
 }

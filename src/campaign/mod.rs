@@ -13,14 +13,13 @@ mod supply;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::Result;
-use kernelsmith_harness::{Device, LlvmBuild};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use kernelsmith_harness::{Device, LlvmBuild, interrupt_flag, is_ignored};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::store::{Build, Writer};
 pub use afl::{Afl, Team};
@@ -51,7 +50,11 @@ pub struct Plan {
 
 /// Fuzzes until the supply runs dry, the time is up or the user interrupts.
 pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Result<Summary> {
-    let stop = Arc::new(AtomicBool::new(false));
+    let stop = interrupt_flag();
+    // A closed terminal may hang up twice, so a second one must not cut the last save short.
+    if !is_ignored(SIGHUP) {
+        signal_hook::flag::register(SIGHUP, stop.clone())?;
+    }
     for signal in [SIGINT, SIGTERM] {
         // A second signal doesn't wait, which the folder survives as it does a kill.
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
@@ -69,7 +72,7 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
             let mut confirmer = StockTools { build: &plan.build, device: plan.device.as_deref().map(Device::new) };
             Job { campaign: &campaign, testbed: &mut runners, confirmer: &mut confirmer }.run()
         });
-        let result = result.or_else(|error| error.downcast::<Stopped>().map(drop));
+        let result = result.or_else(|error| if is_stop(&error) { Ok(()) } else { Err(error) });
         stop.fetch_or(result.is_err(), Ordering::Relaxed);
         result
     };
@@ -84,6 +87,12 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
     campaign.progress.finish();
     result.and(campaign.save())?;
     Ok(campaign.summary())
+}
+
+/// Whether a job only ended because the campaign is stopping.
+fn is_stop(error: &anyhow::Error) -> bool {
+    error.is::<Stopped>()
+        || error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::Interrupted)
 }
 
 /// Shows progress and saves now and then, until it is time to stop.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use kernelsmith_model::Request;
 
+use super::options::IrOptions;
 use super::status::Status;
 use super::subject::Name;
 use super::verdicts::{JudgeOptions, unreadable};
@@ -18,6 +18,8 @@ pub struct Check {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     judge: JudgeOptions,
+    #[command(flatten)]
+    ir: IrOptions,
 }
 
 impl Check {
@@ -29,16 +31,16 @@ impl Check {
                 ensure!(!files.is_empty(), "{} holds no .ll or .bc file", path.display());
                 Ok(files)
             });
-            let modules: Box<dyn Iterator<Item = _>> = match files {
-                Ok(files) => Box::new(files.into_iter().map(|file| (files::read_ir(&file), file))),
-                Err(error) => Box::new([(Err(error), path)].into_iter()),
-            };
-            for (module, file) in modules {
-                let outcome = match module {
-                    Ok(module) => judge.run(Request { inputs: Request::MANY_INPUTS, ..Request::ir(module) })?,
-                    Err(error) => unreadable(&error),
+            let (files, error) = files.map_or_else(|error| (Vec::new(), Some(error)), |files| (files, None));
+            if let Some(error) = error {
+                worst = worst.max(judge.print(&Name::File(path), &[unreadable(&error).into()])?);
+            }
+            for file in files {
+                let runs = match self.ir.read(&file) {
+                    Ok(commands) => judge.run_each(commands, false)?,
+                    Err(error) => vec![unreadable(&error).into()],
                 };
-                worst = worst.max(judge.print(&Name::File(file), &outcome)?);
+                worst = worst.max(judge.print(&Name::File(file), &runs)?);
             }
         }
         Ok(worst)

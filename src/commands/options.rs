@@ -1,14 +1,14 @@
 //! Options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
 use kernelsmith_harness::{Device, LlvmBuild};
-use kernelsmith_model::Dialect;
+use kernelsmith_model::{Dialect, IrFile};
 
-use crate::survey;
+use crate::{files, survey};
 
 /// What programs look like.
 #[derive(Args, Clone, Debug)]
@@ -83,6 +83,27 @@ impl CompilerOptions {
     /// The same with its dialect, which generated programs need.
     pub fn surveyed_build(&self) -> Result<LlvmBuild> {
         survey::surveyed(self.build()?)
+    }
+}
+
+/// How the user's own IR is read.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "What runs programs")]
+pub struct IrOptions {
+    /// Extensions for IR files, beside any on their RUN lines, such as +SPV_KHR_bfloat16 or all
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    pub spirv_ext: Vec<String>,
+}
+
+impl IrOptions {
+    /// A file with each distinct target and set of flags that it is to be compiled with.
+    pub fn read(&self, path: &Path) -> Result<Vec<IrFile>> {
+        let signed = |name: &String| if name.starts_with("SPV_") { format!("+{name}") } else { name.clone() };
+        let mut commands = files::read_ir_for_each_command(path)?;
+        for file in &mut commands {
+            file.flags.extensions.extend(self.spirv_ext.iter().filter(|name| !name.is_empty()).map(signed));
+        }
+        Ok(commands)
     }
 }
 

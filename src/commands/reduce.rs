@@ -38,7 +38,7 @@ impl Reduce {
         let mut build = self.compiler.build()?;
         let text = match self.subject.read(&mut build)?.1 {
             NamedProgram::Generated(input) => Self::reduce_input(&input, &build)?,
-            NamedProgram::Ir(file) => reduce_ir::reduce(file, build)?,
+            NamedProgram::Ir(commands) => reduce_ir::reduce(commands, build)?,
         };
         if let Some(path) = &self.output {
             let Err(error) = fs::write(path, &text) else {

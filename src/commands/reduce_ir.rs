@@ -8,7 +8,9 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner, Tethered, Tools};
-use kernelsmith_model::{Depth, Failure, IrFile, Launch, Level, Levels, Outcome, Reproducer, Request, Signature};
+use kernelsmith_model::{
+    Depth, Failure, IrFile, Launch, Level, Levels, Outcome, Reproducer, Request, Signature, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
 use super::status::Status;
@@ -72,10 +74,16 @@ impl CandidateTest {
     }
 }
 
-/// The whole text of the reduced reproducer.
-pub fn reduce(file: IrFile, build: LlvmBuild) -> Result<String> {
+/// The whole text of the reduced reproducer, for the first of a file's commands that meets a bug.
+pub fn reduce(commands: Vec<IrFile>, build: LlvmBuild) -> Result<String> {
     let mut runner = Runner::new(&build, Isolation::Fresh)?;
-    let before = runner.run(&Request { inputs: Request::MANY_INPUTS, artefacts: true, ..Request::ir(file) })?;
+    let mut before = Outcome::default();
+    for file in commands {
+        let outcome = runner.run(&Request { inputs: Request::MANY_INPUTS, artefacts: true, ..Request::ir(file) })?;
+        if !before.verdict().is_bug() && outcome.verdict() != Verdict::Ok {
+            before = outcome;
+        }
+    }
     let failure = bug_to_reduce(&before)?;
     let goal = CandidateTest {
         level: failure.level.context("the failure has no level")?,

@@ -10,7 +10,7 @@ use kernelsmith_model::{Level, Outcome, Request};
 
 use super::status::Status;
 use super::subject::{NamedProgram, SubjectOptions};
-use super::verdicts::JudgeOptions;
+use super::verdicts::{JudgeOptions, deciding};
 use crate::report;
 
 #[derive(Args)]
@@ -28,17 +28,17 @@ impl Replay {
     pub fn run(self) -> Result<Status> {
         let mut build = self.judge.compiler.build()?;
         let (name, subject) = self.subject.read(&mut build)?;
-        let mut request = match &subject {
-            NamedProgram::Generated(input) => Request::generated(input.to_bytes()),
-            NamedProgram::Ir(file) => Request { inputs: Request::MANY_INPUTS, ..Request::ir(file.clone()) },
+        let (mut judge, artefacts) = (self.judge.start(&build)?, self.dump.is_some());
+        let runs = match subject {
+            NamedProgram::Generated(input) => {
+                vec![judge.run(Request { artefacts, ..Request::generated(input.to_bytes()) })?.into()]
+            }
+            NamedProgram::Ir(commands) => judge.run_each(commands, artefacts)?,
         };
-        request.artefacts = self.dump.is_some();
-        let mut judge = self.judge.start(&build)?;
-        let outcome = judge.run(request)?;
         if let Some(folder) = &self.dump {
-            dump(folder, &outcome).with_context(|| format!("cannot write to {}", folder.display()))?;
+            dump(folder, &deciding(&runs).outcome).with_context(|| format!("cannot write to {}", folder.display()))?;
         }
-        judge.print(&name, &outcome)
+        judge.print(&name, &runs)
     }
 }
 

@@ -8,7 +8,7 @@ use kernelsmith_generator::Input;
 use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::IrFile;
 
-use super::options::ShapeOptions;
+use super::options::{IrOptions, ShapeOptions};
 use crate::store::Finding;
 use crate::{files, survey};
 
@@ -23,6 +23,8 @@ pub struct SubjectOptions {
     input: Option<PathBuf>,
     #[command(flatten)]
     shape: ShapeOptions,
+    #[command(flatten)]
+    ir: IrOptions,
 }
 
 /// What a verdict is about.
@@ -34,13 +36,15 @@ pub enum Name {
 /// The program that the user named.
 pub enum NamedProgram {
     Generated(Input),
-    Ir(IrFile),
+    /// A file, once for each of its `llc` commands.
+    Ir(Vec<IrFile>),
 }
 
 impl SubjectOptions {
     /// A generated program also gives `build` its dialect.
     pub fn read(&self, build: &mut LlvmBuild) -> Result<(Name, NamedProgram)> {
         let mut shape = || {
+            ensure!(self.ir.spirv_ext.is_empty(), "--spirv-ext is for IR files; a generated program names its own");
             *build = survey::surveyed(build.clone())?;
             self.shape.shape(&build.dialect)
         };
@@ -61,7 +65,7 @@ impl SubjectOptions {
         } else if path.extension().is_some_and(|it| it == "bin") {
             bail!("{0} is not IR; did you mean --input {0}?", path.display());
         }
-        let file = files::read_ir(&path)?;
+        let file = self.ir.read(&path)?;
         Ok((Name::File(path), NamedProgram::Ir(file)))
     }
 }

@@ -1,11 +1,12 @@
 //! How `check` and `replay` judge a program, and print what they found.
 
 use std::io::{self, Write};
+use std::ptr;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use kernelsmith_harness::{Device, Isolation, LlvmBuild, Runner};
-use kernelsmith_model::{Failure, Outcome, Request, Signature, Verdict};
+use kernelsmith_model::{Failure, IrFile, Outcome, Request, Signature, Verdict};
 use serde_json::{Value, json};
 
 use super::options::{CompilerOptions, DeviceOptions};
@@ -34,6 +35,13 @@ pub struct Judge {
     json: bool,
 }
 
+/// What became of a program under one `llc` command.
+pub struct CommandRun {
+    /// What sets the command apart, if the program has several.
+    arguments: Option<Vec<String>>,
+    pub outcome: Outcome,
+}
+
 impl JudgeOptions {
     pub fn start(&self, build: &LlvmBuild) -> Result<Judge> {
         Ok(Judge { runner: Runner::new(build, Isolation::Fresh)?, device: self.device.open()?, json: self.json })
@@ -46,27 +54,58 @@ impl Judge {
         Ok(self.runner.run(&request)?)
     }
 
-    pub fn print(&mut self, name: &Name, outcome: &Outcome) -> Result<Status> {
-        let wrong_code = outcome.failures.iter().find(|it| it.wrong_code.is_some());
-        let asked = self.device.as_mut().zip(wrong_code);
-        let confirmation = asked.map(|(device, failure)| device.confirm(outcome, failure));
-        let text = if self.json {
-            let mut object = object(name, outcome);
-            object["device"] = json!(confirmation);
-            object.to_string()
-        } else {
-            let mut lines = lines(name, outcome);
-            lines.extend(confirmation.map(|it| format!("    device:   {it}")));
-            lines.join("\n")
+    /// Runs a file with each of its `llc` commands.
+    pub fn run_each(&mut self, commands: Vec<IrFile>, artefacts: bool) -> Result<Vec<CommandRun>> {
+        let are_several = commands.len() > 1;
+        let run = |file: IrFile| {
+            let target = file.target.iter().map(|target| format!("-mtriple={target}"));
+            let file_type = file.flags.assembly.then(|| file.flags.file_type().into());
+            let arguments = are_several.then(|| target.chain(file.flags.options()).chain(file_type).collect());
+            let outcome = self.run(Request { inputs: Request::MANY_INPUTS, artefacts, ..Request::ir(file) })?;
+            Ok(CommandRun { arguments, outcome })
         };
-        writeln!(io::stdout(), "{text}")?;
-        let status = |failure: &Failure| match failure.verdict() {
-            Verdict::BadInput | Verdict::OurFault => Status::Trouble,
-            verdict if verdict.is_bug() => Status::Bug,
-            _ => Status::NoBug,
-        };
-        Ok(outcome.failures.iter().map(status).max().unwrap_or(Status::NoBug))
+        commands.into_iter().map(run).collect()
     }
+
+    pub fn print(&mut self, name: &Name, runs: &[CommandRun]) -> Result<Status> {
+        let mut objects = Vec::new();
+        for CommandRun { arguments, outcome } in runs {
+            let wrong_code = outcome.failures.iter().find(|failure| failure.wrong_code.is_some());
+            let asked = self.device.as_mut().zip(wrong_code);
+            let confirmation = asked.map(|(device, failure)| device.confirm(outcome, failure));
+            if self.json {
+                let mut object = object(name, outcome);
+                (object["device"], object["arguments"]) = (json!(confirmation), json!(arguments));
+                objects.push(object);
+            } else {
+                let mut lines = lines(name, arguments.as_deref(), outcome);
+                lines.extend(confirmation.map(|answer| format!("    device:   {answer}")));
+                writeln!(io::stdout(), "{}", lines.join("\n"))?;
+            }
+        }
+        // A file has one object, whatever its commands.
+        if let Some((_, object)) = runs.iter().zip(&objects).find(|(run, _)| ptr::eq(*run, deciding(runs))) {
+            let mut object = object.clone();
+            if runs.len() > 1 {
+                object["commands"] = json!(objects);
+            }
+            writeln!(io::stdout(), "{object}")?;
+        }
+        let failures = runs.iter().flat_map(|run| &run.outcome.failures);
+        Ok(failures.map(|failure| Status::of(failure.verdict())).max().unwrap_or(Status::NoBug))
+    }
+}
+
+impl From<Outcome> for CommandRun {
+    fn from(outcome: Outcome) -> Self {
+        Self { arguments: None, outcome }
+    }
+}
+
+/// The run that stands for a program: the first with a bug, or else the first that didn't pass.
+pub fn deciding(runs: &[CommandRun]) -> &CommandRun {
+    let mildness = |run: &&CommandRun| (!run.outcome.verdict().is_bug(), run.outcome.verdict() == Verdict::Ok);
+    runs.iter().min_by_key(mildness).expect("a program is run at least once")
 }
 
 /// The outcome for a file that could not even be read.
@@ -99,11 +138,12 @@ fn object(name: &Name, outcome: &Outcome) -> Value {
     object
 }
 
-fn lines(name: &Name, outcome: &Outcome) -> Vec<String> {
+fn lines(name: &Name, arguments: Option<&[String]>, outcome: &Outcome) -> Vec<String> {
     let name = match name {
         Name::Seed(seed) => format!("seed {seed}"),
         Name::File(path) => path.display().to_string(),
     };
+    let name = arguments.map_or(name.clone(), |arguments| format!("{name} ({})", arguments.join(" ")));
     if outcome.failures.is_empty() {
         let skipped = outcome.skip().map(skip_note);
         let note = skipped.map(|why| format!(" ({why})")).unwrap_or_default();

@@ -176,19 +176,3 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
     assert!(report.contains("the baseline: passes") && report.contains("a regression in"), "{report}");
     assert!(desk.json("out/stats.json")["triage"]["in_baseline"].as_u64() >= Some(1));
 }
-
-#[test]
-fn a_fault_of_ours_that_does_not_repeat_is_counted_and_not_reported() {
-    let desk = Desk::new();
-    // The first compile kills the worker that started it.
-    desk.patch_llc(&format!("[ $1 != --version ] && mkdir '{}' && kill -9 $PPID", desk.path("killed").display()));
-    // The survey meets that first, and keeps no answers until it has had them all.
-    desk.run("features --llc patched/llc").exits_refusing("asking what it takes failed");
-    desk.run("features --llc patched/llc").exits(0);
-    std::fs::remove_dir(desk.path("killed")).unwrap();
-    desk.write("empty.bin", "");
-    desk.run("fuzz --input empty.bin --llc patched/llc --jobs 1 -o out").exits(0);
-    let stats = desk.json("out/stats.json");
-    assert_eq!(stats["verdicts"], json!({ "ok": 1 }));
-    assert_eq!(stats["triage"]["not_repeated"].as_object().unwrap().len(), 1);
-}

@@ -73,3 +73,33 @@ fn a_dump_holds_each_stage() {
     assert!(desk.read("stages/O2.ll").contains("local_unnamed_addr"));
     assert!(desk.read("stages/O0.spvasm").contains("OpIAdd"));
 }
+
+#[test]
+fn a_file_is_checked_with_each_distinct_llc_command() {
+    let desk = Desk::new();
+    let commands = "; RUN: llc -O0 --spirv-ext +SPV_KHR_bfloat16 %s\n; RUN: llc -O2 --spirv-ext=+SPV_KHR_bfloat16 %s\n\
+        ; RUN: llc -mtriple spirv32 --spirv-ext=+SPV_KHR_bfloat16 %s\n";
+    desk.write("both.ll", format!("{commands}{REFUSED}"));
+    desk.patch_llc(
+        "grep -qs '\"spirv32' reduced.ll && grep -q store reduced.ll && echo 'LLVM ERROR: planted' >&2 && exit 1",
+    );
+    let object = desk.run("check both.ll --json --llc patched/llc").exits(1).objects().remove(0);
+    let verdicts: Vec<_> = object["commands"].as_array().unwrap().iter().map(|command| &command["verdict"]).collect();
+    assert_eq!(verdicts, ["ok", "fatal"]);
+    assert_eq!([&object["signature"], &object["arguments"][0]], ["fatal: planted", "-mtriple=spirv32"]);
+}
+
+#[test]
+fn extensions_can_be_given_for_ir_that_has_no_run_line() {
+    let desk = Desk::new();
+    desk.write("bfloat.ll", REFUSED);
+    for command in ["check", "replay"] {
+        let verdict =
+            |option| desk.run(&format!("{command} bfloat.ll --json {option}")).objects().remove(0)["verdict"].take();
+        assert_eq!(
+            ["", "--spirv-ext +SPV_KHR_bfloat16", "--spirv-ext SPV_NONE"].map(verdict),
+            ["unsupported", "ok", "bad-input"]
+        );
+    }
+    desk.run("replay 7 --spirv-ext all").exits_refusing("is for IR files");
+}

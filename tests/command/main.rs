@@ -8,6 +8,7 @@ mod check;
 mod dialect;
 mod durability;
 mod generate;
+mod machine;
 mod reduce;
 mod released;
 mod support;

@@ -5,6 +5,7 @@
 use kernelsmith_model::{Crash, Failure, Message, Signature, generalize, operation_in, pattern};
 
 use super::stack;
+use crate::system;
 
 /// How `opt` and `llc` word that they can't read a module or its flags.
 const UNREADABLE: &str = r"(?m)^.*(\.(ll|bc):\d+:\d+: error: |input module (is broken|cannot be verified)|Unknown command line argument|for the --?spirv-ext option|unable to get target|No available targets|unrecognized architecture).*";
@@ -42,7 +43,7 @@ impl Remains {
             let reason = line.as_str().rsplit("error: ").next().unwrap_or_default();
             return Signature::BadInput(generalize(reason));
         }
-        if self.is_out_of_time() || OUT_OF_MEMORY.iter().any(|it| log.contains(it)) {
+        if self.is_out_of_time() || self.is_out_of_memory() {
             let pass = stack::running_pass(&self.stack).or(self.named_pass());
             return Signature::Hang { pass: pass.map(Into::into) };
         }
@@ -51,6 +52,16 @@ impl Remains {
             Some((_, [error])) => self.fatal_error(error),
             None => Signature::Crash(self.crash()),
         }
+    }
+
+    /// Why the machine is to blame, if the process ran out of memory that we would have allowed it.
+    pub(crate) fn shortage(&self) -> Option<String> {
+        let is_short = self.is_out_of_memory() && system::is_short_of_memory();
+        is_short.then(|| "it ran out of memory under a limit (ulimit -v) that is lower than our own".into())
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        OUT_OF_MEMORY.iter().any(|words| self.log.contains(words))
     }
 
     fn is_out_of_time(&self) -> bool {

@@ -31,7 +31,7 @@ impl Executables {
     /// What the last of the commands wrote.
     fn run(&self, command: StockCommand, attempt: &Attempt) -> Judged<Vec<u8>> {
         attempt.enter(Phase::Setup);
-        let cant_run = |error: io::Error| Failure::new(Signature::OurFault("can't run LLVM".into()), error.to_string());
+        let cant_run = |error: io::Error| Failure::new(Signature::MachineTrouble, error.to_string());
         let StockRun { failure, output, .. } = command.run(&self.tools, attempt.time_limit).map_err(cant_run)?;
         failure.map_or(Ok(output), |failure| Err(failure.into()))
     }
@@ -39,7 +39,7 @@ impl Executables {
     /// The same for commands that no readable module can fail.
     fn probe(&self, command: StockCommand, attempt: &Attempt) -> Judged<Vec<u8>> {
         self.run(command, attempt).map_err(|failure| match failure.signature {
-            Signature::OurFault(_) | Signature::BadInput(_) => failure,
+            Signature::MachineTrouble | Signature::BadInput(_) => failure,
             _ => unreadable(failure.message),
         })
     }

@@ -10,6 +10,7 @@ mod libraries;
 mod stack;
 mod stock;
 mod tools;
+mod trouble;
 mod unit;
 
 use crate::Judged;
@@ -21,6 +22,7 @@ pub(crate) use layout::measure_layout;
 pub use libraries::cache_folder;
 pub use stock::{StockCommand, StockRun, shell_word};
 pub use tools::Tools;
+pub(crate) use trouble::machine_trouble;
 pub use unit::Unit;
 
 /// One build of LLVM. It runs in a worker, so it may crash, hang or abort, and the supervisor will tell why.

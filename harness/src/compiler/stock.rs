@@ -1,8 +1,7 @@
 //! The `opt`, `llc` and `spirv-val` commands that a maintainer would run on a reproducer.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
@@ -10,9 +9,10 @@ use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, pattern};
 use strum::Display;
 
 use super::diagnosis::Remains;
-use super::tools::{Tools, cant_run};
+use super::tools::Tools;
+use super::trouble::{ending_signal, machine_trouble};
 use crate::oracle;
-use crate::system::function_name;
+use crate::system::{self, function_name};
 
 /// LLVM prints at most 256 frames, so about as many mean that it ran out of room.
 const DEEP_STACK: usize = 250;
@@ -42,7 +42,7 @@ pub struct StockCommand {
 pub struct StockRun {
     /// How the first step that failed did. Only a [`Runner`](crate::Runner) can see wrong code.
     pub failure: Option<Failure>,
-    /// What the compiler wrote.
+    /// What the compiler wrote, if no step failed.
     pub output: Vec<u8>,
 }
 
@@ -88,33 +88,38 @@ impl StockCommand {
         self.steps.iter().any(|(tool, _)| *tool == Tool::Opt)
     }
 
-    /// Runs the commands in a temporary folder until one fails. Each gets `time_limit` of CPU.
+    /// Runs the commands in a temporary folder until one fails. Each gets `time_limit` of CPU. An error is trouble
+    /// with the machine.
     pub fn run(&self, tools: &Tools, time_limit: Duration) -> io::Result<StockRun> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join(Self::INPUT), &self.ir)?;
-        let written = || fs::read(folder.path().join(self.output_file)).unwrap_or_default();
+        let folder = system::temporary_folder()?;
+        let cant_write = |error| io::Error::other(format!("can't write to {}: {error}", folder.path().display()));
+        fs::write(folder.path().join(Self::INPUT), &self.ir).map_err(cant_write)?;
+        let no_output = |error| io::Error::other(format!("LLVM succeeded, and its output can't be read: {error}"));
+        let written = || fs::read(folder.path().join(self.output_file)).map_err(no_output);
         for (tool, args) in &self.steps {
             let executable = tool.executable(tools);
             let mut command = Command::new(&executable);
-            command.args(args).current_dir(&folder).stdin(Stdio::null());
-            tools.confine(&mut command, time_limit);
-            let ended = command.output().map_err(|error| cant_run(&executable, error))?;
+            tools.confine(command.args(args).current_dir(&folder), time_limit);
+            let ended = system::watched_output(&mut command)?;
             let log = String::from_utf8_lossy(&ended.stderr);
             // A driver that goes on after an error writes output that the backend has disowned.
             if ended.status.success() && !pattern!("(?m)^error: ").is_match(&log) {
                 continue;
             }
-            let output = written();
+            let remains = remains(&log, ending_signal(ended.status));
+            if let Some(trouble) = machine_trouble(ended.status, &remains.log).or(remains.shortage()) {
+                return Err(io::Error::other(format!("{} failed: {trouble}", executable.display())));
+            }
             let failure = match tool {
-                Tool::Opt => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Passes)),
-                Tool::Llc => Some(diagnose(&log, ended.status.signal()).at(self.level, Stage::Backend)),
+                Tool::Opt => Some(remains.diagnose().at(self.level, Stage::Passes)),
+                Tool::Llc => Some(remains.diagnose().at(self.level, Stage::Backend)),
                 Tool::SpirvVal => {
-                    oracle::rejection(&output, &log).map(|failure| failure.at(self.level, Stage::Backend))
+                    oracle::rejection(&written()?, &remains.log).map(|failure| failure.at(self.level, Stage::Backend))
                 }
             };
-            return Ok(StockRun { failure, output });
+            return Ok(StockRun { failure, output: Vec::new() });
         }
-        Ok(StockRun { failure: None, output: written() })
+        Ok(StockRun { failure: None, output: written()? })
     }
 }
 
@@ -130,19 +135,18 @@ impl Tool {
     }
 }
 
-fn diagnose(log: &str, signal: Option<i32>) -> Failure {
+fn remains(log: &str, signal: Option<i32>) -> Remains {
     // `#3 0x00007f0e name(parameters) (library+0x12)` from llvm-symbolizer, or `file:line:column`.
     // A sanitizer puts `in` before the name, and may add the build id.
     let frame = pattern!(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?:(?:in )?(.*?) )?\S+(?: \(BuildId: \w+\))?$");
     let frames: Vec<_> = frame.captures_iter(log).collect();
     let names = frames.iter().filter_map(|frame| frame.get(1));
-    let remains = Remains {
+    Remains {
         log: log.into(),
         signal,
         stack: names.map(|name| function_name(name.as_str())).collect(),
         deep: frames.len() >= DEEP_STACK,
-    };
-    remains.diagnose()
+    }
 }
 
 impl fmt::Display for StockCommand {

@@ -29,7 +29,8 @@ impl Tools {
     /// The build that `llc`, a path or a name on `PATH`, belongs to. Its `opt` has to be beside it.
     pub fn new(llc: impl AsRef<Path>) -> io::Result<Self> {
         let named = llc.as_ref();
-        let llc = which::which(named).map_err(|_| cant_run(named, io::Error::other("there is no such executable")))?;
+        let llc = which::which(named)
+            .map_err(|_| io::Error::other(format!("can't run {}: there is no such executable", named.display())))?;
         let folder = llc.canonicalize()?.parent().map(Path::to_owned).unwrap_or_default();
         let mut tools = Self { llc, version: String::new(), folder, stamp: 0, is_sanitized: false };
         let mut banner = tools.banner(&tools.llc)?;
@@ -85,17 +86,15 @@ impl Tools {
             command
                 .env("ASAN_OPTIONS", format!("detect_leaks=0:hard_rss_limit_mb={}:{own}", system::MEMORY_LIMIT >> 20));
         }
+        // A crash would otherwise wait for a server to send debug information.
+        command.env_remove("DEBUGINFOD_URLS");
         system::confine(command, cpu_time, !self.is_sanitized);
     }
 
     fn banner(&self, tool: &Path) -> io::Result<String> {
         let mut command = Command::new(tool);
         self.confine(command.arg("--version"), START_UP_TIME);
-        let output = command.output().map_err(|error| cant_run(tool, error))?;
+        let output = system::watched_output(&mut command)?;
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
-}
-
-pub(super) fn cant_run(tool: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("can't run {}: {error}", tool.display()))
 }

@@ -24,6 +24,7 @@ use crate::llvm::Case;
 use crate::oracle::binary;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::{Helper, HelperRole};
+use crate::system::Watched;
 
 /// This is enough to build and run one kernel, even on a machine that is busy.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -193,7 +194,6 @@ impl Device {
                 command.env("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors"));
             }
             let helper = Helper::start(command, HelperRole::Device)?;
-            helper.channel.set_patience(PATIENCE)?;
             Ok(Session { helper, name: String::new(), scratch })
         };
         let mut session = start().map_err(|error| error.to_string())?;
@@ -205,12 +205,13 @@ impl Device {
 impl Session {
     /// The outer error means that the process is lost, and the inner one that the driver refused.
     fn ask<T: DeserializeOwned>(&mut self, question: &impl Serialize) -> Result<Result<T, String>, String> {
+        let watched =
+            Watched { pid: self.helper.pid(), name: "the driver", patience: PATIENCE, time_limit: Some(PATIENCE) };
         let channel = &mut self.helper.channel;
-        let answer = channel.send(question).and_then(|()| channel.receive());
-        answer.map_err(|error| {
-            if error.kind() == io::ErrorKind::WouldBlock {
-                return "the driver did not answer in time".into();
-            }
+        // If the driver is dead, the answer that we wait for shows it.
+        drop(channel.send(question));
+        channel.wait(watched, None).map_err(|error| error.to_string())?;
+        channel.receive().map_err(|_| {
             let said = fs::read(self.scratch.path().join("stderr")).unwrap_or_default();
             let said = String::from_utf8_lossy(&said);
             let last_words = said.lines().next_back().unwrap_or("no message");

@@ -3,12 +3,11 @@
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::system;
+use crate::system::Watched;
 
 /// One end of a socket. Each message on it is a length and then so many bytes of `postcard`.
 pub(crate) struct Channel(BufReader<UnixStream>);
@@ -18,9 +17,10 @@ impl Channel {
         Self(BufReader::new(socket))
     }
 
-    /// Makes [`Channel::receive`] fail when it has waited so long.
-    pub(crate) fn set_patience(&self, patience: Duration) -> io::Result<()> {
-        self.0.get_ref().set_read_timeout(Some(patience))
+    /// The parent's end, which must not wait for ever for a stopped child to take a long message.
+    pub(crate) fn to_child(socket: UnixStream) -> io::Result<Self> {
+        socket.set_write_timeout(Some(Watched::INNERMOST_PATIENCE))?;
+        Ok(Self::new(socket))
     }
 
     pub(crate) fn send(&self, message: &impl Serialize) -> io::Result<()> {
@@ -46,12 +46,12 @@ impl Channel {
         postcard::from_bytes(&body).map_err(io::Error::other)
     }
 
-    /// Waits until there is a message or the other side is gone, unless `lifeline` is cut first.
-    pub(crate) fn wait(&self, lifeline: BorrowedFd) -> io::Result<()> {
-        if self.0.buffer().is_empty() {
-            system::wait_for_input(self.0.get_ref().as_fd(), lifeline)?;
+    /// Waits until there is a message or the other side is gone, unless that blocks or `lifeline` is cut first.
+    pub(crate) fn wait(&self, other_side: Watched, lifeline: Option<BorrowedFd>) -> io::Result<()> {
+        match self.0.buffer().is_empty() {
+            true => other_side.wait_for(self.as_fd(), lifeline),
+            false => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -6,7 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::Pid;
+
 use super::channel::Channel;
+use crate::system;
 
 #[derive(Clone, Copy)]
 pub(crate) enum HelperRole {
@@ -27,18 +30,16 @@ impl HelperRole {
     }
 }
 
-/// A process that serves a channel on its stdin, and ends as soon as that is closed.
+/// A process that serves a channel on its stdin. It is killed when this is dropped, and ends by itself if we die.
 pub(crate) struct Helper {
     pub channel: Channel,
-    /// After the channel, so that it is dropped after it.
-    _process: Awaited,
+    process: Child,
 }
 
-struct Awaited(Child);
-
-impl Drop for Awaited {
+impl Drop for Helper {
     fn drop(&mut self) {
-        drop(self.0.wait());
+        system::kill_tree(self.pid());
+        drop(self.process.wait());
     }
 }
 
@@ -52,6 +53,10 @@ impl Helper {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         // Out of reach of the terminal's Ctrl-C, which would look like a crash.
         command.process_group(0);
-        Ok(Self { _process: Awaited(command.spawn()?), channel: Channel::new(ours) })
+        Ok(Self { channel: Channel::to_child(ours)?, process: command.spawn()? })
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
     }
 }

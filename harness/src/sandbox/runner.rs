@@ -43,7 +43,8 @@ impl Runner {
         &self.session.abilities
     }
 
-    /// Whatever LLVM does is an outcome. An error means that the supervisor itself is gone.
+    /// Whatever LLVM does is an outcome. An error is trouble with the machine, such as a full disk or a process that
+    /// is killed or blocked, or else an [interrupt](crate::interrupt_flag).
     pub fn run(&mut self, request: &Request) -> io::Result<Outcome> {
         match &mut self.audit {
             Some(audit) => audit.run(request, |request| self.session.run(request)),

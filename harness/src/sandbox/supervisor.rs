@@ -3,6 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::{io, mem};
+use std::time::Duration;
 
 use kernelsmith_model::{Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
 use serde::{Deserialize, Serialize};
@@ -12,14 +13,17 @@ use super::traces::{Log, Progress};
 use super::worker::{Guard, Note, Worker, Workplace};
 use super::{huge_pages, unwind_table};
 use crate::compiler::diagnosis::Remains;
-use crate::compiler::{LlvmBuild, OpenBuild, new_context};
+use crate::compiler::{LlvmBuild, OpenBuild, machine_trouble, new_context};
 use crate::coverage::{self, CoverageLayout, Patches};
 use crate::llvm::Decoder;
 use crate::monitor::Event;
 use crate::oracle::{self, standard_oracles};
 use crate::pipeline::{self, Job, Loader, Pipeline, Refusals};
-use crate::system;
 use crate::system::symbols::{Function, Symbols};
+use crate::system::{self, Watched};
+
+/// A worker gives up on its `llc` before this.
+const PATIENCE: Duration = Duration::from_secs(6);
 
 /// How long a worker lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,15 +149,31 @@ impl Supervisor {
         self.workplace.patches.map(Patches::take).unwrap_or_default()
     }
 
+    /// One killed worker, as when the system is short of memory for a moment, is no reason to end a long campaign.
     fn run_job(&mut self, job: &Job, lifeline: BorrowedFd, outcome: &mut Outcome) -> io::Result<()> {
-        let mut worker = self
-            .worker
-            .take()
-            .map_or_else(|| Worker::start(&self.workplace, &mut self.pipeline, self.reuses_workers), Ok)?;
+        let mut failure = self.try_job(job, lifeline, outcome)?;
+        if failure.as_ref().is_some_and(|failure| failure.signature == Signature::MachineTrouble) {
+            failure = self.try_job(job, lifeline, outcome)?;
+        }
+        outcome.failures.extend(failure);
+        match outcome.failures.iter().find(|failure| failure.signature == Signature::MachineTrouble) {
+            Some(trouble) => Err(io::Error::other(trouble.message.clone())),
+            None => Ok(()),
+        }
+    }
+
+    /// Records the job's events, and says how its worker died, if it did.
+    fn try_job(&mut self, job: &Job, lifeline: BorrowedFd, outcome: &mut Outcome) -> io::Result<Option<Failure>> {
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => Worker::start(&self.workplace, &mut self.pipeline, self.reuses_workers)?,
+        };
+        let pid = worker.process.pid().expect("it has not been reaped");
+        let watched = Watched { pid, name: "the process that runs LLVM", patience: PATIENCE, time_limit: None };
         // If the worker is dead, the first message that we wait for shows it.
         drop(worker.channel.send(job));
-        let failure = loop {
-            worker.channel.wait(lifeline)?;
+        let death = loop {
+            worker.channel.wait(watched, Some(lifeline))?;
             match worker.channel.receive() {
                 Ok(Note::Event(Event::Measured { target, layout, linked })) => {
                     self.pipeline.loader.remember(target, layout, &linked);
@@ -169,8 +189,7 @@ impl Supervisor {
             }
         };
         self.workplace.log.take();
-        outcome.failures.extend(failure);
-        Ok(())
+        Ok(death)
     }
 
     fn post_mortem(&self, mut worker: Worker, job: &Job) -> Failure {
@@ -184,11 +203,12 @@ impl Supervisor {
             stack: frames.take_while(|function| !function.is_rust()).map(Function::name).collect(),
             deep: record.is_full(),
         };
-        let killed = remains.signal == Some(libc::SIGKILL);
+        if let Some(trouble) = machine_trouble(status, &remains.log).or(remains.shortage()) {
+            return Failure::new(Signature::MachineTrouble, format!("the process that runs LLVM failed: {trouble}"));
+        }
         let (phase, failure) = (progress.phase(), remains.diagnose());
         let death = format!("died while {phase}");
         let (signature, message) = match (phase.stage(), &job.request.subject) {
-            _ if killed => (Signature::OurFault(death), "something else killed the worker".into()),
             (Some(stage), _) => return failure.at(job.level, stage),
             (None, Subject::Ir(file)) if matches!(phase, Phase::Build | Phase::Read) => {
                 (Signature::BadInput(death), format!("{}: {}", file.name, failure.message))

@@ -69,7 +69,7 @@ impl Worker {
             ours.take();
             work(workplace, pipeline, theirs);
         })?;
-        Ok(Self { process, channel: Channel::new(ours.expect("only the child takes it")), jobs_left })
+        Ok(Self { process, channel: Channel::to_child(ours.expect("only the child takes it"))?, jobs_left })
     }
 }
 

@@ -7,6 +7,11 @@ use std::{io, ptr, slice};
 use kernelsmith_model::fingerprint;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 
+/// A new folder among the system's temporary files.
+pub(crate) fn temporary_folder() -> io::Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|error| io::Error::other(format!("can't create a temporary folder: {error}")))
+}
+
 /// A number that changes when one of the files is written, appears or goes.
 pub(crate) fn stamp(paths: &[PathBuf]) -> u64 {
     let state = |path| fs::metadata(path).ok().map(|metadata| (metadata.len(), metadata.modified().ok()));

@@ -6,6 +6,7 @@ mod names;
 mod process;
 mod shared_memory;
 pub(crate) mod symbols;
+mod watch;
 
 use std::ffi::CStr;
 use std::fs::File;
@@ -22,11 +23,13 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_de
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 use rustix::time::{ClockId, clock_gettime};
 
-pub(crate) use files::{map_file, stamp};
+pub(crate) use files::{map_file, stamp, temporary_folder};
 pub(crate) use names::function_name;
 pub use process::Tethered;
 pub(crate) use process::{Fork, require_one_thread};
 pub(crate) use shared_memory::{OnlyAtomics, attach, only_atomics, share};
+pub use watch::interrupt_flag;
+pub(crate) use watch::{Watched, kill_tree, watched_output};
 
 /// The size of an ordinary page on x86-64, the only machine that the harness runs on.
 pub(crate) const PAGE_SIZE: usize = 4096;
@@ -90,6 +93,20 @@ pub(crate) fn limit_memory(already_mapped: usize) {
     lower_limit(Resource::Core, 0, 0);
 }
 
+/// Whether this process may have less memory than a worker is allowed, so that running out says nothing of LLVM.
+pub(crate) fn is_short_of_memory() -> bool {
+    getrlimit(Resource::As).maximum.is_some_and(|limit| limit < MEMORY_LIMIT)
+}
+
+/// Whether this process was told to ignore a signal, as `nohup` does.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zero is valid for each field of this C struct, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Gives a command a worker's limits, keeps the terminal's Ctrl-C from it, and has it die with the
 /// thread that starts it.
 pub(crate) fn confine(command: &mut Command, cpu_time: Duration, limits_memory: bool) {
@@ -133,24 +150,11 @@ pub(crate) fn redirect_output(file: BorrowedFd) {
     dup2_stdout(file).and_then(|()| dup2_stderr(file)).expect("an open file can replace a standard stream");
 }
 
-/// Waits for `input` to be readable, or fails with `ConnectionAborted` when the other end of
-/// `lifeline` is closed.
-pub(crate) fn wait_for_input(input: BorrowedFd, lifeline: BorrowedFd) -> io::Result<()> {
-    let mut watched = [PollFd::from_borrowed_fd(input, PollFlags::IN), watch_for_hangup(lifeline)];
-    retry_on_intr(|| poll(&mut watched, None))?;
-    let [_, lifeline] = watched;
-    if lifeline.revents().is_empty() { Ok(()) } else { Err(io::ErrorKind::ConnectionAborted.into()) }
-}
-
 /// Waits until the other end of a pipe or socket is closed, without reading from it.
 pub(crate) fn wait_for_hangup(lifeline: BorrowedFd) -> io::Result<()> {
-    retry_on_intr(|| poll(&mut [watch_for_hangup(lifeline)], None))?;
+    // `poll` reports a hang-up even when it is asked for no event.
+    retry_on_intr(|| poll(&mut [PollFd::from_borrowed_fd(lifeline, PollFlags::empty())], None))?;
     Ok(())
-}
-
-/// `poll` reports a hang-up even when it is asked for no event.
-fn watch_for_hangup(lifeline: BorrowedFd) -> PollFd {
-    PollFd::from_borrowed_fd(lifeline, PollFlags::empty())
 }
 
 /// Has a command's process, and those that it starts, inherit `file` as the descriptor `fd`.

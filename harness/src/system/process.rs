@@ -8,6 +8,7 @@ use std::{fs, io};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, set_parent_process_death_signal, waitpid};
 
+use super::watch::kill_tree;
 use super::{checked, exit};
 
 /// Fails unless the caller is this process's only thread. That then holds until the caller itself starts another.
@@ -73,7 +74,7 @@ fn kill_and_reap(pid: Pid) -> Option<ExitStatus> {
     let (_, status) = match wait(WaitOptions::NOHANG).ok()? {
         Some(ended) => ended,
         None => {
-            kill_process(pid, Signal::KILL).ok();
+            kill_tree(pid);
             wait(WaitOptions::empty()).ok()??
         }
     };
