@@ -287,7 +287,20 @@ fn the_stock_command_is_one_line_of_shell() {
     let shader = StockCommand::new(&reproducer(&case_text("clean-vulkan-compute.ll")), Level::O0);
     assert_eq!(
         shader.to_string(),
-        "llc -O0 -filetype=obj reduced.ll -o out.spv && spirv-val --target-env vulkan1.3 out.spv"
+        "llc -O0 -filetype=obj reduced.ll -o out.spv && spirv-val --target-env vulkan1.3 --scalar-block-layout out.spv"
     );
     assert_eq!(shlex::split(&shell_word("it's $HOME; `x`")).unwrap(), ["it's $HOME; `x`"]);
+}
+
+#[test]
+fn a_composite_with_continuations_is_not_called_invalid() {
+    let (length, run_line) = (70_000, "; RUN: llc --spirv-ext=+SPV_INTEL_long_composites");
+    let table = format!("@table = addrspace(1) constant [{length} x i8] c\"{}\"", "a".repeat(length));
+    let request = Request {
+        levels: Levels::Only(Level::O0),
+        time_limit: Some(Duration::from_secs(60)),
+        ..ir("long.ll", format!("{run_line}\n{table}\n{KERNEL}"))
+    };
+    let outcome = run(request);
+    assert_eq!(outcome.verdict(), Verdict::Ok, "{:?}", outcome.signature());
 }

@@ -109,9 +109,12 @@ pub enum MismatchKind {
     /// An output is defined in the IR and undefined in the compiled code.
     #[strum(to_string = "undefined value")]
     UndefinedValue,
-    /// The SPIR-V imports a builtin, or something that the IR defines or never mentions.
+    /// The SPIR-V imports something that the IR defines or never mentions.
     #[strum(to_string = "unexpected import")]
     UnexpectedImport,
+    /// The SPIR-V imports a builtin that the backend should have translated.
+    #[strum(to_string = "missing builtin")]
+    MissingBuiltin,
 }
 
 /// One scalar of one buffer that differs.

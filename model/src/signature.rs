@@ -39,6 +39,8 @@ pub enum Signature {
         /// The opcode or the broken rule, if one is to blame.
         hint: Option<String>,
     },
+    /// The builtin of this name stays an import.
+    MissingBuiltin(String),
     /// The IR is already wrong after the O2 passes.
     Misoptimized(MismatchKind),
     /// The LLVM in use can't read the IR or its flags.
@@ -100,6 +102,7 @@ impl Signature {
             Self::Hang { .. } => Verdict::Hang,
             Self::Invalid(_) => Verdict::Invalid,
             Self::WrongCode { .. } | Self::Misoptimized(_) => Verdict::WrongCode,
+            Self::MissingBuiltin(_) => Verdict::MissingBuiltin,
             Self::BadInput(_) => Verdict::BadInput,
             Self::OurFault(_) | Self::MachineTrouble => Verdict::OurFault,
         }
@@ -120,11 +123,23 @@ impl Signature {
         }
     }
 
+    /// The name that the output wrongly imports. Older folders call a missing builtin wrong code, and this is how a
+    /// finding of theirs is recognised.
+    pub fn import(&self) -> Option<&str> {
+        match self {
+            Self::MissingBuiltin(name) | Self::WrongCode { kind: MismatchKind::UnexpectedImport, hint: Some(name) } => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
     /// The signature that this one shares with those that name other opcodes or imports.
     pub fn without_opcodes(&self) -> Self {
         let mut general = self.clone();
         match &mut general {
             Self::WrongCode { kind: MismatchKind::UnexpectedImport, hint } => *hint = None,
+            Self::MissingBuiltin(name) => name.clear(),
             Self::Unsupported(message)
             | Self::Fatal(message)
             | Self::RefusedAfterO2(message)
@@ -161,7 +176,7 @@ impl fmt::Display for Signature {
             Self::WrongCode { kind, hint: None } => write!(f, "{kind}"),
             Self::WrongCode { kind, hint: Some(hint) } => write!(f, "{kind} ({hint})"),
             Self::Misoptimized(kind) => write!(f, "{kind} after the O2 passes"),
-            Self::BadInput(reason) | Self::OurFault(reason) => f.write_str(reason),
+            Self::MissingBuiltin(text) | Self::BadInput(text) | Self::OurFault(text) => f.write_str(text),
             Self::MachineTrouble => f.write_str("trouble with the machine"),
         }
     }
@@ -213,6 +228,7 @@ fn parse_signature(line: &str) -> Option<Signature> {
         }
         Verdict::Invalid => Signature::Invalid(Message::of_validator(rest)),
         Verdict::WrongCode => parse_wrong_code(rest)?,
+        Verdict::MissingBuiltin => Signature::MissingBuiltin(rest.into()),
         Verdict::BadInput => Signature::BadInput(rest.into()),
         Verdict::OurFault => Signature::OurFault(rest.into()),
     })
@@ -295,6 +311,7 @@ mod tests {
             Signature::WrongCode { kind, hint: None },
             Signature::WrongCode { kind, hint: Some("a race (in Store)".into()) },
             Signature::Misoptimized(kind),
+            Signature::MissingBuiltin("atom_min".into()),
             Signature::BadInput("unreadable".into()),
             Signature::OurFault("panic at a.rs:1:2".into()),
         ];

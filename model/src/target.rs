@@ -4,14 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Layout, LeafType, ScalarType};
-
 /// A SPIR-V triple. It displays as LLVM spells it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Target {
     triple: String,
     vulkan_environment: Option<String>,
-    needs_scalar_layout: bool,
 }
 
 impl Target {
@@ -24,19 +21,7 @@ impl Target {
         };
         let system = triple.split('-').find(|part| part.starts_with("vulkan"));
         let vulkan_environment = system.map(|name| if name == "vulkan" { "vulkan1.3" } else { name }.into());
-        Self { triple: triple.into(), vulkan_environment, needs_scalar_layout: false }
-    }
-
-    /// The same target as a build with this layout compiles for it.
-    pub fn laid_out_by(self, layout: &Layout) -> Self {
-        let alignment = |lanes| layout.alignment(LeafType { scalar: ScalarType::Float, lanes });
-        let aligns_to_lanes = alignment(Some(4)) == alignment(None);
-        Self { needs_scalar_layout: aligns_to_lanes && self.vulkan_environment.is_some(), ..self }
-    }
-
-    /// Whether a shader's vectors are aligned only to their lanes, which takes Vulkan's `scalarBlockLayout`.
-    pub fn needs_scalar_layout(&self) -> bool {
-        self.needs_scalar_layout
+        Self { triple: triple.into(), vulkan_environment }
     }
 
     /// The triple.

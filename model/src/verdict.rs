@@ -18,6 +18,8 @@ pub enum Verdict {
     Fatal,
     /// The time or the memory limit was reached.
     Hang,
+    /// A builtin stays an import, which only some runtimes resolve.
+    MissingBuiltin,
     /// The validator rejects the output.
     Invalid,
     /// The output computes something else than the IR.
@@ -32,6 +34,11 @@ impl Verdict {
     /// Whether LLVM is at fault.
     pub fn is_bug(self) -> bool {
         use Verdict::*;
-        matches!(self, Crash | Fatal | Hang | Invalid | WrongCode)
+        matches!(self, Crash | Fatal | Hang | MissingBuiltin | Invalid | WrongCode)
+    }
+
+    /// Whether the output is valid, so that only comparing it with the IR shows the bug.
+    pub fn needs_comparison(self) -> bool {
+        matches!(self, Self::MissingBuiltin | Self::WrongCode)
     }
 }

@@ -58,7 +58,7 @@ pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ou
 }
 
 fn stock_failure(tools: &Tools, reproducer: &Reproducer, level: Level, ours: Verdict) -> Result<Option<Failure>> {
-    if ours != Verdict::WrongCode {
+    if !ours.needs_comparison() {
         return Ok(StockCommand::new(reproducer, level).run(tools, STOCK_TIME_LIMIT)?.failure);
     }
     let request = Request { levels: Levels::Only(level), ..Request::ir(reproducer.clone()) };

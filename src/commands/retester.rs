@@ -86,7 +86,7 @@ fn likeness_to(finding: &Finding, failure: &Failure) -> Likeness {
 
 fn judge_success(finding: &Finding, outcome: &Outcome) -> (Standing, String) {
     let needed = |skip: &&Skip| match finding.verdict {
-        Verdict::WrongCode => true,
+        verdict if verdict.needs_comparison() => true,
         Verdict::Invalid => skip.reason == SkipReason::NotValidated,
         _ => false,
     };

@@ -113,7 +113,7 @@ impl Counts {
             let seconds = self.stage_seconds.entry(phase.to_string()).or_default();
             *seconds += outcome.times[phase].as_secs_f64();
         }
-        let valid = outcome.failures.iter().all(|failure| failure.verdict() == Verdict::WrongCode);
+        let valid = outcome.failures.iter().all(|failure| failure.verdict().needs_comparison());
         let compared = valid && self.record_comparison(outcome);
         for feature in features {
             let counts = self.features.entry(feature.to_string()).or_default();
@@ -133,7 +133,7 @@ impl Counts {
             self.bytes_compared += bytes.compared;
         }
         let agreed = outcome.outputs.iter().any(|output| output.agreed.is_some());
-        let compared = agreed || outcome.verdict() == Verdict::WrongCode;
+        let compared = agreed || outcome.verdict().needs_comparison();
         self.compared += u64::from(compared);
         if let Some(skip) = outcome.outputs.iter().rev().find_map(|output| output.skip.as_ref()).filter(|_| !compared) {
             self.skips.count(skip.reason);

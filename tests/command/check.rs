@@ -103,3 +103,11 @@ fn extensions_can_be_given_for_ir_that_has_no_run_line() {
     }
     desk.run("replay 7 --spirv-ext all").exits_refusing("is for IR files");
 }
+
+#[test]
+fn a_validator_that_the_user_names_must_be_there() {
+    let desk = Desk::new();
+    desk.write("clean.ll", CLEAN);
+    let ran = desk.command("check clean.ll").env("KERNELSMITH_SPIRV_TOOLS", "absent").output();
+    crate::support::Ran::from(ran.unwrap()).exits_refusing("absent has no lib/libSPIRV-Tools-shared.so");
+}

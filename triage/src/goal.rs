@@ -65,7 +65,7 @@ impl Goal {
     /// The one level and the cheapest oracles that can show the failure.
     fn request_for(&self, input: &Input) -> Request {
         let (depth, inputs) = match self.failure.verdict() {
-            Verdict::WrongCode => (Depth::Run, Request::MANY_INPUTS),
+            verdict if verdict.needs_comparison() => (Depth::Run, Request::MANY_INPUTS),
             Verdict::OurFault => (Depth::Run, Request::FEW_INPUTS),
             _ => (Depth::Validate, Request::FEW_INPUTS),
         };

@@ -1,6 +1,6 @@
 //! The `opt`, `llc` and `spirv-val` commands that a maintainer would run on a reproducer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs, io};
@@ -125,12 +125,10 @@ impl StockCommand {
 
 impl Tool {
     fn executable(self, tools: &Tools) -> PathBuf {
-        let embedded = Path::new(env!("SPIRV_VAL_PATH"));
         match self {
             Self::Opt => tools.sibling("opt"),
             Self::Llc => tools.llc().into(),
-            Self::SpirvVal if embedded.exists() => embedded.into(),
-            Self::SpirvVal => "spirv-val".into(),
+            Self::SpirvVal => oracle::validator_executable(),
         }
     }
 }

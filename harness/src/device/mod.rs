@@ -13,8 +13,8 @@ use std::time::Duration;
 use std::{env, fmt, fs, io};
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::{Accuracy, Reference, Settings};
-use kernelsmith_model::{Comparison, Contents, Data, Failure, Launch, Outcome};
+use kernelsmith_interpreter::{Accuracy, Reference, Run, Settings, run_spirv};
+use kernelsmith_model::{Comparison, Contents, Data, Failure, Launch, Outcome, Skip, SkipReason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spirv::AddressingModel;
@@ -55,7 +55,7 @@ pub struct DeviceRun {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Confirmation {
-    /// It too computes something that the IR rules out.
+    /// It computes something that the IR rules out, and that our run of the SPIR-V gave or left undefined.
     Confirmed {
         /// The device's name.
         device: String,
@@ -66,6 +66,13 @@ pub enum Confirmation {
     NotShown {
         /// The device's name.
         device: String,
+    },
+    /// It computes something that neither the IR nor our run of the SPIR-V allows, which may be its own fault.
+    Differs {
+        /// The device's name.
+        device: String,
+        /// What our run of the SPIR-V gave, and what the device did.
+        difference: String,
     },
     /// There is no device for this module, or it can't build or run it.
     Unable {
@@ -137,11 +144,7 @@ impl Device {
         let settings = Settings { accuracy: Accuracy::Device, layout: outcome.layout.as_ref(), ..Settings::default() };
         let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
         let run = reference.runs().first().ok_or("the result depends on the device's accuracy")?;
-        match run.compare_bytes(&buffers) {
-            Comparison::Agree { .. } => Ok(Confirmation::NotShown { device }),
-            Comparison::Skip(skip) => Err(skip.to_string()),
-            Comparison::Mismatch(mismatch) => Ok(Confirmation::Confirmed { device, difference: mismatch.to_string() }),
-        }
+        judge_device(device, run, run_spirv(&binary::words(code), launch, Accuracy::Device), &buffers)
     }
 
     /// Runs a pinned launch of a valid SPIR-V module.
@@ -246,6 +249,27 @@ fn pinned(data: &Data) -> Fallible<&[u8]> {
     }
 }
 
+/// What the `buffers` that a device left say about wrong code, given our runs of the IR and of the SPIR-V.
+fn judge_device(
+    device: String,
+    ir: &Run,
+    spirv: Result<Run, Skip>,
+    buffers: &[Vec<u8>],
+) -> Result<Confirmation, String> {
+    let difference = match ir.compare_bytes(buffers) {
+        Comparison::Agree { .. } => return Ok(Confirmation::NotShown { device }),
+        Comparison::Skip(skip) => return Err(skip.to_string()),
+        Comparison::Mismatch(mismatch) => mismatch.to_string(),
+    };
+    match spirv.map_or_else(Comparison::Skip, |run| run.compare_bytes(buffers)) {
+        Comparison::Mismatch(mismatch) => Ok(Confirmation::Differs { device, difference: mismatch.to_string() }),
+        Comparison::Skip(skip) if !matches!(skip.reason, SkipReason::UndefinedBehaviour | SkipReason::DataRace) => {
+            Err(format!("our own run of the SPIR-V gives nothing to hold it to: {skip}"))
+        }
+        _ => Ok(Confirmation::Confirmed { device, difference }),
+    }
+}
+
 impl fmt::Display for Confirmation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -255,7 +279,38 @@ impl fmt::Display for Confirmation {
             Self::NotShown { device } => {
                 write!(f, "not shown by {device}, which gives the expected result")
             }
+            Self::Differs { device, difference } => {
+                write!(f, "not confirmed: {device} agrees with neither the IR nor our run of the SPIR-V: {difference}")
+            }
             Self::Unable { reason } => write!(f, "not run on a device: {reason}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_model::IrFile;
+
+    use super::*;
+
+    fn storing(value: &str) -> Run {
+        let text = format!(
+            "define spir_kernel void @k(ptr addrspace(1) %p) {{ store i8 {value}, ptr addrspace(1) %p ret void }}"
+        );
+        let context = Context::create();
+        let case = Case::read(&IrFile::new("k.ll", text.as_bytes()).unwrap(), None, &context).unwrap();
+        Reference::run(&case.module, &["kernel=k args=buffer:0x00".parse().unwrap()]).runs()[0].clone()
+    }
+
+    #[test]
+    fn a_device_confirms_only_what_the_spirv_gives_or_leaves_undefined() {
+        let judge = |spirv, on_device| judge_device(String::new(), &storing("1"), spirv, &[vec![on_device]]);
+        let skipped = |reason| Err(Skip::new(reason, ""));
+        assert!(matches!(judge(Ok(storing("2")), 1), Ok(Confirmation::NotShown { .. })));
+        assert!(matches!(judge(Ok(storing("2")), 3), Ok(Confirmation::Differs { .. })));
+        assert!(judge(skipped(SkipReason::UnsupportedSpirv), 3).is_err());
+        for spirv in [Ok(storing("3")), Ok(storing("undef")), skipped(SkipReason::UndefinedBehaviour)] {
+            assert!(matches!(judge(spirv, 3), Ok(Confirmation::Confirmed { .. })));
         }
     }
 }

@@ -22,6 +22,10 @@ fn operands(words: &[u32], wanted: Op) -> impl Iterator<Item = &[u32]> {
     instructions.filter_map(move |(&first, operands)| (first as u16 == wanted as u16).then_some(operands))
 }
 
+pub(crate) fn has_instruction(words: &[u32], opcode: Op) -> bool {
+    operands(words, opcode).next().is_some()
+}
+
 pub(crate) fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
     operands(words, Op::Extension).map(|name| {
         let bytes = name.iter().flat_map(|word| word.to_le_bytes());

@@ -1,7 +1,9 @@
 //! The oracle that runs the output, and holds it to what the IR computes.
 
 use kernelsmith_interpreter::{Reference, Settings};
-use kernelsmith_model::{BytesCompared, Comparison, Depth, Failure, Layout, Level, Mismatch, Phase, Request};
+use kernelsmith_model::{
+    BytesCompared, Comparison, Depth, Failure, Layout, Level, Mismatch, MismatchKind, Phase, Request,
+};
 use kernelsmith_model::{Signature, Skip, Stage, WrongCode};
 
 use super::{Compiled, Judgement, Oracle, binary, validator};
@@ -53,6 +55,7 @@ fn wrong_code(mismatch: Mismatch, compiled: &Compiled, stage: Option<Stage>) -> 
     let (passes_unchecked, stage) = (stage.is_none(), stage.unwrap_or(Stage::Backend));
     let hint = Some(mismatch.cause.clone()).filter(|hint| !hint.is_empty());
     let signature = match stage {
+        _ if mismatch.kind == MismatchKind::MissingBuiltin => Signature::MissingBuiltin(mismatch.cause.clone()),
         Stage::Passes => Signature::Misoptimized(mismatch.kind),
         Stage::Backend => Signature::WrongCode { kind: mismatch.kind, hint },
     };

@@ -11,6 +11,7 @@ use crate::llvm::{Case, OwnedCase};
 pub(crate) use validation::rejection;
 pub use validation::validator_arguments;
 pub use validator::{Validation, disassemble, validate, validator_notice, validator_version};
+pub(crate) use validator::{check_validator, validator_executable};
 
 /// One way to tell whether a compiler's output is right.
 pub trait Oracle {

@@ -27,8 +27,8 @@ impl Oracle for ValidityOracle {
 
 /// What `spirv-val` must be given to validate as this oracle does.
 pub fn validator_arguments(target: &Target) -> Vec<String> {
-    let environment = target.vulkan_environment().into_iter().flat_map(|name| ["--target-env", name]);
-    environment.chain(target.needs_scalar_layout().then_some("--scalar-block-layout")).map(String::from).collect()
+    let environment = target.vulkan_environment().into_iter();
+    environment.flat_map(|name| ["--target-env", name, "--scalar-block-layout"]).map(String::from).collect()
 }
 
 /// The failure for what `spirv-val` wrote about `code`, unless it can't be believed.

@@ -115,13 +115,8 @@ impl Loader {
             (Ok(case), ..) => self.adopt(case, source, compiler, attempt),
             (Err(failure), Some(target), Some(Layouts { measured: layout, .. })) => {
                 let complaint = failure.message.lines().next().unwrap_or_default().into();
-                let loaded = Loaded {
-                    target: target.clone().laid_out_by(&layout),
-                    flags: file.flags.clone(),
-                    layout,
-                    case: Err(complaint),
-                    source,
-                };
+                let loaded =
+                    Loaded { target: target.clone(), flags: file.flags.clone(), layout, case: Err(complaint), source };
                 // The compiler under test may be newer than the linked LLVM.
                 loaded.with_unit(|unit, _| compiler.read(unit, attempt)).or(Err(failure))?;
                 Ok(loaded)
@@ -144,7 +139,7 @@ impl Loader {
         let (target, flags) = case.with_dependent(|_, case| (case.target(), case.flags.clone()));
         let Layouts { measured: layout, linked } = self.layouts_of(&target, compiler, attempt)?;
         case.with_dependent(|_, case| case.set_layout(&linked));
-        Ok(Loaded { target: target.laid_out_by(&layout), flags, layout, case: Ok(case), source })
+        Ok(Loaded { target, flags, layout, case: Ok(case), source })
     }
 
     fn layouts_of(&self, target: &Target, compiler: &dyn Compiler, attempt: &Attempt) -> Judged<Layouts> {

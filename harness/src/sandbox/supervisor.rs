@@ -2,8 +2,8 @@
 
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::{io, mem};
 use std::time::Duration;
+use std::{io, mem};
 
 use kernelsmith_model::{Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
 use serde::{Deserialize, Serialize};
@@ -76,6 +76,7 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Takes this process over. It must have one thread, and must not have run the backend.
     pub(crate) fn new(decode: Decoder, build: &LlvmBuild, isolation: Isolation) -> io::Result<(Self, Abilities)> {
+        oracle::check_validator()?;
         let (OpenBuild { compiler, shim, symbols }, mut abilities) = (build.open()?, Abilities::default());
         let (progress, mapped_bytes) = (system::share(Progress::default())?, symbols.mapped_bytes());
         let mut workplace =

@@ -6,6 +6,7 @@ use crate::machine::{MemoryCell, read};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 /// A buffer after a run, with what the specifications leave open about each byte.
+#[derive(Clone)]
 pub struct Buffer(pub(super) Vec<MemoryCell>);
 
 /// A scalar that the reference rules out.

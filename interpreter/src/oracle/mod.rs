@@ -78,6 +78,7 @@ pub struct Reference {
 }
 
 /// One launch on one input, and the buffers that it leaves.
+#[derive(Clone)]
 pub struct Run {
     launch: Launch,
     buffers: Vec<Buffer>,

@@ -93,6 +93,10 @@ impl Cause {
 
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
+        let imports = [self, other].map(|cause| cause.signature.import().is_some());
+        if imports.contains(&true) {
+            return imports == [true; 2] && self.feature == other.feature;
+        }
         match [self, other].map(|it| it.verdict == Verdict::WrongCode) {
             [true, true] => self.explains_wrong_code(other),
             [false, false] => self.explains_message(other),
@@ -104,9 +108,6 @@ impl Cause {
     fn explains_wrong_code(&self, other: &Self) -> bool {
         let alike = self.signature.without_opcodes() == other.signature.without_opcodes();
         let same_feature = self.feature == other.feature;
-        if is_import(&self.signature) || is_import(&other.signature) {
-            return alike && same_feature;
-        }
         let blames_passes = |cause: &Self| matches!(cause.signature, Signature::Misoptimized(_));
         if blames_passes(self) != blames_passes(other) {
             return false;
@@ -197,14 +198,17 @@ impl Cause {
     pub fn is_repeated_by(&self, other: &Self) -> bool {
         let adds_nothing = match self.signature {
             // Each operation with wrong code is worth a test of its own.
-            Signature::WrongCode { .. } | Signature::Misoptimized(_) => self.op == other.op,
+            Signature::WrongCode { .. } | Signature::Misoptimized(_) | Signature::MissingBuiltin(_) => {
+                self.op == other.op
+            }
             // A build with symbols may tell these apart, and has to know each of them then.
             Signature::Crash(Crash::InPass(_) | Crash::Unlocated(_)) => {
                 (&self.op, self.unusual) == (&other.op, other.unusual)
             }
             _ => true,
         };
-        self.signature == other.signature && self.explains(other) && adds_nothing
+        let same_import = self.signature.import().is_some_and(|name| Some(name) == other.signature.import());
+        (same_import || self.signature == other.signature) && self.explains(other) && adds_nothing
     }
 
     /// One line that says what fails, and how.
@@ -254,11 +258,6 @@ fn is_exact_crash(signature: &Signature) -> bool {
     }
 }
 
-fn is_import(signature: &Signature) -> bool {
-    use MismatchKind::UnexpectedImport;
-    matches!(signature, Signature::WrongCode { kind: UnexpectedImport, .. } | Signature::Misoptimized(UnexpectedImport))
-}
-
 fn topic(signature: &Signature) -> Option<Topic> {
     signature.message().map(Message::topic)
 }
@@ -291,6 +290,13 @@ mod tests {
         assert!(add.explains(&on_bool("invalid: Expected unsigned int scalar as Result Type: UMod", "urem")));
         assert!(!add.explains(&on_bool("invalid: Type Id _ is not a scalar numeric type", "switch")));
         assert!(!add.explains(&on_bool("wrong-code: wrong value", "add")));
+    }
+
+    #[test]
+    fn a_missing_builtin_is_known_by_the_wrong_code_that_an_older_folder_calls_it() {
+        let stored = cause("wrong-code: unexpected import (atom_min)", "cl.atom_min", None);
+        assert!(stored.is_repeated_by(&cause("missing-builtin: atom_min", "cl.atom_min", None)));
+        assert!(!stored.explains(&cause("wrong-code: wrong value", "cl.atom_min", None)));
     }
 
     #[test]

@@ -32,6 +32,7 @@ impl<'a> Naming<'a> {
         let same_if = |agree| if agree { Likeness::Same } else { Likeness::Different };
         match (self.signature, other.signature) {
             (ours, theirs) if ours == theirs => Likeness::Same,
+            (ours, theirs) if ours.import().is_some() && ours.import() == theirs.import() => Likeness::Same,
             (Signature::Hang { .. }, Signature::Hang { .. }) => Likeness::Same,
             (Signature::Crash(ours), Signature::Crash(theirs)) => match (ours, theirs) {
                 (Assertion { condition: ours, .. }, Assertion { condition: theirs, .. }) => same_if(ours == theirs),

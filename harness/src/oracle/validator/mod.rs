@@ -1,35 +1,25 @@
-//! SPIRV-Tools, which `build.rs` embeds in the executable.
+//! Validates and disassembles with SPIRV-Tools.
 #![allow(unsafe_code)]
+
+mod library;
+mod trust;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::io::Write;
-use std::os::fd::AsRawFd;
 use std::sync::{LazyLock, Mutex};
 use std::{ptr, slice};
 
-use kernelsmith_model::{Target, pattern};
-use libloading::{Library, Symbol};
+use kernelsmith_model::Target;
 
-use super::binary::{extensions, words};
-use crate::system::memory_file;
-
-static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/spirv-tools.so"));
+use super::binary::words;
+use library::function;
+pub(crate) use library::{check_validator, validator_executable};
+pub use library::{validator_notice, validator_version};
 
 /// The environment that `spirv-val` defaults to.
 const UNIVERSAL: &str = "spv1.6";
 /// Indent, no header, friendly names.
 const DISASSEMBLY_OPTIONS: u32 = 1 << 3 | 1 << 5 | 1 << 6;
-
-/// The first release that is trusted with every complaint.
-const CURRENT_RELEASE: &str = "2026";
-/// What earlier releases say of modules that it accepts: values that they have no name for, and
-/// rules that have been corrected.
-const OUTDATED_COMPLAINTS: &str = "Invalid opcode|Invalid [A-Za-z ]+ operand: \\d|INTEL must appear in a block\
-    |to index into a structure must be an OpConstant|If OpTypeBool is stored in conjunction\
-    |printf: expected Format data type|DebugTypePointer: expected operand Base Type";
-/// Extensions whose grammar has changed since, so that earlier releases can say anything of a module that has one.
-const REVISED_EXTENSIONS: [&str; 2] = ["SPV_KHR_shader_clock", "SPV_INTEL_inline_assembly"];
 
 #[repr(C)]
 struct Diagnostic {
@@ -62,21 +52,8 @@ pub enum Validation {
     Unknown(String),
 }
 
-/// The version of the embedded SPIRV-Tools, such as `2026.4`.
-pub fn validator_version() -> String {
-    // SAFETY: the signature is that of libspirv.h, and the result is a static C string.
-    let version = unsafe { CStr::from_ptr(function::<extern "C" fn() -> *const c_char>("spvSoftwareVersionString")()) };
-    version.to_string_lossy().trim_start_matches('v').into()
-}
-
-/// For the user, if the embedded release is one that misses much.
-pub fn validator_notice() -> Option<String> {
-    let version = validator_version();
-    let remedy = format!("build with KERNELSMITH_SPIRV_TOOLS naming a prefix of {CURRENT_RELEASE} or later");
-    (version.as_str() < CURRENT_RELEASE).then(|| format!("SPIRV-Tools {version} misses some invalid output; {remedy}"))
-}
-
-/// Validates a module in the environment of the target that it was compiled for.
+/// Validates a module in the environment of the target that it was compiled for. A shader's buffers may have
+/// scalar block layout, as HLSL's do.
 pub fn validate(words: &[u32], target: &Target) -> Validation {
     let environment = target.vulkan_environment().unwrap_or(UNIVERSAL);
     let Some(context) = context(environment) else {
@@ -97,8 +74,8 @@ fn complaint(context: Context, words: &[u32], target: &Target, friendly_names: b
     unsafe {
         let options = function::<extern "C" fn() -> Options>("spvValidatorOptionsCreate")();
         function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetFriendlyNames")(options, friendly_names);
-        let set_scalar_layout = function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetScalarBlockLayout");
-        set_scalar_layout(options, target.needs_scalar_layout());
+        let is_shader = target.vulkan_environment().is_some();
+        function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetScalarBlockLayout")(options, is_shader);
         let status = function::<Validate>("spvValidateWithOptions")(context, options, &binary, &mut diagnostic);
         function::<extern "C" fn(Options)>("spvValidatorOptionsDestroy")(options);
         let said = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message));
@@ -108,34 +85,12 @@ fn complaint(context: Context, words: &[u32], target: &Target, friendly_names: b
     }
 }
 
-/// A rejection only counts if the validator knows all that the module declares.
-pub(crate) fn judge_rejection(words: &[u32], message: String) -> Validation {
-    let version = validator_version();
-    if is_beyond(&version, &message) {
-        return Validation::Unknown(message);
+/// A rejection counts only where the validator can be believed.
+pub(crate) fn judge_rejection(words: &[u32], complaint: String) -> Validation {
+    match trust::doubt(library::is_current(), words, &complaint) {
+        Some(reason) => Validation::Unknown(reason),
+        None => Validation::Invalid(complaint),
     }
-    match extensions(words).find(|name| is_revised_since(&version, name) || !knows_extension(name)) {
-        Some(name) => Validation::Unknown(format!("unknown extension {name}")),
-        None => Validation::Invalid(message),
-    }
-}
-
-fn is_beyond(version: &str, complaint: &str) -> bool {
-    ["Invalid capability operand", "Internal error"].iter().any(|gap| complaint.contains(gap))
-        || (version < CURRENT_RELEASE && pattern!(OUTDATED_COMPLAINTS).is_match(complaint))
-}
-
-fn is_revised_since(version: &str, extension: &str) -> bool {
-    version < CURRENT_RELEASE && REVISED_EXTENSIONS.contains(&extension)
-}
-
-/// The library has no call for this, but it holds the name of each extension that it knows.
-fn knows_extension(name: &str) -> bool {
-    static KNOWN: LazyLock<Vec<&[u8]>> = LazyLock::new(|| {
-        let names = regex::bytes::Regex::new(r"(?-u)SPV_\w+").unwrap();
-        names.find_iter(EMBEDDED).map(|it| it.as_bytes()).collect()
-    });
-    KNOWN.contains(&name.as_bytes())
 }
 
 /// A SPIR-V module as text, unless it is too damaged for that.
@@ -156,7 +111,7 @@ pub fn disassemble(code: &[u8]) -> Option<String> {
 /// Does the work that the first validation in each worker would otherwise repeat.
 pub(crate) fn warm_up() {
     context(UNIVERSAL);
-    knows_extension("");
+    library::knows_extension("");
 }
 
 /// The context of an environment. It is never destroyed, and validation doesn't change it.
@@ -172,37 +127,9 @@ fn context(environment: &str) -> Option<Context> {
     }
 }
 
-/// # Safety
-/// `F` must be the type of the function.
-unsafe fn function<F>(name: &str) -> Symbol<'static, F> {
-    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-        let mut file = memory_file(c"spirv-tools").expect("can't create a file in memory");
-        file.write_all(EMBEDDED).expect("out of memory");
-        // SAFETY: the library's initializers only set up its own tables.
-        let library = unsafe { Library::new(format!("/proc/self/fd/{}", file.as_raw_fd())) };
-        library.expect("can't load the embedded SPIRV-Tools")
-    });
-    // SAFETY: by the caller.
-    unsafe { LIBRARY.get(name) }.expect("SPIRV-Tools exports its C API")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_old_release_is_not_believed_where_it_is_known_to_be_wrong() {
-        let index = "The <id> passed to OpPtrAccessChain to index into a structure must be an OpConstant.";
-        let format = "OpenCL.std printf: expected Format data type to be 8-bit int";
-        let pointer = "DebugTypePointer: expected operand Base Type must be a result id of DebugTypeBasic";
-        for complaint in [index, format, pointer, "Invalid execution mode operand: 6023"] {
-            assert!(is_beyond("2023.1", complaint) && !is_beyond("2026.4", complaint));
-        }
-        let clock = "SPV_KHR_shader_clock";
-        assert!(is_revised_since("2023.1", clock) && !is_revised_since("2026.4", clock));
-        assert!(is_beyond("2026.4", "Internal error: Unhandled operand type: 98"));
-        assert!(!is_beyond("2023.1", "Expected int scalar or vector type as Result Type: IMul"));
-    }
 
     #[test]
     fn a_module_with_an_unknown_capability_or_extension_is_not_judged() {
