@@ -40,6 +40,12 @@ pub(super) const SHORTCUTS: &[Shortcut] = &[
     Shortcut { extension: "SPV_INTEL_arbitrary_precision_integers", is_needed_by: has_wide_integer },
 ];
 
+/// What the samples have around their constructs. An error for this says nothing about any of them.
+pub(super) const CONTROL: Sample = with(
+    "define internal spir_func i32 @f(i32 %x) noinline { ret i32 %x }",
+    "%x = call spir_func i32 @f(i32 %n)\n %y = add i32 %x, 1\n store volatile i32 %y, ptr %p",
+);
+
 pub(super) const CONSTRUCTS: &[Construct] = &[
     Construct {
         sample: code("%x = alloca bfloat\n store volatile bfloat 1.0, ptr %x"),

@@ -12,7 +12,7 @@ use kernelsmith_model::{
 
 use crate::compiler::new_context;
 use crate::llvm::Case;
-use constructs::{CONSTRUCTS, Construct, SHORTCUTS, Sample};
+use constructs::{CONSTRUCTS, CONTROL, Construct, SHORTCUTS, Sample};
 use contents::Contents;
 
 /// Runs one level of a request, apart from the program that is being judged.
@@ -141,9 +141,10 @@ impl<E> Inquiry<'_, '_, E> {
     }
 
     fn compile_samples(&mut self) -> Result<Vec<(&'static Construct, Message)>, E> {
-        let mut refused = Vec::new();
+        let (mut refused, for_anything) = (Vec::new(), self.error_for(&CONTROL, &[])?);
         for construct in CONSTRUCTS {
-            refused.extend(self.error_for(&construct.sample, &[])?.map(|error| (construct, error)));
+            let error = self.error_for(&construct.sample, &[])?.filter(|error| Some(error) != for_anything.as_ref());
+            refused.extend(error.map(|error| (construct, error)));
         }
         Ok(refused)
     }
