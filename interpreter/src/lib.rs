@@ -4,7 +4,7 @@
 //! [`Reference::compare_spirv`] holds the compiler's output to those results.
 //!
 //! The modules depend on each other one way. `oracle` uses the two front ends, `llvm` and `spirv`,
-//! and `machine`. The front ends use `library`. All of those build on `program`, that on
+//! and `machine`. The front ends use `library`, and `spirv` asks `llvm` what an import means. All of those build on `program`, that on
 //! `functions`, and that on `value`.
 
 mod functions;
@@ -16,7 +16,7 @@ mod program;
 mod spirv;
 mod value;
 
-pub use llvm::made_up_launches;
 #[doc(hidden)]
 pub use llvm::raw;
+pub use llvm::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA, made_up_launches};
 pub use oracle::{Accuracy, Buffer, Reference, Run, Settings, run_spirv};

@@ -132,3 +132,28 @@ fn an_empty_struct_may_be_the_last_value() {
     let body = "store i64 7, ptr addrspace(1) %out\nbr label %next\nnext:\n%empty = phi {} [ zeroinitializer, %entry ]";
     assert_eq!(support::result(&kernel(LAUNCH, body, "")), 7u64.to_le_bytes());
 }
+
+#[test]
+fn a_result_that_is_open_may_be_other_than_todays() {
+    const NAN: &str = "0x7FF8000000000000";
+    const DECLARED: &str = "declare i32 @_Z13sub_group_anyi(i32)\ndeclare i32 @llvm.spv.packhalf2x16(<2 x float>)";
+    let widened = |call: String| format!("%b = call i1 {call}\n%x = zext i1 %b to i32");
+    let step = format!("%f = call float @llvm.spv.step(float 1.0, float {NAN})\n%x = bitcast float %f to i32");
+    let packed = "%x = call i32 @llvm.spv.packhalf2x16(<2 x float> <float 0x3FF0030000000000, float 0.0>)";
+    for (body, allowed, ruled_out) in [
+        (widened(format!("@llvm.spv.any(<2 x float> <float 0.0, float {NAN}>)")), &[0, 1][..], 2),
+        (widened(format!("@llvm.spv.all(<2 x float> <float 1.0, float {NAN}>)")), &[0, 1], 2),
+        (widened(format!("@llvm.spv.any(<2 x float> <float 1.0, float {NAN}>)")), &[1], 0),
+        (widened(format!("@llvm.spv.all(<2 x float> <float 0.0, float {NAN}>)")), &[0], 1),
+        (step, &[0, 1f32.to_bits()], 1),
+        (packed.into(), &[0x3c00, 0x3c01], 0x3c02),
+        ("%x = call i32 @_Z13sub_group_anyi(i32 1)".into(), &[1, u32::MAX], 0),
+        ("%x = call i32 @_Z13sub_group_anyi(i32 0)".into(), &[0], 1),
+    ] {
+        let stored = format!("{body}\nstore i32 %x, ptr addrspace(1) %out");
+        let text = kernel("args=buffer:4", &stored, DECLARED);
+        let reference = reference_with(&text, Settings::default());
+        let allows = |result: &u32| agrees(&reference.runs()[0].compare_bytes(&[result.to_le_bytes().into()]));
+        assert!(allowed.iter().all(allows) && !allows(&ruled_out), "{body}");
+    }
+}

@@ -136,6 +136,14 @@ fn an_import_is_unexpected_only_if_no_other_module_could_define_it() {
 }
 
 #[test]
+fn a_builtin_that_stays_an_import_is_missing() {
+    let text = kernel("args=buffer:4", "call i32 @_Z8atom_minPU3AS1Vii(ptr addrspace(1) %out, i32 1)", "")
+        + "declare i32 @_Z8atom_minPU3AS1Vii(ptr addrspace(1), i32)";
+    let Comparison::Mismatch(found) = reference(&text).compare_spirv(&compile(&text, &[])) else { panic!() };
+    assert_eq!((found.kind, &*found.cause), (MismatchKind::MissingBuiltin, "atom_min"));
+}
+
+#[test]
 fn a_name_that_is_not_utf8_is_no_mismatch() {
     let calling = per_item("%x = call i32 @external(i32 1)").replace("@external", r#"@"caf\E9""#);
     assert!(matches!(reference(&calling).compare_spirv(&compile(&calling, &[])), Comparison::Skip(_)));

@@ -55,6 +55,15 @@ fn a_made_up_launch_fits_the_parameters() {
 }
 
 #[test]
+fn a_made_up_launch_keeps_to_execution_modes_and_promised_sizes() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) dereferenceable(2048) %p) { ret void }
+        !spirv.ExecutionMode = !{!0}
+        !0 = !{ptr @k, i32 17, i32 1, i32 2, i32 4}";
+    let launches = kernelsmith_interpreter::made_up_launches(&parse(&Context::create(), text));
+    assert_eq!(launches, ["kernel=k global=1,2,4 local=1,2,4 args=buffer:2048".parse().unwrap()]);
+}
+
+#[test]
 fn contents_are_seeded_and_suit_the_type_that_loads_them() {
     let text = kernel("args=buffer:8", "%x = load double, ptr addrspace(1) %out", "");
     let contents = |seed| -> Vec<Data> {

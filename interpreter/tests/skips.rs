@@ -71,7 +71,7 @@ fn each_skip_names_its_cause() {
         (ONE, "%x = call float @sin(float 1.0)", UnsupportedIr, "sin"),
         (ONE, "call void asm \"\", \"\"()", UnsupportedIr, "inline assembly"),
         ("args=opaque", "", OpaqueType, "an opaque argument"),
-        ("args=", "", BadLaunch, "0 arguments for 1 parameters"),
+        ("args=", "", BadLaunch, "the launch of \"k\" has 0 arguments for 1 parameters"),
         ("global=4000000000,4000000000,1 args=buffer:4", "", Limit, "too much memory"),
         (GROUP, "store i32 0, ptr addrspace(1) %out", DataRace, "in store"),
         (GROUP, &OWN_THEN_OTHER.replace("FLAGS", "1"), DataRace, "in load"),

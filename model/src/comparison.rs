@@ -73,6 +73,8 @@ pub enum SkipReason {
     OpenValue,
     /// The run needs too many steps or too much memory.
     Limit,
+    /// The output is wrong only with a promise of the IR that the reference can't check, and that the run may break.
+    UncheckedPromise,
 }
 
 impl SkipReason {
@@ -103,6 +105,9 @@ pub enum MismatchKind {
     /// An output has a value that the reference rules out.
     #[strum(to_string = "wrong value")]
     WrongValue,
+    /// An entry point is gone, or takes other parameters.
+    #[strum(to_string = "changed interface")]
+    ChangedInterface,
     /// The compiled code has undefined behaviour, or doesn't end.
     #[strum(to_string = "undefined behaviour")]
     UndefinedBehaviour,
@@ -115,6 +120,13 @@ pub enum MismatchKind {
     /// The SPIR-V imports a builtin that the backend should have translated.
     #[strum(to_string = "missing builtin")]
     MissingBuiltin,
+}
+
+impl MismatchKind {
+    /// Whether it takes a run to show it, so that it depends on the input.
+    pub fn is_of_a_run(self) -> bool {
+        matches!(self, Self::WrongValue | Self::UndefinedBehaviour | Self::UndefinedValue)
+    }
 }
 
 /// One scalar of one buffer that differs.

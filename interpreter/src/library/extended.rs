@@ -166,7 +166,11 @@ impl CodeBuilder {
                 self.map(LaneOp::FConvert, dest, &[halves])
             }
             (GlslOp::PackHalf2x16, _) => {
-                let halves = self.compute(LaneOp::FConvert, HALF, args)?;
+                // No rounding mode is specified.
+                let nearest = self.compute(LaneOp::FConvert, HALF, args)?;
+                self.modifiers.rounding = Some(Rounding::TowardZero);
+                let truncated = self.compute(LaneOp::FConvert, HALF, args)?;
+                let halves = self.either(nearest, truncated)?;
                 self.emitted(MachineOp::Bitcast, dest, &[halves])
             }
             (GlslOp::PackDouble2x32 | GlslOp::UnpackDouble2x32, [_]) => self.emitted(MachineOp::Bitcast, dest, args),

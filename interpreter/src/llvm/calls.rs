@@ -4,7 +4,8 @@ use kernelsmith_model::{Skip, SkipReason};
 use rspirv::spirv::{Op as SpirvOp, Scope};
 
 use super::mangling::BuiltinName;
-use super::raw::{RETURN_VALUE, TargetType, TypeKind, Value, ValueKind};
+use super::promises::promisers;
+use super::raw::{TargetType, TypeKind, Value, ValueKind};
 use super::{KINDS, Translator, grammar, malformed, space_of};
 use crate::functions::LaneOp;
 use crate::program::{Access, AddressSpace, MachineOp, Reg};
@@ -37,9 +38,12 @@ impl<'m> Translator<'m> {
         let mut args = Vec::new();
         for (argument, index) in instruction.arguments().into_iter().zip(1..) {
             if argument.ty().kind() != TypeKind::LLVMMetadataTypeKind {
-                let arg = self.value(argument)?;
-                if [instruction, callee].iter().any(|owner| owner.attribute(index, KINDS.noundef).is_some()) {
-                    self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[arg]);
+                let mut arg = self.value(argument)?;
+                // The verifier has seen to such a constant, which has to stay one.
+                if callee.attribute(index, KINDS.immarg).is_none() {
+                    for owner in promisers(instruction) {
+                        arg = self.held_to_attributes(arg, owner, index)?;
+                    }
                 }
                 args.push(arg);
             }
@@ -53,8 +57,7 @@ impl<'m> Translator<'m> {
                 } else if callee.value_type() != instruction.called_type() || callee.parameters().len() != args.len() {
                     return Err(Skip::unsupported("a call whose arguments aren't its callee's parameters"));
                 }
-                self.out.emit(MachineOp::Call(routine), dest, &args);
-                self.hold_to_attributes(dest, callee, RETURN_VALUE)
+                self.out.emitted(MachineOp::Call(routine), dest, &args)
             }
             _ => {
                 args.insert(0, self.value(callee)?);

@@ -58,10 +58,14 @@ impl<'m> Translator<'m> {
         } else if variable.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         }
+        let align = if variable.alignment() == 0 { ty.align } else { variable.alignment() };
+        if self.symbols.is_dynamic_local(&symbol) {
+            return Ok(self.out.dynamic_local_memory(align));
+        }
         self.pending.push(variable);
         Ok(self.out.global(Global::Variable {
             size: ty.size,
-            align: if variable.alignment() == 0 { ty.align } else { variable.alignment() },
+            align,
             space: space_of(variable.ty()).ok_or_else(malformed)?,
             read_only: variable.is_read_only(),
         }))

@@ -12,13 +12,21 @@ use crate::program::{Access, AddressSpace, MachineOp, Reg, Stride, SwitchCase, T
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 impl<'m> Translator<'m> {
-    pub(super) fn instruction(&mut self, block: Value<'m>, instruction: Value<'m>) -> Result<(), Skip> {
+    pub(super) fn instruction(
+        &mut self,
+        function: Value<'m>,
+        block: Value<'m>,
+        instruction: Value<'m>,
+    ) -> Result<(), Skip> {
         let (opcode, dest) = (instruction.opcode().ok_or_else(malformed)?, self.value(instruction)?);
         match opcode {
             _ if instruction.is_branch() => self.branch(block, instruction)?,
             Opcode::LLVMRet => {
                 self.out.origin = "ret";
                 let value = instruction.operand(0).map_or(Ok(Reg::NONE), |value| self.value(value))?;
+                self.hold_to_noreturn(function);
+                self.hold_to_returned(value, function, &function.parameters())?;
+                let value = self.held_to_attributes(value, function, RETURN_VALUE)?;
                 self.out.emit(MachineOp::Return, Reg::NONE, &[value]);
             }
             Opcode::LLVMUnreachable => {
@@ -29,8 +37,7 @@ impl<'m> Translator<'m> {
             Opcode::LLVMCall => {
                 self.out.origin = "call";
                 self.call(instruction, dest)?;
-                self.hold_to_attributes(dest, instruction, RETURN_VALUE)?;
-                self.hold_to_metadata(instruction, dest)?;
+                self.hold_call_to_promises(instruction, dest)?;
             }
             Opcode::LLVMAlloca => {
                 self.out.origin = "alloca";
@@ -68,7 +75,7 @@ impl<'m> Translator<'m> {
         let args = value.operands().map(|operand| self.value(operand)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
         let (origin, op) = match (opcode, &args[..]) {
             (Opcode::LLVMICmp, &[_, right]) => {
-                self.out.program.compared_constants.extend(self.out.known(right));
+                self.out.compare_with(self.out.known(right));
                 ("icmp", opcodes::integer_comparison(value.integer_predicate().ok_or_else(malformed)?))
             }
             (Opcode::LLVMFCmp, _) => {
@@ -192,28 +199,6 @@ impl<'m> Translator<'m> {
         Ok(access)
     }
 
-    fn hold_to_metadata(&mut self, instruction: Value<'m>, dest: Reg) -> Result<(), Skip> {
-        if let Some(ranges) = instruction.metadata("range") {
-            let bounds: Vec<u128> = ranges.operands().filter_map(Value::integer_bits).collect();
-            let mut is_inside = self.out.literal(Scalar::BOOL, false);
-            for &[start, end] in bounds.as_chunks().0 {
-                let (first, len) =
-                    (self.out.literal(dest.ty, start), self.out.literal(dest.ty, end.wrapping_sub(start)));
-                let distance = self.out.compute(LaneOp::ISub, dest.ty, &[dest, first])?;
-                let is_here = self.out.compute(LaneOp::ULessThan, Scalar::BOOL, &[distance, len])?;
-                is_inside = self.out.compute(LaneOp::BitwiseOr, Scalar::BOOL, &[is_inside, is_here])?;
-            }
-            self.out.guard(LaneOp::IsNonZero, dest, &[is_inside])?;
-        }
-        if instruction.metadata("nonnull").is_some() {
-            self.out.guard(LaneOp::IsNonZero, dest, &[dest])?;
-        }
-        if instruction.metadata("noundef").is_some() {
-            self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[dest]);
-        }
-        Ok(())
-    }
-
     fn branch(&mut self, block: Value<'m>, branch: Value<'m>) -> Result<(), Skip> {
         self.out.origin = "br";
         let successors = branch.successors();
@@ -236,7 +221,7 @@ impl<'m> Translator<'m> {
         let case = |(value, &target): (&u128, _)| SwitchCase { value: value & selector.ty.mask(), target };
         let cases = values.iter().zip(&labels[1..]).map(case).collect();
         if selector.ty != Scalar::BOOL {
-            self.out.program.compared_constants.extend(values);
+            self.out.compare_with(values);
         }
         self.out.emitted(MachineOp::Switch(labels[0], cases), Reg::NONE, &[selector])
     }

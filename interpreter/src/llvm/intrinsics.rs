@@ -1,13 +1,13 @@
 //! LLVM's target-independent intrinsics.
 
 use kernelsmith_model::Skip;
-use rspirv::spirv::Op as SpirvOp;
+use rspirv::spirv::{BuiltIn, Op as SpirvOp};
 
 use super::calls::Call;
 use super::opcodes::{FLOAT_PREDICATES, LANE_INSTRUCTIONS};
 use super::{KINDS, Translator};
 use crate::functions::{FastMath, LaneOp};
-use crate::program::{Access, MachineOp, Reg};
+use crate::program::{Access, CodeBuilder, MachineOp, Reg};
 use crate::value::{Lane, LaneKind, Rounding, Scalar};
 
 /// The operation that an intrinsic applies to each lane, or that `llvm.vector.reduce` applies across them.
@@ -87,6 +87,25 @@ fn lane_op(name: &str) -> Option<LaneOp> {
     })
 }
 
+/// The built-in and the axis that one of AMD's intrinsics asks for.
+fn amd_position(name: &str) -> Option<(BuiltIn, u8)> {
+    let (built_in, axis) = match name.rsplit_once('.')? {
+        ("amdgcn.workitem.id", axis) => (BuiltIn::LocalInvocationId, axis),
+        ("amdgcn.workgroup.id", axis) => (BuiltIn::WorkgroupId, axis),
+        _ => return None,
+    };
+    Some((built_in, ["x", "y", "z"].iter().position(|&known| known == axis)? as u8))
+}
+
+/// An intrinsic that needs nothing but its name and its operands, so that it can be run where SPIR-V imports it too.
+pub fn plain_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+    if let Some((built_in, axis)) = amd_position(name) {
+        let axis = out.literal(Scalar::I32, axis);
+        return out.built_in_along(built_in, dest, axis);
+    }
+    out.map(lane_op(name).ok_or_else(|| Skip::unsupported(format!("llvm.{name}")))?, dest, args)
+}
+
 /// Reads the metadata operand that names a rounding mode.
 fn rounding_mode(name: &str) -> Option<Rounding> {
     Some(match name {
@@ -157,7 +176,10 @@ impl<'m> Translator<'m> {
             ("usub.with.overflow", _) => self.with_overflow(LaneOp::ISub, LaneOp::SubFitsUnsigned, call),
             ("smul.with.overflow", _) => self.with_overflow(LaneOp::IMul, LaneOp::MulFitsSigned, call),
             ("umul.with.overflow", _) => self.with_overflow(LaneOp::IMul, LaneOp::MulFitsUnsigned, call),
-            ("assume", _) => self.out.instruction(SpirvOp::AssumeTrueKHR, dest, args),
+            ("assume", _) => {
+                self.hold_to_assumptions(call.instruction)?;
+                self.out.instruction(SpirvOp::AssumeTrueKHR, dest, args)
+            }
             ("ptrmask", &[pointer, mask]) => {
                 // Subtracting the cleared bits keeps track of the object.
                 let cleared = self.out.compute(LaneOp::Not, mask.ty, &[mask])?;
@@ -170,7 +192,7 @@ impl<'m> Translator<'m> {
             ("is.constant" | "objectsize" | "readcyclecounter" | "readsteadycounter", _) => {
                 self.out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
             }
-            _ => self.out.map(lane_op(name).ok_or_else(|| Skip::unsupported(name))?, dest, args),
+            _ => plain_intrinsic(&mut self.out, name, dest, args),
         }
     }
 

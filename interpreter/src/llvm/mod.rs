@@ -9,6 +9,7 @@ mod launches;
 mod mangling;
 mod opcodes;
 mod opencl;
+mod promises;
 pub mod raw;
 mod shader;
 mod symbols;
@@ -20,14 +21,15 @@ use std::sync::LazyLock;
 use kernelsmith_model::{Layout, Skip};
 use rustc_hash::FxHashMap;
 
-pub use launches::made_up_launches;
-use raw::{Module, SPIR_KERNEL, Ty, Value, WHOLE_FUNCTION};
-pub use symbols::Symbols;
+pub use intrinsics::plain_intrinsic;
+pub use launches::{made_up_launches, misfits};
+pub use promises::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA};
+use raw::{Module, Ty, Value, WHOLE_FUNCTION};
+pub use symbols::{Symbols, imported_intrinsic};
 
-use crate::functions::{FastMath, LaneOp, Modifiers};
+use crate::functions::{FastMath, Modifiers};
 use crate::program::{
-    AddressSpace, ByValue, CodeBuilder, EntryPoint, Label, Language, MachineOp, MachineProgram, Parameter, Reg,
-    Routine, Type,
+    AddressSpace, ByValue, CodeBuilder, EntryPoint, Label, Language, MachineProgram, Parameter, Reg, Routine, Type,
 };
 use crate::value::Scalar;
 
@@ -53,16 +55,15 @@ struct AttributeKinds {
     align: u32,
     byval: u32,
     denormal_fpenv: u32,
-    nofpclass: u32,
-    noundef: u32,
-    range: u32,
+    dereferenceable: u32,
+    immarg: u32,
     sret: u32,
 }
 
 static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
-    let [align, byval, denormal_fpenv, nofpclass, noundef, range, sret] =
-        ["align", "byval", "denormal_fpenv", "nofpclass", "noundef", "range", "sret"].map(raw::attribute_kind);
-    AttributeKinds { align, byval, denormal_fpenv, nofpclass, noundef, range, sret }
+    let [align, byval, denormal_fpenv, dereferenceable, immarg, sret] =
+        ["align", "byval", "denormal_fpenv", "dereferenceable", "immarg", "sret"].map(raw::attribute_kind);
+    AttributeKinds { align, byval, denormal_fpenv, dereferenceable, immarg, sret }
 });
 
 /// A function attribute that acts like a fast-math flag on every instruction.
@@ -104,7 +105,7 @@ struct Translator<'m> {
 pub fn translate(module: &inkwell::module::Module, layout: Option<&Layout>) -> TranslatedIr {
     let module = Module::new(module);
     let definitions: Vec<Value> = module.functions().filter(|function| !function.is_declaration()).collect();
-    let is_shader = definitions.iter().any(|&function| is_shader(function));
+    let is_shader = definitions.iter().any(|function| function.is_shader());
     let pointer = Scalar::Int(module.pointer_bytes().min(8) as u8 * 8);
     let mut translator = Translator {
         module,
@@ -117,19 +118,12 @@ pub fn translate(module: &inkwell::module::Module, layout: Option<&Layout>) -> T
         routines: definitions.iter().copied().zip(0..).collect(),
         pending: Vec::new(),
     };
+    let required_sizes = launches::required_sizes(module);
     for function in definitions {
-        translator.function(function);
+        translator.function(function, required_sizes.get(&function).copied());
     }
     translator.initialise_variables();
     TranslatedIr { program: translator.out.finish(), symbols: translator.symbols }
-}
-
-fn is_shader(function: Value) -> bool {
-    function.string_attribute("hlsl.shader").is_some()
-}
-
-fn is_entry_point(function: Value) -> bool {
-    !function.is_declaration() && (function.calling_convention() == SPIR_KERNEL || is_shader(function))
 }
 
 /// Where a pointer of this type points, by the SPIR-V target's numbering.
@@ -163,8 +157,7 @@ fn malformed() -> Skip {
 }
 
 impl<'m> Translator<'m> {
-    fn function(&mut self, function: Value<'m>) {
-        let group_size = launches::required_size(function);
+    fn function(&mut self, function: Value<'m>, group_size: Option<[u32; 3]>) {
         let mut routine = Routine { entry: self.out.label(), parameters: Vec::new(), group_size };
         self.out.place(routine.entry);
         self.out.origin = "a parameter";
@@ -176,7 +169,7 @@ impl<'m> Translator<'m> {
             });
             routine.parameters.push(translated);
         }
-        if is_entry_point(function) {
+        if function.is_entry_point() {
             self.out
                 .program
                 .entry_points
@@ -191,35 +184,22 @@ impl<'m> Translator<'m> {
             for instruction in block.instructions() {
                 self.out.modifiers =
                     Modifiers { fast_math: fast_math | instruction.fast_math(), ..Modifiers::default() };
-                let translation = self.instruction(block, instruction);
+                let translation = self.instruction(function, block, instruction);
                 self.out.stop_unless(translation);
             }
         }
     }
 
     fn parameter(&mut self, function: Value<'m>, parameter: Value<'m>, index: u32) -> Result<Parameter, Skip> {
-        if is_entry_point(function) && function.attribute(index, KINDS.range).is_some() {
-            return Err(Skip::unsupported("a kernel parameter with a range"));
-        }
         let pointee = function.attribute(index, KINDS.byval).and_then(|attribute| attribute.ty());
         let align = function.attribute(index, KINDS.align).map(|attribute| attribute.number());
         let pointee = pointee.map(|ty| self.ty(ty)).transpose()?;
         let by_value = pointee.map(|pointee| ByValue { align: align.unwrap_or(pointee.align), pointee });
         let (reg, ty) = (self.value(parameter)?, self.ty(parameter.ty())?);
-        self.hold_to_attributes(reg, function, index)?;
-        self.out.parameter(reg, ty, space_of(parameter.ty()), by_value)
-    }
-
-    /// Enforces what the attributes at `index` of a function or call say about a value.
-    fn hold_to_attributes(&mut self, reg: Reg, owner: Value<'m>, index: u32) -> Result<(), Skip> {
-        if let Some(excluded) = owner.attribute(index, KINDS.nofpclass) {
-            let allowed = self.out.literal(Scalar::I32, !excluded.number());
-            self.out.guard(LaneOp::IsFpClass, reg, &[reg, allowed])?;
-        }
-        if owner.attribute(index, KINDS.noundef).is_some() {
-            self.out.emit(MachineOp::RequireDefined, Reg::NONE, &[reg]);
-        }
-        Ok(())
+        let translated = self.out.parameter(reg, ty, space_of(parameter.ty()), by_value)?;
+        let held = self.held_to_attributes(reg, function, index)?;
+        self.values.insert(parameter, held);
+        Ok(translated)
     }
 
     fn label(&mut self, block: Value<'m>) -> Label {

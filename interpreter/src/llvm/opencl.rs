@@ -354,7 +354,15 @@ impl<'m> Translator<'m> {
             _ => return Err(Skip::unsupported(name)),
         };
         // A work-group is one sub-group here, so one scope serves for both.
-        self.group_instruction(op, Scope::Workgroup, dest, args)
+        self.group_instruction(op, Scope::Workgroup, dest, args)?;
+        if !matches!(name, "elect" | "all" | "any" | "all_equal") {
+            return Ok(());
+        }
+        // A vote is only said to give a non-zero value, so a sign-extended one is right too.
+        let holds = self.out.compute(LaneOp::IsNonZero, Scalar::BOOL, &[dest])?;
+        let all_ones = self.out.compute(LaneOp::SConvert, dest.ty, &[holds])?;
+        let vote = self.out.either(dest, all_ones)?;
+        self.out.copy(dest, &[vote])
     }
 
     fn count_ballot(&mut self, operation: GroupOperation, dest: Reg, args: &[Reg]) -> Result<(), Skip> {

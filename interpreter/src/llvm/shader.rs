@@ -51,7 +51,6 @@ fn glsl_function(name: &str) -> Option<GlslOp> {
         "rsqrt" => GlslOp::InverseSqrt,
         "sclamp" => GlslOp::SClamp,
         "smoothstep" => GlslOp::SmoothStep,
-        "step" => GlslOp::Step,
         "uclamp" => GlslOp::UClamp,
         "unpackhalf2x16" => GlslOp::UnpackHalf2x16,
         _ => return None,
@@ -91,10 +90,23 @@ impl<'m> Translator<'m> {
             }
             ("all" | "any", &[value]) => {
                 let zero = out.literal(value.ty, 0u8);
-                // The backend takes a NaN for false, and HLSL doesn't say.
-                let test = if value.ty.format().is_some() { LaneOp::FOrdNotEqual } else { LaneOp::INotEqual };
-                let truths = out.compute(test, Scalar::BOOL, &[value, zero])?;
+                let truths = if value.ty.format().is_some() {
+                    // HLSL doesn't say whether a NaN is true, and LLVM's backends differ.
+                    let ordered = out.compute(LaneOp::FOrdNotEqual, Scalar::BOOL, &[value, zero])?;
+                    let unordered = out.compute(LaneOp::FUnordNotEqual, Scalar::BOOL, &[value, zero])?;
+                    out.either(ordered, unordered)?
+                } else {
+                    out.compute(LaneOp::INotEqual, Scalar::BOOL, &[value, zero])?
+                };
                 out.instruction(if name == "all" { SpirvOp::All } else { SpirvOp::Any }, dest, &[truths])
+            }
+            ("step", &[edge, value]) => {
+                // HLSL asks whether the value is at least the edge, and GLSL whether it is less. A NaN is neither.
+                let as_glsl = out.compute(LaneOp::step, dest.ty, args)?;
+                let is_at_least = out.compute(LaneOp::FOrdGreaterThanEqual, Scalar::BOOL, &[value, edge])?;
+                let as_hlsl = out.compute(LaneOp::ConvertUToF, dest.ty, &[is_at_least])?;
+                let step = out.either(as_glsl, as_hlsl)?;
+                out.copy(dest, &[step])
             }
             ("isinf", _) => out.map(LaneOp::IsInf, dest, args),
             ("isnan", _) => out.map(LaneOp::IsNan, dest, args),

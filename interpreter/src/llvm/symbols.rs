@@ -1,48 +1,80 @@
 //! Which names a module's SPIR-V may import.
 
+use kernelsmith_model::MismatchKind;
 use rustc_hash::FxHashMap;
 
+use super::address_space;
 use super::mangling::BuiltinName;
-use super::raw::Module;
+use super::raw::{Module, Value, starts_with_type};
 use crate::value::Rounding;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Symbol {
     Defined,
     /// Declared, and left to another module.
     External,
     /// Declared, and left to the backend.
     Builtin,
+    /// An array in local memory whose size the launch decides.
+    DynamicLocal,
 }
 
-pub struct Symbols(FxHashMap<String, Symbol>);
+#[derive(Default)]
+pub struct Symbols {
+    by_name: FxHashMap<String, Symbol>,
+    /// AMD's runtime turns SPIR-V back into LLVM IR, so for its triple the backend passes intrinsics on by design.
+    passes_intrinsics_on: bool,
+}
 
 impl Symbols {
     pub(super) fn of(module: Module) -> Self {
-        let symbols = module.functions().chain(module.variables()).map(|global| {
-            (global.name().into(), if global.is_external() { Symbol::External } else { Symbol::Defined })
-        });
-        Self(symbols.collect())
+        let is_dynamic = |global: Value| {
+            let is_empty = global.value_type().and_then(|ty| module.extent(ty)).is_some_and(|extent| extent.size == 0);
+            is_empty && global.ty().address_space() == Some(address_space::WORKGROUP)
+        };
+        let symbol = |global: Value| match global.is_external() {
+            true if is_dynamic(global) => Symbol::DynamicLocal,
+            true => Symbol::External,
+            false => Symbol::Defined,
+        };
+        let globals = module.functions().chain(module.variables());
+        Self {
+            by_name: globals.map(|global| (global.name().into(), symbol(global))).collect(),
+            passes_intrinsics_on: module.triple().split('-').nth(1) == Some("amd"),
+        }
     }
 
     pub(super) fn mark_builtin(&mut self, name: &str) {
-        if let Some(symbol) = self.0.get_mut(name) {
+        if let Some(symbol) = self.by_name.get_mut(name) {
             *symbol = Symbol::Builtin;
         }
     }
 
-    /// What to call an import that no other module could be expected to define.
-    pub fn unexpected(&self, name: &str) -> Option<String> {
-        match self.0.get(name) {
-            Some(Symbol::External) => None,
-            Some(Symbol::Defined) => Some("a definition".into()),
-            // The backend wraps an intrinsic in `spirv.llvm_NAME_TYPES`.
-            _ if let Some(intrinsic) = name.strip_prefix("spirv.llvm_") => {
-                Some(format!("llvm.{}", intrinsic.split('_').next().unwrap_or_default()))
+    pub fn is_dynamic_local(&self, name: &str) -> bool {
+        self.by_name.get(name) == Some(&Symbol::DynamicLocal)
+    }
+
+    /// What is wrong with an import that no other module could be expected to define, and what to call it.
+    pub fn objection_to(&self, name: &str) -> Option<(MismatchKind, String)> {
+        let family = || family(BuiltinName::parse(name).name);
+        match (self.by_name.get(name), imported_intrinsic(name)) {
+            (Some(Symbol::Defined), _) => Some((MismatchKind::UnexpectedImport, "a definition".into())),
+            (_, Some(_)) if self.passes_intrinsics_on => None,
+            (Some(Symbol::External | Symbol::DynamicLocal), _) => None,
+            (_, Some(intrinsic)) => {
+                let first_word = intrinsic.split('.').next().unwrap_or_default();
+                Some((MismatchKind::MissingBuiltin, format!("llvm.{first_word}")))
             }
-            Some(Symbol::Builtin) | None => Some(family(BuiltinName::parse(name).name)),
+            (Some(Symbol::Builtin), _) => Some((MismatchKind::MissingBuiltin, family())),
+            (None, _) => Some((MismatchKind::UnexpectedImport, family())),
         }
     }
+}
+
+/// The intrinsic, without `llvm.` and its types, that the backend has wrapped in an import `spirv.llvm_NAME_TYPES`.
+pub fn imported_intrinsic(import: &str) -> Option<String> {
+    let words = import.strip_prefix("spirv.llvm_")?.split('_');
+    Some(words.take_while(|word| !starts_with_type(word)).collect::<Vec<_>>().join("."))
 }
 
 /// A builtin's name without its vector length, result type, rounding mode and the like.

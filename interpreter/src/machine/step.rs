@@ -178,6 +178,16 @@ impl Machine<'_> {
                     }
                 }
             }
+            MachineOp::RequireDereferenceable { or_null } if self.mode == RunMode::Reference => {
+                let bytes = self.amount(item.lane(args[1], 0))?;
+                if bytes > 0 && !(or_null && first == Lane::ZERO) {
+                    let index = self.object_at(first)?;
+                    let object = &self.memory.objects[index];
+                    if object.liveness == Liveness::Freed || !object.contains(first, bytes) {
+                        return Err(RunFault::Undefined("pointer that is not dereferenceable"));
+                    }
+                }
+            }
             _ => self.compute(item, instruction),
         }
         Ok(())

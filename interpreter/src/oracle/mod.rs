@@ -2,7 +2,11 @@
 
 mod buffer;
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use inkwell::module::Module;
+use rustc_hash::FxHashSet;
 
 pub use buffer::Buffer;
 use buffer::ByteCounts;
@@ -10,7 +14,7 @@ use kernelsmith_model::{Comparison, Difference, Launch, Layout, Mismatch, Mismat
 
 use crate::llvm::{self, Symbols, TranslatedIr};
 use crate::machine::{self, FinalState, InputMaker, MemoryCell, RunConditions, RunFault, RunMode};
-use crate::program::{Language, MachineProgram};
+use crate::program::{Language, MachineProgram, SplitProgram};
 use crate::spirv::{self, TranslatedSpirv};
 use crate::value::UndefOrigin;
 
@@ -38,6 +42,10 @@ const STEPS_PER_RUN: u64 = STEPS_PER_INPUT / 8;
 /// A kernel that doesn't end must not take the steps of a whole run for every input.
 const MAX_STEPS_PER_LAUNCH: u64 = 3 * MAX_STEPS;
 
+/// Runs are kept until they take so many bytes. Later launches are run anew for each comparison, so that a module
+/// with many kernels needs no more memory than one with a few.
+const KEPT_BYTES: usize = 16 << 20;
+
 /// How much floating-point latitude the code under test has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Accuracy {
@@ -59,22 +67,44 @@ pub struct Settings<'a> {
     pub accuracy: Accuracy,
     /// The data layout of the compiler under test, if the module's own is not to count.
     pub layout: Option<&'a Layout>,
+    /// Whether launches are made up for the entry points that have none, even if others have one.
+    pub every_kernel: bool,
 }
 
 impl Default for Settings<'_> {
     fn default() -> Self {
-        Self { inputs: 3, seed: 0, accuracy: Accuracy::Ieee, layout: None }
+        Self { inputs: 3, seed: 0, accuracy: Accuracy::Ieee, layout: None, every_kernel: false }
     }
 }
 
 /// What a module computes before any pass has touched it.
 pub struct Reference {
-    runs: Vec<Run>,
-    skips: Vec<Skip>,
+    program: SplitProgram,
     symbols: Symbols,
     layout: Option<Layout>,
-    /// The first launch, to name in a mismatch that no run shows.
-    launch: Option<Launch>,
+    settings: Settings<'static>,
+    /// The launches that were given, and then those that were made up.
+    trials: Vec<Trial>,
+    runs: Vec<Run>,
+    skips: Vec<Skip>,
+    fault: Option<Skip>,
+}
+
+/// A launch that compiled code is held to.
+struct Trial {
+    launch: Launch,
+    is_made_up: bool,
+    /// Where its runs are among those of the reference, if they are kept.
+    kept: Option<Range<usize>>,
+}
+
+/// What the comparisons of several runs come to.
+#[derive(Default)]
+struct Tally {
+    agreed: Option<ByteCounts>,
+    skipped: Option<Skip>,
+    /// The first undefined value, which is reported unless a more convincing mismatch turns up.
+    undefined: Option<Box<Mismatch>>,
 }
 
 /// One launch on one input, and the buffers that it leaves.
@@ -99,38 +129,79 @@ impl Reference {
 
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
-        let is_made_up = launches.is_empty();
-        let made_up = if is_made_up { llvm::made_up_launches(module) } else { Vec::new() };
-        let launches = if is_made_up { &made_up } else { launches };
         let TranslatedIr { program, symbols } = llvm::translate(module, settings.layout);
-        let (launch, layout) = (launches.first().cloned(), settings.layout.cloned());
-        let mut reference = Self { runs: Vec::new(), skips: Vec::new(), symbols, layout, launch };
-        for launch in launches {
-            reference.run_inputs(&program, launch, settings, is_made_up);
+        let Settings { inputs, seed, accuracy, layout, every_kernel } = settings;
+        let mut reference = Self {
+            program: SplitProgram::new(program),
+            symbols,
+            layout: layout.cloned(),
+            settings: Settings { inputs, seed, accuracy, layout: None, every_kernel },
+            trials: Vec::new(),
+            runs: Vec::new(),
+            skips: Vec::new(),
+            fault: None,
+        };
+        let mut kept_bytes = 0;
+        for (launch, misfit) in launches.iter().zip(llvm::misfits(module, launches)) {
+            match misfit.map(|cause| Skip::new(SkipReason::BadLaunch, cause)) {
+                Some(skip) => {
+                    reference.skips.push(skip.clone());
+                    reference.fault.take_if(|fault| fault.reason != SkipReason::BadLaunch);
+                    reference.fault.get_or_insert(skip);
+                }
+                None => reference.add(launch.clone(), false, &mut kept_bytes),
+            }
+        }
+        if every_kernel || launches.is_empty() {
+            let launched: FxHashSet<&String> = launches.iter().map(|launch| &launch.kernel).collect();
+            let others = llvm::made_up_launches(module).into_iter().filter(|it| !launched.contains(&it.kernel));
+            others.for_each(|launch| reference.add(launch, true, &mut kept_bytes));
         }
         reference
     }
 
-    fn run_inputs(&mut self, program: &MachineProgram, launch: &Launch, settings: Settings, is_made_up: bool) {
+    fn add(&mut self, launch: Launch, is_made_up: bool, kept_bytes: &mut usize) {
+        let (mut trial, has_room) = (Trial { launch, is_made_up, kept: None }, *kept_bytes < KEPT_BYTES);
+        // A made-up launch can't be the program's fault, so it can wait.
+        if has_room || !is_made_up {
+            let (runs, skips) = self.run_inputs(&trial);
+            if !is_made_up && self.fault.is_none() {
+                self.fault = skips.iter().find(|skip| skip.reason.is_faulty_program()).cloned();
+            }
+            if has_room {
+                *kept_bytes += runs.iter().map(Run::size).sum::<usize>() + size_of_val(&skips[..]);
+                trial.kept = Some(self.runs.len()..self.runs.len() + runs.len());
+                self.runs.extend(runs);
+                self.skips.extend(skips);
+            }
+        }
+        self.trials.push(trial);
+    }
+
+    /// The runs of a launch that end, and why the others don't.
+    fn run_inputs(&self, &Trial { ref launch, is_made_up, .. }: &Trial) -> (Vec<Run>, Vec<Skip>) {
+        let (settings, mut runs, mut skips) = (self.settings, Vec::new(), Vec::new());
+        let program = self.program.kernel(&launch.kernel).expect("the launch fits the module");
         let wanted = u64::from(settings.inputs) * if is_made_up { MADE_UP_EFFORT } else { 1 };
         let mut spent = 0;
         for index in 0.. {
             let inputs =
                 InputMaker { seed: settings.seed.rotate_left(32) ^ index, only_small: is_made_up && index % 2 == 1 };
-            let Attempt { run, steps } = Run::attempt(program, launch, settings.accuracy, inputs);
+            let Attempt { run, steps } = Run::attempt(&program, launch, settings.accuracy, inputs);
             match run {
-                Ok(run) => self.runs.push(run),
-                Err(skip) => self.skips.push(skip),
+                Ok(run) => runs.push(run),
+                Err(skip) => skips.push(skip),
             }
             spent += steps + STEPS_PER_RUN;
             let has_enough = index + 1 >= wanted && spent >= u64::from(settings.inputs) * STEPS_PER_INPUT;
             if has_enough || launch.is_pinned() || spent >= MAX_STEPS_PER_LAUNCH {
-                return;
+                break;
             }
         }
+        (runs, skips)
     }
 
-    /// The runs that ended, and so can be compared.
+    /// The runs that ended, and so can be compared. Of a module with very many, these are the first.
     pub fn runs(&self) -> &[Run] {
         &self.runs
     }
@@ -140,51 +211,81 @@ impl Reference {
         &self.skips
     }
 
-    /// Undefined behaviour, a race or an unfit launch in any run.
+    /// A given launch that doesn't fit, or else undefined behaviour or a race in a run of one.
     pub fn fault(&self) -> Option<&Skip> {
-        self.skips.iter().find(|skip| skip.reason.is_faulty_program())
+        self.fault.as_ref()
     }
 
     /// Holds a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
-        let TranslatedSpirv { program, imports } = match spirv::translate(words, self.layout.as_ref()) {
+        let TranslatedSpirv { program, imports } = match spirv::translate(words, self.layout.as_ref(), &self.symbols) {
             Ok(translation) => translation,
             Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
         };
-        let unexpected = imports.iter().find_map(|name| self.symbols.unexpected(name));
-        match (unexpected, self.runs.first().map(Run::launch).or(self.launch.as_ref())) {
-            (Some(cause), Some(launch)) => mismatch(MismatchKind::UnexpectedImport, cause, launch, None),
-            _ => self.compare(&program),
+        let objection = imports.iter().filter_map(|name| self.symbols.objection_to(name)).min_by_key(|(kind, _)| *kind);
+        let any_launch = self.runs.first().map(Run::launch).or(self.trials.first().map(|trial| &trial.launch));
+        match (objection, any_launch) {
+            (Some((kind, cause)), Some(launch)) => mismatch(kind, cause, launch, None),
+            _ => self.compare(program),
         }
     }
 
     /// Holds optimized IR to the reference, which tells the optimizer's faults from the backend's.
     pub fn compare_ir(&self, optimized: &Module) -> Comparison {
-        self.compare(&llvm::translate(optimized, self.layout.as_ref()).program)
+        self.compare(llvm::translate(optimized, self.layout.as_ref()).program)
     }
 
-    fn compare(&self, program: &MachineProgram) -> Comparison {
-        let (mut agreed, mut skipped, mut worst) = (None::<ByteCounts>, None, None::<Box<Mismatch>>);
-        for run in &self.runs {
-            match run.compare(program) {
-                Comparison::Agree { written, compared } => {
-                    agreed = Some(agreed.unwrap_or_default().plus(ByteCounts { written, compared }));
+    fn compare(&self, program: MachineProgram) -> Comparison {
+        let (language, program, mut tally) = (program.language, SplitProgram::new(program), Tally::default());
+        let mut not_run = telling_skip(&self.skips);
+        // Any mismatch of a given launch comes first, so that a reproducer repeats its own.
+        for trials in self.trials.chunk_by(|a, b| a.is_made_up == b.is_made_up) {
+            for trial in trials {
+                let runs = match trial.kept.clone() {
+                    Some(kept) => Cow::Borrowed(&self.runs[kept]),
+                    None => {
+                        let (runs, skips) = self.run_inputs(trial);
+                        not_run = not_run.or_else(|| telling_skip(&skips));
+                        Cow::Owned(runs)
+                    }
+                };
+                let Some(kernel) = program.kernel(&trial.launch.kernel) else {
+                    let gone = Skip::unsupported(format!("no entry point {}", trial.launch.kernel));
+                    tally.skipped.get_or_insert(in_language(gone, language));
+                    continue;
+                };
+                if let Some(decisive) = runs.iter().find_map(|run| tally.add(run.compare(&kernel))) {
+                    return Comparison::Mismatch(decisive);
                 }
-                Comparison::Skip(skip) => skipped = skipped.or(Some(skip)),
-                Comparison::Mismatch(found) if worst.as_ref().is_some_and(|worst| worst.kind <= found.kind) => {}
-                Comparison::Mismatch(found) if found.kind == MismatchKind::UndefinedValue => worst = Some(found),
-                decisive => return decisive,
+            }
+            if let Some(undefined) = tally.undefined.take() {
+                return Comparison::Mismatch(undefined);
             }
         }
-        match (worst, agreed) {
-            (Some(worst), _) => Comparison::Mismatch(worst),
-            (None, Some(counts)) => counts.agreement(),
-            (None, None) => {
-                let skip = skipped.or_else(|| self.fault().or(self.skips.first()).cloned());
-                Comparison::Skip(skip.unwrap_or_else(|| Skip::new(SkipReason::NoKernel, "nothing to launch")))
-            }
-        }
+        let no_kernel = || Skip::new(SkipReason::NoKernel, "nothing to launch");
+        let skip = || Comparison::Skip(tally.skipped.or(not_run).unwrap_or_else(no_kernel));
+        tally.agreed.map_or_else(skip, ByteCounts::agreement)
     }
+}
+
+impl Tally {
+    /// Gives a mismatch back if no other could be more convincing.
+    fn add(&mut self, comparison: Comparison) -> Option<Box<Mismatch>> {
+        match comparison {
+            Comparison::Agree { written, compared } => {
+                self.agreed = Some(self.agreed.unwrap_or_default().plus(ByteCounts { written, compared }));
+            }
+            Comparison::Skip(skip) => self.skipped = self.skipped.take().or(Some(skip)),
+            Comparison::Mismatch(found) if found.kind != MismatchKind::UndefinedValue => return Some(found),
+            Comparison::Mismatch(found) => self.undefined = self.undefined.take().or(Some(found)),
+        }
+        None
+    }
+}
+
+/// The first skip that is the program's fault, or else the first.
+fn telling_skip(skips: &[Skip]) -> Option<Skip> {
+    skips.iter().find(|skip| skip.reason.is_faulty_program()).or(skips.first()).cloned()
 }
 
 impl Run {
@@ -200,6 +301,11 @@ impl Run {
             })
             .map_err(|fault| skip_for(fault, origin, program.language));
         Attempt { run, steps }
+    }
+
+    /// About the bytes of memory that it takes.
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.buffers.iter().map(|buffer| size_of_val(&buffer.0[..])).sum::<usize>()
     }
 
     /// The launch, with its contents pinned.
@@ -279,7 +385,7 @@ impl Run {
 /// Runs only the SPIR-V, so that a device can be held to it with [`Run::compare_bytes`].
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
     let TranslatedSpirv { program, .. } =
-        spirv::translate(words, None).map_err(|skip| in_language(skip, Language::Spirv))?;
+        spirv::translate(words, None, &Symbols::default()).map_err(|skip| in_language(skip, Language::Spirv))?;
     Run::attempt(&program, launch, accuracy, InputMaker::default()).run
 }
 

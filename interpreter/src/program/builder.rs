@@ -13,8 +13,14 @@ use super::{
 use crate::functions::{LaneFunction, LaneOp, Modifiers};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
-/// The most lanes that a program's values may have together, which keeps a register file to 12 MiB.
+/// The most lanes that a small program's values may have together, which keeps its registers to 12 MiB.
 const MAX_LANES: u64 = 1 << 18;
+
+/// Each instruction allows so many more, or the last kernels of a long module would not be run.
+const LANES_PER_INSTRUCTION: u64 = 16;
+
+/// The bytes of an array in local memory whose size is left to the launch: as many as a made-up `local:` argument has.
+const DYNAMIC_LOCAL_BYTES: u64 = 1024;
 
 /// An instruction costs one more step for so many lanes, so that steps bound the time of wide values too.
 const LANES_PER_STEP: u32 = 8;
@@ -75,6 +81,7 @@ impl CodeBuilder {
             // A spare lane, for `Reg::NONE` to read.
             registers: vec![Lane::arbitrary(Scalar::I8, LaneKind::Unknown)],
             compared_constants: Vec::new(),
+            compared_at: Vec::new(),
         };
         let sections = [Vec::with_capacity(TYPICAL_INSTRUCTIONS), Vec::new(), Vec::new(), Vec::new()];
         Self {
@@ -126,9 +133,10 @@ impl CodeBuilder {
     }
 
     pub fn register(&mut self, ty: Scalar, len: impl Into<u64>) -> Result<Reg, Skip> {
+        let limit = MAX_LANES + LANES_PER_INSTRUCTION * self.sections[CodeSection::Body as usize].len() as u64;
         let (registers, len) = (&mut self.program.registers, len.into());
         let at = registers.len();
-        if len.saturating_add(at as u64) > MAX_LANES {
+        if len.saturating_add(at as u64) > limit {
             return Err(Skip::new(SkipReason::Limit, "too many values"));
         }
         registers.resize(at + len as usize, Lane::arbitrary(ty, LaneKind::Unknown));
@@ -203,6 +211,24 @@ impl CodeBuilder {
         reg
     }
 
+    /// The address of an array in local memory whose size is left to the launch.
+    pub fn dynamic_local_memory(&mut self, align: u64) -> Reg {
+        let size = DYNAMIC_LOCAL_BYTES;
+        let address = self.global(Global::Variable { size, align, space: AddressSpace::Local, read_only: false });
+        let section = std::mem::replace(&mut self.section, CodeSection::Group);
+        self.fill(address, Lane::arbitrary(Scalar::I8, LaneKind::Unknown), size);
+        self.section = section;
+        address
+    }
+
+    /// Notes constants that the current routine compares with.
+    pub fn compare_with(&mut self, constants: impl IntoIterator<Item = u128>) {
+        let program = &mut self.program;
+        program.compared_constants.extend(constants);
+        let at = self.sections[CodeSection::Body as usize].len() as u32;
+        program.compared_at.resize(program.compared_constants.len(), at);
+    }
+
     pub fn copy(&mut self, dest: Reg, parts: &[Reg]) -> Result<(), Skip> {
         check_lengths(dest, parts)?;
         self.emit(MachineOp::Copy, dest, parts);
@@ -275,6 +301,12 @@ impl CodeBuilder {
         let dest = self.register(yes.ty, condition.len.max(yes.len).max(no.len))?;
         self.emit(MachineOp::Select, dest, &[condition, yes, no]);
         Ok(dest)
+    }
+
+    /// The value `usual`, where an implementation may give `other` instead.
+    pub fn either(&mut self, usual: Reg, other: Reg) -> Result<Reg, Skip> {
+        let choice = self.constant(Scalar::BOOL, Lane::wholly(Scalar::BOOL, 1, LaneKind::Unspecified));
+        self.select(choice, usual, other)
     }
 
     /// Invalidates the lanes of `dest` for which `test` fails.

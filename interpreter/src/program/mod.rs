@@ -4,6 +4,7 @@
 //! value has one fixed place in a work-item's register file, and constants are simply there first.
 
 mod builder;
+mod split;
 mod types;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use kernelsmith_model::{Binding, Skip};
 use smallvec::SmallVec;
 
 pub use builder::{CodeBuilder, CodeSection};
+pub use split::SplitProgram;
 pub use types::{Field, StructMember, Type, TypeStructure};
 
 use crate::functions::{Geometric, LaneFunction, Modifiers};
@@ -208,6 +210,10 @@ pub enum MachineOp {
     Require(&'static str),
     /// `[value]`: behaviour is undefined unless it is defined.
     RequireDefined,
+    /// `[pointer, bytes]`: behaviour is undefined unless an object has so many bytes there.
+    RequireDereferenceable {
+        or_null: bool,
+    },
     Jump(Label),
     /// `[selector]`, with the default and the cases.
     Switch(Label, Box<[SwitchCase]>),
@@ -232,6 +238,7 @@ pub struct Instruction {
     pub origin: &'static str,
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     pub reg: Reg,
     pub ty: Rc<Type>,
@@ -255,7 +262,7 @@ impl Parameter {
 }
 
 /// A function that the module defines.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Routine {
     pub entry: Label,
     pub parameters: Vec<Parameter>,
@@ -264,6 +271,7 @@ pub struct Routine {
 }
 
 /// Something that has an address before a kernel starts.
+#[derive(Clone, Copy)]
 pub enum Global {
     Variable { size: u64, align: u64, space: AddressSpace, read_only: bool },
     Resource(Binding),
@@ -271,11 +279,13 @@ pub enum Global {
 }
 
 /// A global, and the register that gets its address.
+#[derive(Clone, Copy)]
 pub struct GlobalAddress {
     pub reg: Reg,
     pub global: Global,
 }
 
+#[derive(Clone)]
 pub struct EntryPoint {
     pub name: String,
     /// An index into [`MachineProgram::routines`].
@@ -288,6 +298,7 @@ pub enum Language {
     Spirv,
 }
 
+#[derive(Clone)]
 pub struct MachineProgram {
     pub language: Language,
     pub is_shader: bool,
@@ -304,6 +315,8 @@ pub struct MachineProgram {
     pub registers: Vec<Lane>,
     /// Constants that the code compares with, which make good inputs.
     pub compared_constants: Vec<u128>,
+    /// For each of those, the index in `code` at which it was met. They ascend.
+    compared_at: Vec<u32>,
 }
 
 impl MachineProgram {

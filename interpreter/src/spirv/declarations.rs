@@ -139,6 +139,12 @@ impl Translator<'_> {
         }
         let initializer = initializer.map(|id| self.value(id)).transpose()?;
         let align = decorations.alignment_of(&ty);
+        // SPIR-V has no such array, so the backend gives it a type that only holds its place.
+        let is_imported_as_dynamic =
+            decorations.import.as_ref().is_some_and(|name| self.symbols.is_dynamic_local(name));
+        if space == AddressSpace::Local && (is_imported_as_dynamic || self.dynamic_locals.contains(&instruction.id)) {
+            return Ok(self.out.dynamic_local_memory(align));
+        }
         let read_only = space == AddressSpace::Constant || decorations.is_constant;
         let address = self.out.global(Global::Variable { size: ty.size, align, space, read_only });
         self.out.section = CodeSection::initialising(space);

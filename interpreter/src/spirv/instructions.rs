@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use super::Translator;
 use super::binary::{Instruction, malformed, number, string};
-use crate::functions::LaneOp;
+use crate::functions::{LaneOp, Modifiers};
+use crate::llvm::{imported_intrinsic, plain_intrinsic};
 use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure};
 use crate::value::{LaneKind, Scalar, UndefOrigin};
 
@@ -63,8 +64,17 @@ impl Translator<'_> {
                 Ok(())
             }
             (SpirvOp::FunctionCall, &[function, ref args @ ..]) => {
-                self.imports.extend(self.decorations(function).import.clone());
-                self.with_values(MachineOp::Call(self.routine(function)?), dest, args)
+                let import = self.decorations(function).import.clone();
+                let intrinsic = import.as_deref().and_then(imported_intrinsic);
+                self.imports.extend(import);
+                match intrinsic {
+                    Some(name) => {
+                        let args = self.values(args)?;
+                        self.out.modifiers = Modifiers::default();
+                        plain_intrinsic(&mut self.out, &name, dest, &args)
+                    }
+                    None => self.with_values(MachineOp::Call(self.routine(function)?), dest, args),
+                }
             }
             (SpirvOp::FunctionPointerCallINTEL, args) => self.with_values(MachineOp::CallIndirect, dest, args),
             (SpirvOp::Undef, _) => {

@@ -15,6 +15,7 @@ use binary::{Binary, Instruction, malformed, string};
 use declarations::space_of;
 use decorations::Decorations;
 
+use crate::llvm::Symbols;
 use crate::program::{
     AddressSpace, ByValue, CodeBuilder, CodeSection, EntryPoint, Label, Language, MachineProgram, Parameter, Reg,
     Routine, Type,
@@ -41,12 +42,15 @@ struct PointerType {
 struct Translator<'a> {
     out: CodeBuilder,
     layout: Option<&'a Layout>,
+    symbols: &'a Symbols,
     instructions: &'a [Instruction<'a>],
     /// For each id, the index of the instruction that defines it.
     definitions: Vec<u32>,
     meanings: Vec<Option<IdMeaning>>,
     decorations: FxHashMap<u32, Rc<Decorations>>,
     undecorated: Rc<Decorations>,
+    /// The ids of the arrays in local memory whose size is left to the launch.
+    dynamic_locals: Vec<u32>,
     imports: Vec<String>,
 }
 
@@ -56,7 +60,8 @@ pub struct TranslatedSpirv {
     pub imports: Vec<String>,
 }
 
-pub fn translate(words: &[u32], layout: Option<&Layout>) -> Result<TranslatedSpirv, Skip> {
+/// `symbols` are those of the IR that it was compiled from.
+pub fn translate(words: &[u32], layout: Option<&Layout>, symbols: &Symbols) -> Result<TranslatedSpirv, Skip> {
     let Binary { instructions, bound } = binary::parse(words)?;
     let model = instructions.iter().find(|instruction| instruction.op() == SpirvOp::MemoryModel);
     let addressing =
@@ -65,11 +70,13 @@ pub fn translate(words: &[u32], layout: Option<&Layout>) -> Result<TranslatedSpi
     let mut translator = Translator {
         out: CodeBuilder::new(Language::Spirv, addressing == AddressingModel::Logical, pointer),
         layout,
+        symbols,
         instructions: &instructions,
         definitions: vec![u32::MAX; bound as usize],
         meanings: vec![None; bound as usize],
         decorations: FxHashMap::default(),
         undecorated: Rc::default(),
+        dynamic_locals: Vec::new(),
         imports: Vec::new(),
     };
     translator.collect_forward_references()?;
@@ -100,6 +107,9 @@ impl<'a> Translator<'a> {
                 }
                 (SpirvOp::ExecutionMode, &[id, mode, x, y, z]) if mode == ExecutionMode::LocalSize as u32 => {
                     decorate(id, &|all| all.group_size = Some([x, y, z]));
+                }
+                (SpirvOp::Name, &[id, ref name @ ..]) if self.symbols.is_dynamic_local(&string(name)) => {
+                    self.dynamic_locals.push(id);
                 }
                 (SpirvOp::Function, _) => function = instruction.id,
                 (SpirvOp::Label, _) => {

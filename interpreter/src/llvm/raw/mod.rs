@@ -9,6 +9,7 @@
 
 mod values;
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 
@@ -22,8 +23,10 @@ pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
     LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
+use kernelsmith_model::pattern;
 
-pub use values::{AtomicBinOp, Indexing};
+pub(super) use values::starts_with_type;
+pub use values::{AtomicBinOp, Bundle, Indexing};
 
 /// The index of the return value's attributes. Those of parameter `n` are at `n + 1`.
 pub const RETURN_VALUE: u32 = LLVMAttributeReturnIndex;
@@ -31,7 +34,7 @@ pub const RETURN_VALUE: u32 = LLVMAttributeReturnIndex;
 /// The index of a function's own attributes.
 pub const WHOLE_FUNCTION: u32 = LLVMAttributeFunctionIndex;
 
-pub const SPIR_KERNEL: u32 = LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
+const SPIR_KERNEL: u32 = LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
 
 /// The bytes that a type takes in an array, and its alignment.
 pub struct Extent {
@@ -102,6 +105,21 @@ impl<'m> Module<'m> {
     pub fn has_layout(self, text: &str) -> bool {
         // SAFETY: The module is live, and owns the C string.
         unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.0)) }.to_bytes() == text.as_bytes()
+    }
+
+    /// The nodes of the named metadata `name`.
+    pub fn named_metadata(self, name: &CStr) -> Vec<Value<'m>> {
+        // SAFETY: The module is live, and the list has room for as many nodes as LLVM counts.
+        unsafe {
+            let mut nodes = vec![std::ptr::null_mut(); LLVMGetNamedMetadataNumOperands(self.0, name.as_ptr()) as usize];
+            LLVMGetNamedMetadataOperands(self.0, name.as_ptr(), nodes.as_mut_ptr());
+            nodes.into_iter().filter_map(value).collect()
+        }
+    }
+
+    pub fn triple(self) -> Cow<'m, str> {
+        // SAFETY: The module is live, and owns the C string.
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy()
     }
 
     /// Whether it has a `module asm`.
@@ -220,6 +238,29 @@ impl<'m> Attribute<'m> {
     pub fn number(self) -> u64 {
         // SAFETY: The attribute is live, and its number is read only if it is of a kind that has one.
         unsafe { if LLVMIsEnumAttribute(self.0) == 0 { 0 } else { LLVMGetEnumAttributeValue(self.0) } }
+    }
+
+    /// The start and the end of a `range` of `owner`.
+    ///
+    /// The C API has no accessor for them. So LLVM prints a scratch declaration that has only this attribute.
+    pub fn range(self, owner: Value<'m>) -> Option<[u128; 2]> {
+        // SAFETY: The attribute and the value are live and of one context. The scratch module and the printed C string
+        // are new, and each is freed once, after its last use.
+        let printed = unsafe {
+            let context = LLVMGetTypeContext(owner.ty().0);
+            let scratch = LLVMModuleCreateWithNameInContext(c"".as_ptr(), context);
+            let signature = LLVMFunctionType(LLVMVoidTypeInContext(context), std::ptr::null_mut(), 0, 0);
+            let function = LLVMAddFunction(scratch, c"f".as_ptr(), signature);
+            LLVMAddAttributeAtIndex(function, RETURN_VALUE, self.0);
+            let message = LLVMPrintValueToString(function);
+            let printed = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeMessage(message);
+            LLVMDisposeModule(scratch);
+            printed
+        };
+        let (_, bounds) = pattern!(r"range\(i\d+ (-?\d+), (-?\d+)\)").captures(&printed)?.extract();
+        let [start, end] = bounds.map(|bound| bound.parse::<i128>().ok());
+        Some([start? as u128, end? as u128])
     }
 
     pub fn ty(self) -> Option<Ty<'m>> {

@@ -11,7 +11,7 @@ use inkwell::llvm_sys::{
 };
 use strum::FromRepr;
 
-use super::{Attribute, IntPredicate, Opcode, RealPredicate, Ty, Value, ValueKind, list, ty, value};
+use super::{Attribute, IntPredicate, Opcode, RealPredicate, SPIR_KERNEL, Ty, Value, ValueKind, list, ty, value};
 use crate::functions::{FastMath, Promise};
 
 /// The operation of an `atomicrmw`, in the order of the C API. The enum of `llvm-sys` lacks the last two.
@@ -56,6 +56,12 @@ pub struct Indexing<'m> {
     pub no_unsigned_wrap: bool,
 }
 
+/// An operand bundle of a call.
+pub struct Bundle<'m> {
+    pub tag: String,
+    pub operands: Vec<Value<'m>>,
+}
+
 /// # Safety
 ///
 /// `start` must be null, or point to `len` bytes that stay unchanged for `'m`.
@@ -91,8 +97,7 @@ unsafe fn LLVMGetSwitchCaseValue(switch: LLVMValueRef, index: u32) -> LLVMValueR
 
 /// The value of an integer constant of 65 to 128 bits.
 ///
-/// The C API has no accessor for more than 64 bits. So this is the one place that has LLVM print
-/// something, such as `i128 -5`, and reads it back.
+/// The C API has no accessor for more than 64 bits. So LLVM prints it, as `i128 -5`, and that is read back.
 fn wide_integer(constant: Value) -> Option<u128> {
     // SAFETY: The value is live. LLVM returns a new C string, which is freed once, after its last use.
     unsafe {
@@ -105,7 +110,7 @@ fn wide_integer(constant: Value) -> Option<u128> {
 }
 
 /// Whether a part of an intrinsic's name is a mangled type, such as `i32`, `v4f32`, `p11` or `tspirv.Image`.
-fn starts_with_type(suffix: &str) -> bool {
+pub(in crate::llvm) fn starts_with_type(suffix: &str) -> bool {
     let is_sized = |kind| suffix.strip_prefix(kind).is_some_and(|rest| rest.starts_with(char::is_numeric));
     ["i", "f", "bf", "v", "p", "a"].into_iter().any(is_sized) || suffix.starts_with("tspirv.")
 }
@@ -132,6 +137,11 @@ impl<'m> Value<'m> {
         /// Whether another module has to define it.
         fn is_external(raw) -> bool, if LLVMIsAGlobalValue =>
             LLVMIsDeclaration(raw) != 0 || LLVMGetLinkage(raw) == LLVMLinkage::LLVMAvailableExternallyLinkage;
+        /// Whether the passes may drop it if the module doesn't use it.
+        fn is_discardable(raw) -> bool, if LLVMIsAGlobalValue => {
+            use LLVMLinkage::*;
+            !matches!(LLVMGetLinkage(raw), LLVMExternalLinkage | LLVMWeakAnyLinkage | LLVMWeakODRLinkage)
+        };
         fn value_type(raw) -> Option<Ty<'m>>, if LLVMIsAGlobalValue => ty(LLVMGlobalGetValueType(raw));
         fn initializer(raw) -> Option<Self>, if LLVMIsAGlobalVariable =>
             value(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0);
@@ -157,6 +167,13 @@ impl<'m> Value<'m> {
         fn called_type(raw) -> Option<Ty<'m>>, if LLVMIsACallInst => ty(LLVMGetCalledFunctionType(raw));
         fn arguments(raw) -> Vec<Self>, if LLVMIsACallInst =>
             (0..LLVMGetNumArgOperands(raw)).filter_map(|index| value(LLVMGetOperand(raw, index))).collect();
+        fn bundles(raw) -> Vec<Bundle<'m>>, if LLVMIsACallInst => (0..LLVMGetNumOperandBundles(raw)).map(|index| {
+            let (bundle, mut len) = (LLVMGetOperandBundleAtIndex(raw, index), 0);
+            let tag = text(LLVMGetOperandBundleTag(bundle, &mut len), len).into();
+            let operands = (0..LLVMGetNumOperandBundleArgs(bundle)).filter_map(|at| value(LLVMGetOperandBundleArgAtIndex(bundle, at))).collect();
+            LLVMDisposeOperandBundle(bundle);
+            Bundle { tag, operands }
+        }).collect();
         fn calling_convention(raw) -> u32, if LLVMIsAFunction | LLVMIsACallInst =>
             if LLVMIsAFunction(raw).is_null() { LLVMGetInstructionCallConv(raw) } else { LLVMGetFunctionCallConv(raw) };
         fn parameters(raw) -> Vec<Self>, if LLVMIsAFunction => list(value(LLVMGetFirstParam(raw)), LLVMGetNextParam).collect();
@@ -255,6 +272,10 @@ impl<'m> Value<'m> {
         };
     }
 
+    pub fn as_ptr(self) -> LLVMValueRef {
+        self.0
+    }
+
     pub fn kind(self) -> ValueKind {
         // SAFETY: The value is live.
         unsafe { LLVMGetValueKind(self.0) }
@@ -270,6 +291,15 @@ impl<'m> Value<'m> {
         let mut len = 0;
         // SAFETY: The value is live, and owns the `len` bytes of its name.
         String::from_utf8_lossy(unsafe { bytes(LLVMGetValueName2(self.0, &mut len), len) })
+    }
+
+    pub fn is_shader(self) -> bool {
+        self.string_attribute("hlsl.shader").is_some()
+    }
+
+    /// Whether it is a kernel or a shader that this module defines.
+    pub fn is_entry_point(self) -> bool {
+        !self.is_external() && (self.calling_convention() == SPIR_KERNEL || self.is_shader())
     }
 
     pub fn operands(self) -> impl Iterator<Item = Self> {
