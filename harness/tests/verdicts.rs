@@ -2,8 +2,6 @@
 
 mod support;
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use inkwell::context::Context;
@@ -259,18 +257,7 @@ fn wrong_code_that_opt_made_is_not_blamed_on_the_backend() {
       store i32 %sum, ptr addrspace(1) %p
       ret void
     }";
-    let (folder, stock) = (tempfile::tempdir().unwrap(), Tools::linked().unwrap());
-    let subtracts = format!("[ ! -e {0} ] || sed -i 's/ = add / = sub /' {0}", StockCommand::INPUT);
-    for (tool, planted) in [("llc", ""), ("opt", &subtracts)] {
-        let script = format!("#!/bin/sh\n{planted}\nexec {} \"$@\"\n", stock.sibling(tool).display());
-        fs::write(folder.path().join(tool), script).unwrap();
-        fs::set_permissions(folder.path().join(tool), fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    let failure = executables(Tools::new(folder.path().join("llc")).unwrap())
-        .run(&ir("sum.ll", text))
-        .unwrap()
-        .failures
-        .remove(0);
+    let failure = planted("opt", "s/ = add / = sub /").1.run(&ir("sum.ll", text)).unwrap().failures.remove(0);
     assert_eq!(failure.signature.to_string(), "wrong-code: wrong value after the O2 passes");
     assert_eq!((failure.level, failure.stage), (Some(Level::O2), Some(Stage::Passes)));
 }

@@ -11,7 +11,7 @@ pub struct Outcome {
     pub failures: Vec<Failure>,
     /// One for each level that was started, O0 first.
     pub outputs: Vec<Output>,
-    /// Undefined behaviour or a race in some run of the reference. The other runs were compared.
+    /// Undefined behaviour or a race in some run of a launch that the program gives. The other runs were compared.
     pub reference_fault: Option<Skip>,
     /// The module's instruction count before any pass.
     pub instructions: usize,
@@ -34,7 +34,7 @@ pub struct Output {
     pub level: Level,
     /// Whether code generation ran to its end.
     pub compiled: bool,
-    /// Why an oracle could not judge the output. The oracles after it were not asked.
+    /// Why an oracle could not judge the output. Those after it that need valid output were not asked.
     pub skip: Option<Skip>,
     /// How much of the output's results was compared, if all of that agreed with the reference.
     pub agreed: Option<BytesCompared>,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{IrFile, Levels};
+use crate::{IrFile, Level, Levels};
 
 /// One program to compile and judge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct Request {
     pub time_limit: Option<Duration>,
     /// Whether to return the IR and the compiler's output.
     pub artefacts: bool,
+    /// Whether the program is known to keep its promises on its launches, as a generated one and a finding's reproducer do.
+    pub keeps_promises: bool,
 }
 
 /// The program of a request.
@@ -61,9 +63,15 @@ impl Request {
         Self::new(Subject::Ir(file.into()))
     }
 
+    /// One level and every oracle, for the reproducer of a finding.
+    pub fn reproducer(file: impl Into<IrFile>, level: Level) -> Self {
+        Self { levels: Levels::Only(level), keeps_promises: true, ..Self::ir(file) }
+    }
+
     /// Both levels and every oracle.
     pub fn new(subject: Subject) -> Self {
         let (levels, depth) = (Levels::Both, Depth::Run);
-        Self { subject, levels, depth, inputs: Self::FEW_INPUTS, time_limit: None, artefacts: false }
+        let keeps_promises = matches!(subject, Subject::Generated(_));
+        Self { subject, levels, depth, inputs: Self::FEW_INPUTS, time_limit: None, artefacts: false, keeps_promises }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
-use kernelsmith_model::{Failure, Level, Levels, Reproducer, Request, Verdict};
+use kernelsmith_model::{Failure, Level, Reproducer, Request, Verdict};
 use kernelsmith_triage::Evidence;
 
 /// The CPU time after which `opt` or `llc` counts as hung on a reduced program.
@@ -61,6 +61,6 @@ fn stock_failure(tools: &Tools, reproducer: &Reproducer, level: Level, ours: Ver
     if !ours.needs_comparison() {
         return Ok(StockCommand::new(reproducer, level).run(tools, STOCK_TIME_LIMIT)?.failure);
     }
-    let request = Request { levels: Levels::Only(level), ..Request::ir(reproducer.clone()) };
+    let request = Request::reproducer(reproducer.clone(), level);
     Ok(Runner::new(&LlvmBuild::from(tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop())
 }

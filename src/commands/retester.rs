@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
-use kernelsmith_model::{Failure, Level, Levels, Outcome, Request, Skip, SkipReason, Verdict};
+use kernelsmith_model::{Failure, Level, Outcome, Request, Skip, SkipReason, Verdict};
 use kernelsmith_triage::{Likeness, Naming};
 
 use super::verdicts;
@@ -55,9 +55,7 @@ impl Retester {
 
     fn run(&mut self, file: &Path, level: Level) -> Result<Outcome> {
         match files::read_ir(file) {
-            Ok(module) => {
-                Ok(self.runner.run(&Request { levels: Levels::Only(level), artefacts: true, ..Request::ir(module) })?)
-            }
+            Ok(module) => Ok(self.runner.run(&Request { artefacts: true, ..Request::reproducer(module, level) })?),
             Err(error) => Ok(verdicts::unreadable(&error)),
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Failure, Level, Levels, Outcome, Reproducer, Request, Verdict};
+use kernelsmith_model::{Failure, Level, Outcome, Reproducer, Request, Verdict};
 
 use crate::goal::Goal;
 use crate::group::calls_builtins;
@@ -58,7 +58,7 @@ impl Evidence {
 
     /// Whether there is a baseline, and it gets the reproducer right as it now stands.
     pub(crate) fn passes_on_baseline(&self, testbed: &mut dyn Testbed) -> Result<bool> {
-        let request = Request { levels: Levels::Only(self.level), ..Request::ir(self.reproducer.clone()) };
+        let request = Request::reproducer(self.reproducer.clone(), self.level);
         Ok(testbed.run_baseline(&request)?.is_some_and(|outcome| outcome.verdict() == Verdict::Ok))
     }
 

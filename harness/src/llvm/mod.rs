@@ -2,10 +2,12 @@
 
 mod case;
 mod printing;
+mod promises;
 
 pub use case::{Blueprint, Case, Decoder, OwnedCase};
 pub use printing::portable_text;
 pub(crate) use printing::{portable, without_memory_effects, without_target};
+pub(crate) use promises::strip_unchecked_promises;
 
 /// The version of the linked LLVM, such as `22.1.8`.
 pub fn llvm_version() -> String {

@@ -13,13 +13,24 @@ pub(crate) fn words(code: &[u8]) -> Vec<u32> {
 
 /// The operands of each instruction with this opcode, as far as the module is well-formed.
 fn operands(words: &[u32], wanted: Op) -> impl Iterator<Item = &[u32]> {
+    instructions(words).filter_map(move |(op, operands)| (op == Some(wanted)).then_some(operands))
+}
+
+/// Each instruction's opcode, if that is known, and its operands.
+pub(super) fn instructions(words: &[u32]) -> impl Iterator<Item = (Option<Op>, &[u32])> {
     let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
     // An instruction's first word has its length in the upper half, and its opcode in the lower.
     let instructions = std::iter::from_fn(move || {
         let length = (rest.first()? >> u16::BITS).max(1);
         rest.split_off(..length as usize)?.split_first()
     });
-    instructions.filter_map(move |(&first, operands)| (first as u16 == wanted as u16).then_some(operands))
+    instructions.map(|(&first, operands)| (Op::from_u32((first as u16).into()), operands))
+}
+
+/// The string that `words` start with.
+pub(super) fn string(words: &[u32]) -> String {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into()
 }
 
 pub(crate) fn has_instruction(words: &[u32], opcode: Op) -> bool {
@@ -27,10 +38,7 @@ pub(crate) fn has_instruction(words: &[u32], opcode: Op) -> bool {
 }
 
 pub(crate) fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
-    operands(words, Op::Extension).map(|name| {
-        let bytes = name.iter().flat_map(|word| word.to_le_bytes());
-        bytes.take_while(|&byte| byte != 0).map(char::from).collect()
-    })
+    operands(words, Op::Extension).map(string)
 }
 
 pub(crate) fn addressing_model(words: &[u32]) -> Option<AddressingModel> {

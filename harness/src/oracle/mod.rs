@@ -1,9 +1,11 @@
-//! What judges a compiler's output: the validator, and then a run that is compared with the IR's.
+//! What judges a compiler's output: the validator, a look at its entry points, and then a run that is compared with the IR's.
 
 pub(crate) mod binary;
 mod comparison;
+mod interface;
 mod validation;
 mod validator;
+mod wrong_code;
 
 use kernelsmith_model::{BytesCompared, Depth, Failure, Flags, Layout, Level, Phase, Request, Skip, Target};
 
@@ -21,6 +23,11 @@ pub trait Oracle {
     /// What its judging is booked to.
     fn phase(&self) -> Phase {
         Phase::Validate
+    }
+
+    /// Whether it is asked only about output that the oracles before it have vouched for.
+    fn needs_valid_output(&self) -> bool {
+        true
     }
 
     /// Sees each program once, before any pass has touched it, and says if the program itself is at fault. The module
@@ -47,7 +54,7 @@ pub struct Compiled<'a> {
     pub optimized: &'a dyn Fn() -> Option<OwnedCase>,
 }
 
-/// What an oracle makes of one output. After a skip or a failure, no later oracle is asked.
+/// What an oracle makes of one output. After a failure no later oracle is asked, and after a skip none that needs valid output.
 pub enum Judgement {
     /// Nothing is wrong with it.
     Passed,
@@ -67,5 +74,9 @@ pub(crate) fn warm_up() {
 
 /// The oracles of every runner, in the order in which they are asked.
 pub fn standard_oracles() -> Vec<Box<dyn Oracle>> {
-    vec![Box::new(validation::ValidityOracle), Box::new(comparison::WrongCodeOracle::default())]
+    vec![
+        Box::new(validation::ValidityOracle),
+        Box::new(interface::InterfaceOracle::default()),
+        Box::new(comparison::WrongCodeOracle::default()),
+    ]
 }

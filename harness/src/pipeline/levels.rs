@@ -3,6 +3,7 @@
 use kernelsmith_model::{Level, Levels, Outcome, Output, Request};
 use serde::{Deserialize, Serialize};
 
+use super::promises;
 use super::refusal::Refusals;
 
 /// One pipeline of one program.
@@ -34,11 +35,20 @@ pub(crate) fn run_levels<E>(
         run(&job, &mut outcome)?;
         job.continues = true;
         let Some(failure) = outcome.failures.get_mut(earlier_failures) else { continue };
-        failure.signature = refusals.judge(&job.request, level, failure, &mut |request, level| {
+        let experiment = &mut |request, level| {
             job.continues = false;
             let (request, mut outcome) = (Request { levels: Levels::Only(level), ..request }, Outcome::default());
             run(&Job { request, level, continues: false, is_experiment: true }, &mut outcome).map(|()| outcome)
-        })?;
+        };
+        failure.signature = refusals.judge(&job.request, level, failure, experiment)?;
+        match promises::reconsider(&job.request, level, failure, experiment)? {
+            Ok(confirmed) => *failure = confirmed,
+            Err(skip) => {
+                outcome.failures.truncate(earlier_failures);
+                outcome.outputs.last_mut().expect("the level was started").skip = Some(skip);
+                continue;
+            }
+        }
         if !failure.verdict().is_bug() || levels == Levels::UntilFailure {
             break;
         }

@@ -4,6 +4,7 @@ mod in_process;
 mod levels;
 mod loader;
 mod one_level;
+mod promises;
 mod refusal;
 
 pub use in_process::judge_in_process;

@@ -16,6 +16,8 @@ use crate::oracle::{Compiled, Judgement, Oracle};
 
 /// The limit for reading a module and for the oracles, which take well under a second.
 const OWN_TIME_LIMIT: Duration = Duration::from_secs(60);
+/// Each launch is run for a bounded number of steps, and this is several times what those take.
+const OWN_TIME_PER_FUNCTION_OR_LAUNCH: Duration = Duration::from_secs(2);
 /// With the next, this is some thirty times what LLVM needs.
 const BASE_TIME_LIMIT: Duration = Duration::from_secs(2);
 const TIME_LIMIT_PER_INSTRUCTION: Duration = Duration::from_millis(2);
@@ -58,20 +60,24 @@ impl Pipeline {
     }
 
     fn test(&mut self, unit: &Unit, case: Option<&Case>, loaded: &Loaded, job: &Job, reading: &Attempt) -> Judged {
+        let runs = case.map_or(0, |case| case.module.get_functions().count() + case.launches.len());
+        let own_limit = OWN_TIME_LIMIT + OWN_TIME_PER_FUNCTION_OR_LAUNCH * runs as u32;
+        reading.monitor.limit_cpu_time(own_limit);
+        let reading = &Attempt { time_limit: own_limit, ..*reading };
         let instructions = self.instructions.map_or_else(|| self.introduce(case, loaded, job, reading.monitor), Ok)?;
         self.instructions = Some(instructions);
         if job.request.depth == Depth::Read {
             return self.compiler.read(unit, reading).map(drop);
         }
-        let judged = self.compile_and_judge(unit, loaded, instructions, job, reading.monitor);
+        let judged = self.compile_and_judge(unit, loaded, instructions, job, reading);
         if judged.is_err() && self.compiler.compiles_unread() {
             self.compiler.read(unit, reading)?;
         }
         judged
     }
 
-    fn compile_and_judge(&self, unit: &Unit, loaded: &Loaded, size: usize, job: &Job, monitor: &dyn Monitor) -> Judged {
-        let (request, level) = (&job.request, job.level);
+    fn compile_and_judge(&self, unit: &Unit, loaded: &Loaded, size: usize, job: &Job, reading: &Attempt) -> Judged {
+        let (request, level, monitor) = (&job.request, job.level, reading.monitor);
         let by_size = BASE_TIME_LIMIT + TIME_LIMIT_PER_INSTRUCTION * size as u32;
         let time_limit = request.time_limit.unwrap_or(by_size * self.compiler.slowness());
         let show_optimized = |text: &[u8]| {
@@ -83,12 +89,16 @@ impl Pipeline {
         let attempt = Attempt { level, time_limit, show_optimized, monitor };
         monitor.limit_cpu_time(time_limit);
         let code = self.compiler.compile(unit, &attempt)?;
-        monitor.limit_cpu_time(OWN_TIME_LIMIT);
+        monitor.limit_cpu_time(reading.time_limit);
         monitor.tell(Event::Compiled(request.artefacts.then(|| code.clone())));
 
         let optimized = &|| self.optimize_again(job, &attempt);
         let compiled = Compiled { code: &code, target: unit.target, flags: unit.flags, level, optimized };
+        let mut is_vouched_for = true;
         for oracle in self.oracles.iter().filter(|oracle| oracle.depth() <= request.depth) {
+            if !is_vouched_for && (oracle.needs_valid_output() || loaded.complaint().is_some()) {
+                continue;
+            }
             monitor.enter(oracle.phase());
             let judgement = match loaded.complaint().filter(|_| oracle.depth() == Depth::Run) {
                 Some(complaint) => Judgement::Skipped(Skip::new(SkipReason::NewerIr, complaint)),
@@ -99,7 +109,7 @@ impl Pipeline {
                 Judgement::Agreed(bytes) => monitor.tell(Event::Agreed(bytes)),
                 Judgement::Skipped(skip) => {
                     monitor.tell(Event::Skipped(skip));
-                    break;
+                    is_vouched_for = false;
                 }
                 Judgement::Failed(failure) => {
                     let stage = failure.stage.unwrap_or(Stage::Backend);
@@ -129,10 +139,12 @@ impl Pipeline {
         monitor.enter(Phase::Reference);
         for oracle in self.oracles.iter_mut().filter(|oracle| oracle.depth() <= request.depth) {
             let Some(fault) = oracle.inspect(case, layout, request) else { continue };
-            let message = fault.to_string();
-            monitor.tell(Event::ReferenceFault(fault));
+            monitor.tell(Event::ReferenceFault(fault.clone()));
             if let Subject::Generated(_) = request.subject {
+                let message = fault.to_string();
                 return Err(Failure::new(Signature::OurFault(generalize(&message)), message).into());
+            } else if fault.reason == SkipReason::BadLaunch {
+                return Err(Failure::new(Signature::BadInput("a launch doesn't fit".into()), fault.detail).into());
             }
         }
         Ok(instructions)

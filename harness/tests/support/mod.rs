@@ -2,16 +2,32 @@
 #![allow(dead_code)]
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
+use kernelsmith_harness::{Isolation, LlvmBuild, Runner, StockCommand, Tools};
 use kernelsmith_model::{IrFile, Request};
+use tempfile::TempDir;
 
 pub const WORKER: &str = env!("CARGO_BIN_EXE_test-worker");
 pub const PERSISTENT: Isolation = Isolation::PERSISTENT;
 
 pub fn runner(isolation: Isolation) -> Runner {
     Runner::with_executable(WORKER, &LlvmBuild::linked(), isolation).unwrap().unaudited()
+}
+
+/// A runner for stock tools, of which `faulty` has the sed script `edit` applied to its input. It needs the folder.
+pub fn planted(faulty: &str, edit: &str) -> (TempDir, Runner) {
+    let (folder, stock) = (tempfile::tempdir().unwrap(), Tools::linked().unwrap());
+    let edit = format!("[ ! -e {0} ] || sed -i '{edit}' {0}", StockCommand::INPUT);
+    for tool in ["llc", "opt"] {
+        let planted = if tool == faulty { &edit } else { "" };
+        let script = format!("#!/bin/sh\n{planted}\nexec {} \"$@\"\n", stock.sibling(tool).display());
+        fs::write(folder.path().join(tool), script).unwrap();
+        fs::set_permissions(folder.path().join(tool), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let build = LlvmBuild::from(Tools::new(folder.path().join("llc")).unwrap());
+    (folder, Runner::with_executable(WORKER, &build, Isolation::Fresh).unwrap())
 }
 
 pub fn case_path(name: &str) -> PathBuf {

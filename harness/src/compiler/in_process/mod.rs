@@ -23,13 +23,15 @@ pub(super) struct InProcess {
     reset: Option<Reset>,
     /// What LLVM's options are set to. Setting one goes through all of its thousands, so only changes are made.
     flags: RefCell<Flags>,
+    /// The vendor in the last triple. A machine for AMD's overwrites the option for extensions with all of them.
+    vendor: RefCell<String>,
     slowness: u32,
 }
 
 impl InProcess {
     pub(super) fn new(shim: &'static Shim, symbols: &Symbols, slowness: u32) -> Self {
         shim.initialize();
-        Self { shim, reset: Reset::new(symbols), flags: RefCell::default(), slowness }
+        Self { shim, reset: Reset::new(symbols), flags: RefCell::default(), vendor: RefCell::default(), slowness }
     }
 
     /// Puts the backend into the state that `llc` would start in, with the unit read and a machine for it.
@@ -46,17 +48,19 @@ impl InProcess {
         module.unknown_intrinsic().map_or(Ok(()), |name| Err(unknown_intrinsic(&name)))?;
         attempt.enter(Phase::Setup);
         self.reset.iter().for_each(Reset::apply);
-        self.set_flags(unit.flags).map_err(|complaint| unreadable(attempt.monitor.take_log() + &complaint))?;
+        self.set_flags(unit).map_err(|complaint| unreadable(attempt.monitor.take_log() + &complaint))?;
         module.into_machine(attempt.level).map_err(unreadable)
     }
 
-    fn set_flags(&self, wanted: &Flags) -> Result<(), String> {
-        let current = &mut *self.flags.borrow_mut();
+    fn set_flags(&self, unit: &Unit) -> Result<(), String> {
+        let (current, wanted) = (&mut *self.flags.borrow_mut(), unit.flags);
+        let vendor = unit.target.triple().split('-').nth(1).unwrap_or_default();
+        let is_other_vendor = self.vendor.replace(vendor.into()) != vendor;
         for switch in &current.switches ^ &wanted.switches {
             self.shim.set_option(&format!("{switch}={}", wanted.switches.contains(&switch)))?;
             current.switches = &current.switches ^ &[switch].into();
         }
-        if current.extensions != wanted.extensions {
+        if is_other_vendor || current.extensions != wanted.extensions {
             // A list that is refused may have been taken in part, so the next one must be set whatever it is.
             current.extensions = vec![String::new()];
             self.shim.set_option(&format!("--spirv-ext={}", wanted.extensions.join(",")))?;
