@@ -3,7 +3,7 @@
 {% endif %}; RUN: {{ compile }} -o - | FileCheck %s
 ; RUN: %if spirv-tools %{ {{ compile }} -o - -filetype=obj | {{ validate }} %}
 
-; {{ finding.title }}
+; {{ title }}
 {% if finding.mismatch %};
 {% for line in explanation %}; {{ line }}
 {% endfor %};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
 use kernelsmith_model::{Failure, Level, Reproducer, Request, Verdict};
-use kernelsmith_triage::Evidence;
+use kernelsmith_triage::{Evidence, Likeness, Naming};
 
 /// The CPU time after which `opt` or `llc` counts as hung on a reduced program.
 const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
@@ -25,6 +25,15 @@ pub enum Stock {
     NotRun,
     Passes,
     Fails(Box<Failure>),
+}
+
+/// Whether the stock tools' failure is ours, as far as their name for it tells.
+pub fn repeats(stock: &Failure, ours: &Failure) -> bool {
+    let [stock_name, our_name] = [stock, ours].map(|it| Naming { signature: &it.signature, stack: &it.stack });
+    // They can't know that an error is a refusal of what the O2 passes made.
+    let same_error = ours.verdict() == Verdict::Fatal
+        && (stock.verdict(), stock.signature.message()) == (ours.verdict(), ours.signature.message());
+    same_error || matches!(our_name.likeness(stock_name), Likeness::Same | Likeness::Incomparable)
 }
 
 pub struct StockTools<'a> {

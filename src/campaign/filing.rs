@@ -1,15 +1,17 @@
 //! Makes a finding or a witness of a confirmed failure, with all its files.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::Stage;
-use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, Place};
+use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Place};
 
-use super::confirm::{Confirmer, Stock};
+use super::confirm::{Confirmer, Stock, repeats};
 use super::state::Campaign;
 use super::supply::Origin;
-use crate::store::{Files, Finding, OtherLevel, Witness};
+use crate::store::{Build, Files, Finding, Novelty, OtherLevel, Witness, now};
 use crate::{program, report};
 
 /// Files the failure of one program in a campaign's ledger.
@@ -18,6 +20,8 @@ pub struct Filing<'a, 'c> {
     pub confirmer: &'a mut dyn Confirmer,
     pub original: &'a Input,
     pub origin: &'a Origin,
+    /// The build on which a campaign of `--known` met this failure, if one did and left it untriaged.
+    pub known_from: Option<Build>,
 }
 
 impl Findings for Filing<'_, '_> {
@@ -35,6 +39,10 @@ impl Findings for Filing<'_, '_> {
                 let finding = finding.expect("findings are only ever added");
                 let (title, files) = (finding.title.clone(), self.files(&finding, &confirmed));
                 let id = ledger.add(folder, finding, files)?;
+                drop(ledger);
+                if self.known_from.is_none() {
+                    self.campaign.note_new(&id);
+                }
                 self.campaign.progress.say(&format!("found {title}"));
                 Ok(id)
             }
@@ -48,6 +56,15 @@ impl Findings for Filing<'_, '_> {
             Place::Known(id) => Ok(id),
         }
     }
+
+    fn postpone(&mut self, PendingFailure { input, signature }: PendingFailure) {
+        let mut pending = self.campaign.pending(&input, signature);
+        // On the same code, the earlier campaign would have met it too if it had had the time.
+        if self.known_from.as_ref().is_some_and(|build| build.has_code_of(&self.campaign.build)) {
+            pending.novelty = Novelty::Known;
+        }
+        self.campaign.backlog().postpone(pending);
+    }
 }
 
 impl Filing<'_, '_> {
@@ -56,12 +73,13 @@ impl Filing<'_, '_> {
         let (stock_repeats, stock_signature) = match self.confirmer.stock_result(evidence)? {
             Stock::NotRun => (None, None),
             Stock::Passes => (Some(false), None),
-            Stock::Fails(stock) => (Some(true), Some(stock.signature)),
+            Stock::Fails(stock) => (Some(repeats(&stock, failure)), Some(stock.signature)),
         };
         let wrong_code = failure.wrong_code.as_ref();
         let other_level = evidence.other_failure().map(|other| OtherLevel::Fails(other.signature.clone()));
         Ok(Finding {
             id: cause.slug(),
+            former_id: None,
             title: cause.title(),
             verdict: failure.verdict(),
             signature: failure.signature.clone(),
@@ -85,6 +103,12 @@ impl Filing<'_, '_> {
             device: self.confirmer.on_device(evidence),
             witnesses: Vec::new(),
             retests: Vec::new(),
+            time: now(),
+            follows_fix: self.campaign.ledger().has_fixed(cause),
+            returns: Vec::new(),
+            announced_returns: None,
+            checksums: BTreeMap::new(),
+            accepted_edits: BTreeMap::new(),
         })
     }
 
@@ -98,13 +122,14 @@ impl Filing<'_, '_> {
         let dialect = &self.campaign.dialect;
         let unreduced =
             report::ll_file(&program::reproducer(self.original, dialect), "Before reduction", evidence.level);
+        let [input, original_text, original_bitcode, reduced_input] = Finding::ORIGINALS;
         let files = [
-            ("input.bin", self.original.to_bytes()),
-            ("original.ll", unreduced.into()),
-            ("original.bc", program::bitcode(self.original, dialect)),
-            ("reduced.bin", minimal.to_bytes()),
+            (input, self.original.to_bytes()),
+            (original_text, unreduced.into()),
+            (original_bitcode, program::bitcode(self.original, dialect)),
+            (reduced_input, minimal.to_bytes()),
             (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
-            ("test.ll", report::lit_test(finding, &evidence.reproducer).into()),
+            (Finding::TEST, report::lit_test(finding, &evidence.reproducer).into()),
         ];
         files.map(|(name, bytes)| (name.into(), bytes)).into()
     }

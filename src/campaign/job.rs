@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_model::{Failure, Outcome, Request, Subject, Verdict};
-use kernelsmith_triage::{Goal, PendingFailure, Testbed, Triage, Triaged, reduce_steps};
+use kernelsmith_triage::{Goal, Testbed, Triage, Triaged, reduce_steps};
 
-use super::aliases;
 use super::confirm::Confirmer;
 use super::filing::Filing;
 use super::state::{Campaign, Stopped};
 use super::supply::{Candidate, Next, Origin};
+use super::{aliases, baseline};
+use crate::store::Pending;
 
 /// The tries for reducing a fault of ours, which only has to be small enough to debug.
 const FAULT_REDUCTION_BUDGET: usize = 400;
@@ -33,15 +34,19 @@ struct Observed<'a, 'c> {
 
 impl Job<'_, '_> {
     pub fn run(mut self) -> Result<()> {
+        baseline::ensure_it_works(self.testbed)?;
+        let mut has_programs = true;
         while !self.campaign.is_stopping() {
-            if let Some(PendingFailure { input, failure }) = self.campaign.next_pending() {
-                self.triage(&input, &Origin::default(), failure)?;
-                continue;
-            }
-            match self.campaign.next_program()? {
-                Next::Ready(make) => self.fuzz(make())?,
-                Next::Later => thread::sleep(IDLE),
-                Next::End => break,
+            let has_time = !has_programs || self.campaign.has_budget();
+            let pending = self.campaign.backlog().take_next(has_time);
+            match pending {
+                Some(pending) => self.triage_pending(pending)?,
+                None if has_programs => match self.campaign.next_program()? {
+                    Next::Ready(make) => self.fuzz(make())?,
+                    Next::Later => thread::sleep(IDLE),
+                    Next::End => has_programs = false,
+                },
+                None => break,
             }
         }
         Ok(())
@@ -66,10 +71,16 @@ impl Job<'_, '_> {
         if let Some(ours) = outcome.failure().filter(|failure| failure.verdict() == Verdict::OurFault) {
             return self.report_fault(&input, ours);
         }
-        match self.worth_triage(&input, &outcome, unrestricted) {
-            Some(failure) => self.triage(&input, &origin, failure.clone()),
-            None => Ok(()),
+        let bugs: Vec<&Failure> = outcome.failures.iter().filter(|failure| failure.verdict().is_bug()).collect();
+        let new = self.take_up(&input, &bugs);
+        baseline::sample(self.campaign, self.testbed, &input, outcome.verdict())?;
+        if let Some(new) = new {
+            let repeated = self.triage(&input, &origin, new.clone())?;
+            self.campaign.backlog().settle(&new.signature, repeated);
+        } else if let Some(&known) = bugs.first().filter(|_| self.is_worth_triage_again(&input, unrestricted)) {
+            self.triage(&input, &origin, known.clone())?;
         }
+        Ok(())
     }
 
     /// A worker can die in our code of a heap that LLVM spoiled, so a fault of ours counts only if it repeats.
@@ -86,47 +97,72 @@ impl Job<'_, '_> {
         Ok(second)
     }
 
-    /// A new signature always is. A known one may hide another cause or teach another rule.
-    fn worth_triage<'o>(&self, input: &Input, outcome: &'o Outcome, unrestricted: bool) -> Option<&'o Failure> {
-        let mut bugs = outcome.failures.iter().filter(|failure| failure.verdict().is_bug());
-        let (first, knowledge) = (bugs.clone().next()?, &self.campaign.knowledge);
-        if let Some(new) = bugs.find(|bug| knowledge.write().unwrap().take_up(&bug.signature)) {
-            return Some(new);
-        }
-        if unrestricted && knowledge.read().unwrap().restrictions().cover(input) {
+    /// The first of a program's failures that has a new signature. Any further one has to wait.
+    fn take_up<'f>(&self, input: &Input, bugs: &[&'f Failure]) -> Option<&'f Failure> {
+        let pending = |bug: &Failure| self.campaign.pending(input, bug.signature.clone());
+        let (mut bugs, mut backlog) = (bugs.iter().copied(), self.campaign.backlog());
+        let new = bugs.find(|bug| backlog.take_up(pending(bug)));
+        bugs.for_each(|bug| backlog.postpone(pending(bug)));
+        new
+    }
+
+    /// A known signature may hide another cause or teach another rule.
+    fn is_worth_triage_again(&self, input: &Input, unrestricted: bool) -> bool {
+        if unrestricted && self.campaign.knowledge.read().unwrap().restrictions().cover(input) {
             self.campaign.count(|counts| counts.explained += 1);
         } else if !self.campaign.has_budget() {
             self.campaign.count(|counts| counts.over_budget += 1);
         } else {
-            return Some(first);
+            return true;
         }
-        None
+        false
     }
 
-    fn triage(&mut self, original: &Input, origin: &Origin, failure: Failure) -> Result<()> {
+    /// Runs the program again first, since it may be from another build.
+    fn triage_pending(&mut self, Pending { signature, input, .. }: Pending) -> Result<()> {
+        let (campaign, program) = (self.campaign, Input::from_bytes(&input));
+        let request = Request { inputs: Request::MANY_INPUTS, ..Request::generated(input) };
+        let mut bugs = Observed { campaign, testbed: self.testbed }.run(&request)?.failures;
+        bugs.retain(|failure| failure.verdict().is_bug());
+        let repeated = match bugs.iter().find(|bug| bug.signature == signature) {
+            Some(bug) => self.triage(&program, &Origin::default(), bug.clone())?,
+            None => {
+                campaign.count(|counts| counts.not_repeated.count(signature.clone()));
+                // This build may have another name for the failure.
+                bugs.into_iter().for_each(|bug| campaign.backlog().postpone(campaign.pending(&program, bug.signature)));
+                false
+            }
+        };
+        campaign.backlog().settle(&signature, repeated);
+        Ok(())
+    }
+
+    /// Says whether the failure repeated.
+    fn triage(&mut self, original: &Input, origin: &Origin, failure: Failure) -> Result<bool> {
         let campaign = self.campaign;
         aliases::learn_once(campaign, self.testbed)?;
+        let known_from = campaign.backlog().known_from(&failure.signature);
         let mut triage = Triage {
             testbed: &mut Observed { campaign, testbed: self.testbed },
-            findings: &mut Filing { campaign, confirmer: self.confirmer, original, origin },
+            findings: &mut Filing { campaign, confirmer: self.confirmer, original, origin, known_from },
             knowledge: &campaign.knowledge,
         };
         let triaged = triage.run(original, failure)?;
         campaign.count(|counts| {
             counts.reduced += 1;
-            match triaged {
+            match &triaged {
                 Triaged::Filed(_) => {}
                 Triaged::InBaseline => counts.in_baseline += 1,
-                Triaged::NotRepeated(signature) => counts.not_repeated.count(signature),
+                Triaged::NotRepeated(signature) => counts.not_repeated.count(signature.clone()),
             }
         });
-        Ok(())
+        Ok(!matches!(triaged, Triaged::NotRepeated(_)))
     }
 
     /// Saves one reduced input for each way in which kernelsmith itself fails.
     fn report_fault(&mut self, input: &Input, failure: &Failure) -> Result<()> {
         let (campaign, signature) = (self.campaign, &failure.signature);
-        if !campaign.knowledge.write().unwrap().take_up(signature) {
+        if !campaign.backlog().is_first(signature) {
             return Ok(());
         }
         let (goal, mut testbed) =

@@ -1,13 +1,12 @@
 //! The findings of a folder: one for each cause, with one witness for each further message.
 
-use std::collections::HashMap;
 use std::fs;
 
 use anyhow::Result;
 use kernelsmith_triage::{Alias, Cause, Place};
 
-use crate::store::{Build, Files, Finding, Folder, Witness, Writer};
-use crate::{files, report};
+use crate::report;
+use crate::store::{Build, Files, Finding, Folder, Witness, Writer, checksum};
 
 /// Enough for every opcode that one bug about a type can name, and a bound on disk use.
 const MAX_WITNESSES: usize = 100;
@@ -29,8 +28,12 @@ impl Ledger {
         &self.findings
     }
 
+    pub fn get(&self, id: &str) -> &Finding {
+        self.findings.iter().find(|finding| finding.id == id).expect("ids come from this ledger")
+    }
+
     /// Those that are not fixed.
-    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.findings.iter().filter(|finding| !finding.is_fixed(self.fuzzed.as_ref()))
     }
 
@@ -40,96 +43,112 @@ impl Ledger {
 
     /// A fixed finding takes nothing in, so that a bug which returns is reported again.
     pub fn place(&self, cause: &Cause) -> Place {
-        let shows_it = |finding: &&Finding| finding.causes().any(|known| known.is_repeated_by(cause));
-        if let Some(finding) = self.open_findings().find(shows_it) {
-            return Place::Known(finding.id.clone());
-        }
-        if let Some((id, _)) = self.aliases.iter().find(|(_, alias)| alias.covers(cause)) {
-            return Place::Known(id.clone());
-        }
-        // Only the first cause counts here: a chain of similar witnesses can lead anywhere.
-        match self.open_findings().find(|finding| finding.cause.explains(cause)) {
-            Some(it) if it.witnesses.len() < MAX_WITNESSES => Place::Witness(it.id.clone()),
-            Some(it) => Place::Known(it.id.clone()),
-            None => Place::NewFinding,
+        let alias = self.aliases.iter().find(|(_, alias)| alias.covers(cause));
+        match (place_among(self.open_findings(), cause), alias) {
+            (Place::Witness(_) | Place::NewFinding, Some((id, _))) => Place::Known(id.clone()),
+            (place, _) => place,
         }
     }
 
-    /// Saves a finding with its `files`, under an id that is free, and gives that id.
+    /// Whether a failure with this cause would belong to a finding that is fixed.
+    pub fn has_fixed(&self, cause: &Cause) -> bool {
+        let fixed = self.findings.iter().filter(|finding| finding.is_fixed(self.fuzzed.as_ref()));
+        place_among(fixed, cause) != Place::NewFinding
+    }
+
+    /// Whether a campaign has filed the cause of `fixed` anew, since that was last seen to be fixed.
+    pub fn has_found_again(&self, fixed: &Finding) -> bool {
+        let mut later = self.findings.iter().filter(|other| other.follows_fix && other.time > fixed.last_fixed());
+        later.any(|other| other.id != fixed.id && place_among([fixed].into_iter(), &other.cause) != Place::NewFinding)
+    }
+
+    /// Saves a new finding with its `files` and its report, and gives its id.
     pub fn add(&mut self, folder: &Writer, mut finding: Finding, mut files: Files) -> Result<String> {
-        let name = finding.id.clone();
-        for number in 2.. {
-            if self.findings.iter().all(|it| it.id != finding.id) {
-                break;
-            }
-            finding.id = format!("{name}-{number}");
-        }
-        let reduced = files.iter().find(|(name, _)| name == Finding::REDUCED);
-        let reduced = reduced.map_or_else(Default::default, |it| String::from_utf8_lossy(&it.1));
-        // They come last, and so replace any earlier copy.
-        let written = written_from(&finding, &reduced)?;
-        files.extend(written.map(|(name, text)| (name.into(), text.into_bytes())));
-        folder.create_finding(&finding.id, &files)?;
+        finding.id = self.free_id(folder, &finding.id);
+        finding.checksums = files.iter().map(|(name, contents)| (name.clone(), checksum(contents))).collect();
+        let (_, reduced) = files.iter().find(|(name, _)| name == Finding::REDUCED).expect("a finding has a program");
+        let report = report::bug_report(&finding, &String::from_utf8_lossy(reduced));
+        files.extend([
+            (Finding::REPORT.into(), report.into()),
+            (Finding::FILE.into(), serde_json::to_vec_pretty(&finding)?),
+        ]);
+        self.create(folder, finding, &files)
+    }
+
+    /// Saves a finding of `other` with its `files`, and gives its id here.
+    pub fn add_copy(&mut self, folder: &Writer, other: &Folder, theirs: &Finding, mut files: Files) -> Result<String> {
+        let finding = Finding { id: self.free_id(folder, &theirs.id), former_id: None, ..theirs.clone() };
+        // It comes last, and so replaces the earlier copy.
+        files.push((Finding::FILE.into(), other.with_added_keys(theirs, &finding)?));
+        self.create(folder, finding, &files)
+    }
+
+    fn create(&mut self, folder: &Writer, finding: Finding, files: &Files) -> Result<String> {
+        folder.create_finding(&finding.id, files)?;
         let id = finding.id.clone();
         self.findings.push(finding);
         Ok(id)
     }
 
+    /// `name`, with a number if anything has or had that name.
+    fn free_id(&self, folder: &Folder, name: &str) -> String {
+        let is_free = |id: &String| {
+            let goes_by_it = |finding: &Finding| finding.id == *id || finding.former_id.as_ref() == Some(id);
+            !folder.has_entry(id) && !self.findings.iter().any(goes_by_it)
+        };
+        let numbered = (2..).map(|number| format!("{name}-{number}"));
+        std::iter::once(name.into()).chain(numbered).find(is_free).expect("the numbers don't end")
+    }
+
     /// Saves `text` as a witness of the finding `id`, in a file that is named here.
     pub fn add_witness(&mut self, folder: &Writer, id: &str, mut witness: Witness, text: &str) -> Result<()> {
         self.update(folder, id, |finding| {
-            let number = finding.witnesses.len() + 1;
-            witness.file = format!("witnesses/{number:02}-{}.ll", witness.cause.slug());
+            let mut names = (finding.witnesses.len() + 1..)
+                .map(|number| format!("witnesses/{number:02}-{}.ll", witness.cause.slug()));
+            witness.file = names.find(|name| !folder.file_of(finding, name).exists()).expect("the numbers don't end");
             folder.write_file_of(finding, &witness.file, text.as_bytes())?;
+            finding.checksums.insert(witness.file.clone(), checksum(text.as_bytes()));
             finding.witnesses.push(witness);
             Ok(())
         })
     }
 
-    /// Changes the finding `id`, and writes again what is made from it.
+    /// Changes the finding `id`, and writes its report again unless that has been edited.
     pub fn update(&mut self, folder: &Writer, id: &str, change: impl FnOnce(&mut Finding) -> Result<()>) -> Result<()> {
         let finding = self.findings.iter_mut().find(|finding| finding.id == id);
         let finding = finding.expect("ids come from this ledger");
+        // Someone may have edited it meanwhile.
+        let home = folder.home_of(finding);
+        *finding = Finding::read(&home)?;
+        let (before, may_write_report) = (serde_json::to_value(&finding)?, has_own_report(folder, finding));
         change(finding)?;
-        let reduced = folder.read_text(finding, Finding::REDUCED)?;
-        for (name, text) in written_from(finding, &reduced)? {
-            folder.write_file_of(finding, name, text.as_bytes())?;
+        if serde_json::to_value(&finding)? == before {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// Takes in another campaign's findings, and gives the id here for each of its ids.
-    pub fn absorb(&mut self, folder: &Writer, other: &Folder) -> Result<HashMap<String, String>> {
-        let mut ids = HashMap::new();
-        for finding in Self::read(other, self.fuzzed.as_ref())?.open_findings() {
-            let id = match self.place(&finding.cause) {
-                Place::NewFinding => self.add(folder, finding.clone(), files_of(other, finding)?)?,
-                Place::Witness(id) | Place::Known(id) => id,
-            };
-            for witness in finding.reproducers() {
-                if !matches!(self.place(&witness.cause), Place::Known(_)) {
-                    let text = other.read_text(finding, &witness.file)?;
-                    self.add_witness(folder, &id, witness, &text)?;
-                }
-            }
-            ids.insert(finding.id.clone(), id);
+        // The report goes first, since one without a checksum is recognised only beside the finding as it was.
+        if let Some(reduced) = finding.trusted_reduced(&home).filter(|_| may_write_report) {
+            folder.write_file_of(finding, Finding::REPORT, report::bug_report(finding, &reduced).as_bytes())?;
         }
-        Ok(ids)
+        folder.save_finding(finding)
     }
 }
 
-/// The files that follow from a finding and its reduced program. `test.ll` is not among them,
-/// since a maintainer adds to it.
-fn written_from(finding: &Finding, reduced: &str) -> Result<[(&'static str, String); 2]> {
-    Ok([(Finding::FILE, serde_json::to_string_pretty(finding)?), ("report.md", report::bug_report(finding, reduced))])
+/// Where a failure with this cause belongs, if there were only these findings.
+pub fn place_among<'a>(mut findings: impl Iterator<Item = &'a Finding> + Clone, cause: &Cause) -> Place {
+    if let Some(finding) = findings.clone().find(|finding| finding.is_repeated_by(cause)) {
+        return Place::Known(finding.id.clone());
+    }
+    // Only the first cause counts here: a chain of similar witnesses can lead anywhere.
+    match findings.find(|finding| finding.cause.explains(cause)) {
+        Some(it) if it.witnesses.len() < MAX_WITNESSES => Place::Witness(it.id.clone()),
+        Some(it) => Place::Known(it.id.clone()),
+        None => Place::NewFinding,
+    }
 }
 
-fn files_of(folder: &Folder, finding: &Finding) -> Result<Files> {
-    let root = folder.file_of(finding, "");
-    let paths = files::files_under(&root, |_| true)?;
-    let read = |path: &std::path::PathBuf| {
-        let name = path.strip_prefix(&root)?.to_string_lossy().into_owned();
-        Ok((name, fs::read(path)?))
-    };
-    paths.iter().map(read).collect()
+/// Whether writing a finding's report would lose nothing, since there is none or nobody has edited it.
+pub fn has_own_report(folder: &Folder, finding: &Finding) -> bool {
+    let path = folder.file_of(finding, Finding::REPORT);
+    let reduced = folder.read_text(finding, Finding::REDUCED).unwrap_or_default();
+    fs::read_to_string(&path).map_or(!path.exists(), |report| report::is_unedited_report(&report, finding, &reduced))
 }

@@ -2,10 +2,13 @@
 
 mod afl;
 mod aliases;
+mod backlog;
+mod baseline;
 mod confirm;
 mod filing;
 mod job;
 mod ledger;
+mod merging;
 mod progress;
 mod runners;
 mod state;
@@ -26,7 +29,8 @@ pub use afl::{Afl, Team};
 use confirm::StockTools;
 pub use confirm::{Stock, stock_result};
 use job::Job;
-pub use ledger::Ledger;
+pub use ledger::{Ledger, has_own_report};
+pub use merging::carry_over;
 pub use runners::Runners;
 pub use state::Summary;
 use state::{Campaign, Stopped};
@@ -46,6 +50,8 @@ pub struct Plan {
     pub baseline: Option<LlvmBuild>,
     /// Part of the name of the device that confirms wrong code.
     pub device: Option<String>,
+    /// Whether the command fails for what is new.
+    pub fails_on_new: bool,
 }
 
 /// Fuzzes until the supply runs dry, the time is up or the user interrupts.
@@ -61,8 +67,9 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
         signal_hook::flag::register(signal, stop.clone())?;
     }
     let baseline = plan.baseline.as_ref().map(Build::of);
-    let campaign =
-        Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?.in_dialect_of(&plan.build);
+    let campaign = Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?
+        .in_dialect_of(&plan.build)
+        .failing_on_new(plan.fails_on_new);
     if let Err(error) = plan.build.tools() {
         campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}"));
     }

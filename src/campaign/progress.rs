@@ -57,7 +57,7 @@ fn status_line(stats: &Stats) -> String {
     let counts = &stats.counts;
     let earlier = stats.timeline.iter().rev().nth(2).copied().unwrap_or_default();
     let programs = counts.programs - earlier.programs;
-    let clean = 100 * (counts.clean() - earlier.clean) / programs.max(1);
+    let clean = 100 * counts.clean().saturating_sub(earlier.clean) / programs.max(1);
     let rate = programs as f64 / (counts.seconds - earlier.seconds);
     let time = humantime::format_duration(Duration::from_secs(counts.seconds as u64));
     let mut parts = vec![format!("{} programs ({rate:.0}/s, {clean}% clean)", counts.programs)];

@@ -8,13 +8,14 @@ use std::{mem, process};
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Abilities, LlvmBuild, validator_notice};
-use kernelsmith_model::{Dialect, Outcome, Verdict, fingerprint};
-use kernelsmith_triage::{Knowledge, PendingFailure};
+use kernelsmith_model::{Dialect, Outcome, Signature, Verdict, fingerprint};
+use kernelsmith_triage::Knowledge;
 
+use super::backlog::Backlog;
 use super::ledger::Ledger;
 use super::progress::Progress;
 use super::supply::{Next, Supply};
-use crate::store::{Build, Coverage, Finding, Stats, TriageCounts, Writer};
+use crate::store::{Build, Coverage, Finding, Novelty, Pending, Run, Stats, TriageCounts, Writer};
 use crate::survey;
 
 /// An experiment costs about a third of a program, so triage gets up to half of the time. Twice that
@@ -44,9 +45,12 @@ pub struct Campaign<'a> {
     pub has_aliases: Mutex<bool>,
     supply: Mutex<&'a mut (dyn Supply + Send)>,
     ledger: Mutex<Ledger>,
+    backlog: Mutex<Backlog>,
+    /// What the failures that this run leaves untriaged are to later ones.
+    novelty: Novelty,
     record: Mutex<Record>,
     introduced: Once,
-    known_findings: usize,
+    new_findings: Mutex<Vec<String>>,
     earlier_seconds: f64,
     start: Instant,
     stop: Arc<AtomicBool>,
@@ -62,8 +66,8 @@ struct Record {
 pub struct Summary {
     pub stats: Stats,
     pub findings: Vec<Finding>,
-    /// How many findings there were before; those after them are new.
-    pub known: usize,
+    /// Those of them that are new.
+    pub new: Vec<Finding>,
 }
 
 impl<'a> Campaign<'a> {
@@ -76,9 +80,10 @@ impl<'a> Campaign<'a> {
     ) -> Result<Self> {
         let (ledger, mut stats) = (Ledger::read(folder, Some(&build))?, folder.stats()?);
         stats.begin(&build);
-        if stats.campaigns.is_empty() {
-            stats.campaigns.insert(fingerprint(&(SystemTime::now(), process::id())) >> (u64::BITS - CAMPAIGN_ID_BITS));
-        }
+        folder.save_runs(&folder.runs()?)?;
+        let id = fingerprint(&(SystemTime::now(), process::id())) >> (u64::BITS - CAMPAIGN_ID_BITS);
+        stats.campaigns.insert(id);
+        stats.latest_run = Run { campaigns: [id].into(), ..Run::default() };
         let seen = ledger.open_findings().flat_map(Finding::causes).map(|cause| cause.signature.clone()).collect();
         let rules = folder.rules_for(Some(&build))?;
         Ok(Self {
@@ -88,10 +93,12 @@ impl<'a> Campaign<'a> {
             dialect: Dialect::default(),
             gen_argument: None,
             progress: Progress::new(),
-            knowledge: Knowledge::new(rules.into_iter().collect(), seen).into(),
+            knowledge: Knowledge::new(rules.into_iter().collect()).into(),
             has_aliases: false.into(),
             supply: supply.into(),
-            known_findings: ledger.findings().len(),
+            backlog: Backlog::new(seen, folder.pending()?).into(),
+            novelty: Novelty::New,
+            new_findings: Mutex::default(),
             ledger: ledger.into(),
             earlier_seconds: stats.counts.seconds,
             record: Record { stats, coverage: folder.coverage()? }.into(),
@@ -104,6 +111,11 @@ impl<'a> Campaign<'a> {
     /// The same campaign with programs in the dialect of `build`.
     pub fn in_dialect_of(self, build: &LlvmBuild) -> Self {
         Self { dialect: build.dialect.clone(), gen_argument: survey::argument(build), ..self }
+    }
+
+    /// The same campaign, for a command that fails for what is new if `fails` says so.
+    pub fn failing_on_new(self, fails: bool) -> Self {
+        Self { novelty: if fails { Novelty::Unannounced } else { Novelty::New }, ..self }
     }
 
     /// Takes note of what the compiler can do, from the first job to know.
@@ -134,9 +146,22 @@ impl<'a> Campaign<'a> {
         self.supply.lock().unwrap().next()
     }
 
-    /// A failure that an experiment met, if there is time for it.
-    pub fn next_pending(&self) -> Option<PendingFailure> {
-        self.has_budget().then(|| self.knowledge.write().unwrap().next_pending())?
+    pub fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.backlog.lock().unwrap()
+    }
+
+    /// A failure of this run, as the backlog keeps it.
+    pub fn pending(&self, input: &Input, signature: Signature) -> Pending {
+        Pending { signature, build: self.build.clone(), novelty: self.novelty, input: input.to_bytes() }
+    }
+
+    /// Counts the finding `id` as new.
+    pub fn note_new(&self, id: &str) {
+        self.new_findings.lock().unwrap().push(id.into());
+    }
+
+    pub fn programs_in_this_run(&self) -> u64 {
+        self.record().stats.latest_run.counts.programs
     }
 
     /// Whether there is time for more than new signatures. Counts, unlike times, hold under load.
@@ -146,13 +171,13 @@ impl<'a> Campaign<'a> {
         counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * counts.programs
     }
 
-    pub fn count(&self, change: impl FnOnce(&mut TriageCounts)) {
-        change(&mut self.record().stats.counts.triage);
+    pub fn count(&self, change: impl Fn(&mut TriageCounts)) {
+        self.record().stats.count(|counts| change(&mut counts.triage));
     }
 
     pub fn record_program(&self, input: &Input, outcome: &Outcome) -> Result<()> {
         let features = input.features();
-        self.record().stats.counts.record(outcome, &features);
+        self.record().stats.count(|counts| counts.record(outcome, &features));
         self.keep_if_new(&input.to_bytes(), outcome)
     }
 
@@ -182,6 +207,8 @@ impl<'a> Campaign<'a> {
         let rules = self.knowledge.write().unwrap().rules_to_save();
         rules.map(|rules| self.folder.save_rules(rules.iter())).transpose()?;
         let next_seed = self.supply.lock().unwrap().next_seed();
+        let pending = self.backlog().to_save();
+        self.folder.save_pending(&pending)?;
         let (stats, coverage) = {
             let Record { stats, coverage } = &mut *self.updated_record();
             stats.next_seed = next_seed.unwrap_or(stats.next_seed);
@@ -194,7 +221,9 @@ impl<'a> Campaign<'a> {
 
     pub fn summary(&self) -> Summary {
         let findings = self.ledger().findings().to_vec();
-        Summary { stats: self.stats(), findings, known: self.known_findings }
+        let ids = self.new_findings.lock().unwrap().clone();
+        let new = findings.iter().filter(|finding| ids.contains(&finding.id)).cloned().collect();
+        Summary { stats: self.stats(), findings, new }
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {
@@ -204,11 +233,13 @@ impl<'a> Campaign<'a> {
     fn updated_record(&self) -> MutexGuard<'_, Record> {
         let restrictions = self.knowledge.read().unwrap().restrictions().count();
         let findings = self.ledger().findings().len();
+        let pending = self.backlog().count();
         let mut record = self.record();
         let Record { stats, coverage } = &mut *record;
         (stats.blocks_reached, stats.blocks) = (coverage.reached(), coverage.blocks());
-        (stats.restrictions, stats.findings) = (restrictions, findings);
-        stats.counts.seconds = self.earlier_seconds + self.start.elapsed().as_secs_f64();
+        (stats.restrictions, stats.findings, stats.pending) = (restrictions, findings, pending);
+        stats.latest_run.counts.seconds = self.start.elapsed().as_secs_f64();
+        stats.counts.seconds = self.earlier_seconds + stats.latest_run.counts.seconds;
         record
     }
 }

@@ -1,20 +1,16 @@
 //! `kernelsmith report` and `kernelsmith merge`, and what other commands do to whole folders.
 
 use std::cmp::Reverse;
-use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use super::status::Status;
-use crate::campaign::Ledger;
-use crate::store::{Build, Finding, Folder, Writer};
+use crate::campaign::carry_over;
+use crate::store::{Finding, Folder, Writer};
 use crate::{files, report};
-use kernelsmith_triage::Restrictions;
-
-pub const REPORT: &str = "report.html";
 
 #[derive(Args)]
 pub struct Report {
@@ -46,7 +42,7 @@ impl Merge {
         let others = self.folders.iter().map(|path| Folder::open(path));
         let others = others.collect::<Result<Vec<_>>>()?;
         let folder = Writer::create(&self.output)?;
-        let (mut stats, mut coverage) = (folder.stats()?, folder.coverage()?);
+        let (mut stats, mut runs, mut coverage) = (folder.stats()?, folder.runs()?, folder.coverage()?);
         for other in &others {
             carry_over(&folder, other, None)?;
             // Synced folders and archives often lose empty ones.
@@ -58,33 +54,26 @@ impl Merge {
             if !coverage.absorb(other.coverage()?) {
                 eprintln!("note: the coverage of {} is of another build, and is left out", other.root().display());
             }
-            stats.absorb(other.stats()?)?;
+            if !runs.absorb(other.runs()?) {
+                let path = other.root().display();
+                eprintln!("note: {path} has totals that overlap others in part, and only the larger ones are counted");
+            }
+            stats.absorb(other.stats()?);
+            (stats.counts, stats.pending) = (runs.total()?, folder.pending()?.waiting.len());
             (stats.blocks_reached, stats.blocks) = (coverage.reached(), coverage.blocks());
             (stats.findings, stats.restrictions) = (folder.findings()?.len(), folder.rules()?.len());
             stats.mark_time();
         }
         folder.save_coverage(&coverage)?;
+        folder.save_runs(&runs)?;
         folder.save_stats(&stats)?;
         write_report(&folder)?;
         conclude(&folder)
     }
 }
 
-/// Copies the findings and restrictions of `other` into `folder`, one finding for each cause.
-/// What is fixed, for a campaign on `fuzzed` if there is one, is left out.
-pub fn carry_over(folder: &Writer, other: &Folder, fuzzed: Option<&Build>) -> Result<()> {
-    let mut rules = other.rules_for(fuzzed)?;
-    let ids = Ledger::read(folder, fuzzed)?.absorb(folder, other)?;
-    // The others come from `--baseline`, and say nothing about any other campaign.
-    rules.retain_mut(|rule| ids.get(&rule.finding).map(|id| rule.finding.clone_from(id)).is_some());
-    folder.save_rules(Restrictions::from_iter(folder.rules_for(fuzzed)?.into_iter().chain(rules)).rules())
-}
-
-/// Needs no lock: the page is made from the other files, and nothing reads it.
 pub fn write_report(folder: &Folder) -> Result<()> {
-    let path = folder.root().join(REPORT);
-    let page = report::campaign_report(folder)?;
-    fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))
+    folder.save_page(&report::campaign_report(folder)?)
 }
 
 /// A table of findings, wrong code first.
@@ -106,7 +95,7 @@ pub fn list(findings: &[Finding]) -> Result<()> {
 }
 
 fn conclude(folder: &Folder) -> Result<Status> {
-    let (findings, report) = (folder.findings()?, folder.root().join(REPORT));
+    let (findings, report) = (folder.findings()?, folder.page());
     list(&findings)?;
     writeln!(io::stdout(), "{} findings: {}", findings.len(), report.display())?;
     Ok(Status::NoBug)

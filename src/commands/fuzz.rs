@@ -11,11 +11,11 @@ use clap::{Args, ValueEnum, value_parser};
 use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::Verdict;
 
-use super::folders;
 use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
 use super::status::Status;
+use super::{folders, gate};
 use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
-use crate::store::{Build, Folder, Writer};
+use crate::store::{Build, Finding, Folder, Writer};
 use crate::{files, survey};
 
 /// Each job keeps a few processes and open files.
@@ -52,7 +52,7 @@ pub struct Fuzz {
     /// Start from an earlier campaign's findings and restrictions
     #[arg(long, value_name = "DIR")]
     known: Vec<PathBuf>,
-    /// Exit with 1 if this run finds something new
+    /// Exit with 1 if this run finds something new or a fixed bug has returned, and with 2 if it could not tell
     #[arg(long)]
     fail_on_new: bool,
     #[command(flatten)]
@@ -91,6 +91,7 @@ impl Fuzz {
             build,
             baseline: self.baseline.as_ref().map(|old| survey::surveyed(LlvmBuild::at(old)?)).transpose()?,
             device: self.device.device.clone(),
+            fails_on_new: self.fail_on_new,
         };
         let (shape, arguments) = (self.shape.shape(&plan.build.dialect)?, self.shape.arguments());
         let count = self.count.unwrap_or(u64::MAX);
@@ -101,9 +102,9 @@ impl Fuzz {
         let known = known.collect::<Result<Vec<_>>>()?;
         self.device.open()?;
 
-        let folder = Writer::create(&self.output)?;
+        let (folder, fuzzed) = (Writer::create(&self.output)?, Build::of(&plan.build));
         for earlier in &known {
-            folders::carry_over(&folder, earlier, Some(&Build::of(&plan.build)))?;
+            campaign::carry_over(&folder, earlier, Some(&fuzzed))?;
         }
         let shard = self.shard.unwrap_or(Shard::ONLY);
         let mut supply: Box<dyn Supply + Send> = if is_afl {
@@ -118,18 +119,19 @@ impl Fuzz {
         let summary = campaign::run(&folder, &plan, &mut *supply)?;
         drop(supply);
         folders::write_report(&folder)?;
-        conclude(&folder, &summary)?;
-        Ok(match self.fail_on_new && summary.findings.len() > summary.known {
-            true => Status::Bug,
-            false => Status::NoBug,
-        })
+        let mut returned = summary.findings.clone();
+        returned.retain(|finding| finding.has_unannounced_return(&fuzzed));
+        conclude(&folder, &summary, &returned)?;
+        match self.fail_on_new {
+            true => gate::status(&folder, &fuzzed, &summary.stats.latest_run.counts, &summary.new, &returned),
+            false => Ok(Status::NoBug),
+        }
     }
 }
 
-fn conclude(folder: &Folder, summary: &Summary) -> Result<()> {
+fn conclude(folder: &Folder, summary: &Summary, returned: &[Finding]) -> Result<()> {
     let (mut out, counts) = (io::stdout(), &summary.stats.counts);
-    let new = &summary.findings[summary.known..];
-    folders::list(new)?;
+    folders::list(&[&summary.new, returned].concat())?;
     let verdicts = counts.verdicts.iter().map(|(it, count)| format!("{count} {it}"));
     let verdicts = verdicts.collect::<Vec<_>>().join(", ");
     writeln!(out, "{} programs: {verdicts}", counts.programs)?;
@@ -137,8 +139,17 @@ fn conclude(folder: &Folder, summary: &Summary) -> Result<()> {
         let faults = folder.root().join("faults");
         writeln!(out, "kernelsmith itself failed on some; see {}", faults.display())?;
     }
-    let report = folder.root().join(folders::REPORT);
-    let (new, all) = (new.len(), summary.findings.len());
+    if summary.stats.pending > 0 {
+        let (pending, root) = (summary.stats.pending, folder.root().display());
+        writeln!(
+            out,
+            "{pending} pending failures are not triaged yet; `fuzz --count 0 -o {root}` on this build does that"
+        )?;
+    }
+    if !returned.is_empty() {
+        writeln!(out, "{} fixed findings have returned", returned.len())?;
+    }
+    let (new, all, report) = (summary.new.len(), summary.findings.len(), folder.page());
     writeln!(out, "{new} new findings, {all} in all: {}", report.display())?;
     Ok(())
 }

@@ -5,6 +5,7 @@ mod check;
 mod features;
 mod folders;
 mod fuzz;
+mod gate;
 mod generate;
 mod harness;
 mod options;

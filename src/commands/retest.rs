@@ -12,7 +12,7 @@ use serde_json::json;
 use super::folders;
 use super::retester::Retester;
 use super::status::Status;
-use crate::campaign::Ledger;
+use crate::campaign::{Ledger, has_own_report};
 use crate::report;
 use crate::store::{self, Finding, Folder, Standing, Writer};
 
@@ -52,17 +52,17 @@ impl Retest {
         let mut retesters = self.retesters()?;
         let mut totals = vec![BTreeMap::<Standing, usize>::new(); retesters.len()];
         for (home, finding) in &mut findings {
+            for retester in &mut retesters {
+                retester.accept_edits(home, finding)?;
+            }
             let results = retesters.iter_mut().map(|retester| retester.with_witnesses(home, finding));
             let results = results.collect::<Result<Vec<_>>>()?;
             for (result, totals) in results.iter().zip(&mut totals) {
                 *totals.entry(result.standing).or_default() += 1;
-                finding.record(result.clone());
             }
-            if let Some((folder, ledger)) = campaign.as_ref().zip(ledger.as_mut()) {
-                ledger.update(folder, &finding.id, |stored| {
-                    stored.retests.clone_from(&finding.retests);
-                    Ok(())
-                })?;
+            match campaign.as_ref().zip(ledger.as_mut()) {
+                Some((folder, ledger)) => *finding = save(folder, ledger, finding, &results)?,
+                None => results.iter().for_each(|result| finding.record(result.clone())),
             }
             self.print(finding, &results)?;
         }
@@ -102,7 +102,7 @@ impl Retest {
     fn open(&self) -> Result<(Option<Writer>, Vec<Located>)> {
         let Some(home) = self.finding_folder()? else {
             let folder = Writer::open(&self.folder)?;
-            let findings = folder.findings()?.into_iter().map(|finding| (folder.file_of(&finding, ""), finding));
+            let findings = folder.findings()?.into_iter().map(|finding| (folder.home_of(&finding), finding));
             let findings = findings.collect();
             return Ok((Some(folder), findings));
         };
@@ -152,6 +152,25 @@ impl Retest {
         }
         Ok(())
     }
+}
+
+/// Records results in the campaign's folder, and gives the finding as it then is.
+fn save(folder: &Writer, ledger: &mut Ledger, finding: &Finding, results: &[store::Retest]) -> Result<Finding> {
+    let was_found_again = ledger.has_found_again(finding);
+    ledger.update(folder, &finding.id, |stored| {
+        stored.accepted_edits.clone_from(&finding.accepted_edits);
+        results.iter().for_each(|result| stored.record(result.clone()));
+        // That campaign has failed for this return already.
+        if was_found_again && stored.returns.len() > finding.returns.len() {
+            stored.announce_returns();
+        }
+        Ok(())
+    })?;
+    let finding = ledger.get(&finding.id);
+    if !has_own_report(folder, finding) {
+        eprintln!("note: {} has been edited, and is left as it is", folder.file_of(finding, Finding::REPORT).display());
+    }
+    Ok(finding.clone())
 }
 
 fn line(store::Retest { standing, detail, .. }: &store::Retest, name: &str) -> String {

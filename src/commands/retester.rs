@@ -1,15 +1,16 @@
 //! Judges how a finding fares on one build.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
-use kernelsmith_model::{Failure, Level, Outcome, Request, Skip, SkipReason, Verdict};
+use kernelsmith_model::{Failure, Level, Outcome, Request, Signature, Skip, SkipReason, Verdict};
 use kernelsmith_triage::{Likeness, Naming};
 
 use super::verdicts;
 use crate::campaign::{Stock, stock_result};
-use crate::store::{Build, Finding, Retest, Standing};
+use crate::store::{Build, Finding, Retest, Standing, Witness, checksum, now};
 use crate::{files, report};
 
 pub struct Retester {
@@ -26,31 +27,73 @@ impl Retester {
         Build::of(&self.llvm)
     }
 
-    /// The result for the finding in the folder `home`, which is fixed only if its witnesses are too.
-    pub fn with_witnesses(&mut self, home: &Path, finding: &Finding) -> Result<Retest> {
-        let result = self.reduced(home, finding)?;
-        if result.standing != Standing::Fixed {
-            return Ok(result);
-        }
-        for witness in &finding.witnesses {
-            let outcome = self.run(&home.join(&witness.file), witness.level)?;
-            if let Some(bug) = outcome.failure().filter(|failure| failure.verdict().is_bug()) {
-                let detail = format!("passes, but {} gives {}", witness.file, bug.signature);
-                return Ok(Retest { standing: Standing::Changed, detail, ..result });
+    /// Trusts each edited reproducer of the finding in the folder `home` from now on, if it shows the bug on this build.
+    pub fn accept_edits(&mut self, home: &Path, finding: &mut Finding) -> Result<()> {
+        let edited: Vec<Witness> = finding.reproducers().filter(|it| !finding.is_trusted(home, it)).collect();
+        for reproducer in edited {
+            if let Ok(contents) = fs::read(home.join(&reproducer.file))
+                && self.judge(home, finding, &reproducer)?.0 == Standing::StillFails
+            {
+                finding.accepted_edits.insert(reproducer.file, checksum(&contents));
             }
+        }
+        Ok(())
+    }
+
+    /// The result for a finding, which is fixed only if its witnesses are too.
+    pub fn with_witnesses(&mut self, home: &Path, finding: &Finding) -> Result<Retest> {
+        let mut result = self.reduced(home, finding)?;
+        if result.standing == Standing::Fixed {
+            (result.standing, result.detail) = self.judge_witnesses(home, finding)?;
+        }
+        if result.detail.is_empty() && finding.returns_with(&result) {
+            result.detail = "it has returned".into();
         }
         Ok(result)
     }
 
     /// The result for the reduced program alone.
     pub fn reduced(&mut self, home: &Path, finding: &Finding) -> Result<Retest> {
-        let outcome = self.run(&home.join(Finding::REDUCED), finding.level)?;
+        let (standing, detail) = self.judge(home, finding, &finding.reduced())?;
+        Ok(Retest { build: self.build(), standing, detail, time: now() })
+    }
+
+    /// A witness that fails counts before one that says nothing.
+    fn judge_witnesses(&mut self, home: &Path, finding: &Finding) -> Result<(Standing, String)> {
+        let mut doubt = None;
+        for witness in &finding.witnesses {
+            let ((standing, detail), file) = (self.judge(home, finding, witness)?, &witness.file);
+            let gives = |signature| Ok((Standing::Changed, format!("passes, but {file} gives {signature}")));
+            match standing {
+                Standing::StillFails => return gives(witness.cause.signature.to_string()),
+                Standing::Changed => return gives(detail),
+                Standing::Refused | Standing::Fixed => {}
+                Standing::Unreadable | Standing::NotJudged => {
+                    doubt.get_or_insert((standing, format!("passes, but {file} is {standing}: {detail}")));
+                }
+            }
+        }
+        Ok(doubt.unwrap_or((Standing::Fixed, String::new())))
+    }
+
+    /// A file that has changed can still show the bug, but it can't show that the bug has gone.
+    fn judge(&mut self, home: &Path, finding: &Finding, reproducer: &Witness) -> Result<(Standing, String)> {
+        let outcome = self.run(&home.join(&reproducer.file), reproducer.level)?;
         let (standing, detail) = match outcome.failure() {
-            None => judge_success(finding, &outcome),
-            Some(failure) if self.is_same(finding, failure, &outcome)? => (Standing::StillFails, String::new()),
+            None => judge_success(reproducer.cause.verdict, &outcome),
+            Some(failure) if self.is_same(finding, reproducer, failure, &outcome)? => {
+                (Standing::StillFails, String::new())
+            }
             Some(failure) => judge_other_failure(failure),
         };
-        Ok(Retest { build: self.build(), standing, detail })
+        if matches!(standing, Standing::StillFails | Standing::Unreadable) || finding.is_trusted(home, reproducer) {
+            return Ok((standing, detail));
+        }
+        let remedy = "restore it, or retest it on a build that has the bug";
+        Ok((
+            Standing::Unreadable,
+            format!("{} was edited or cut short since it showed the bug; {remedy}", reproducer.file),
+        ))
     }
 
     fn run(&mut self, file: &Path, level: Level) -> Result<Outcome> {
@@ -61,13 +104,16 @@ impl Retester {
     }
 
     /// A crash of the reproducer is the finding's own, unless names of one kind say otherwise.
-    fn is_same(&self, finding: &Finding, failure: &Failure, outcome: &Outcome) -> Result<bool> {
+    fn is_same(&self, finding: &Finding, reproducer: &Witness, failure: &Failure, outcome: &Outcome) -> Result<bool> {
+        if reproducer.file != Finding::REDUCED {
+            return Ok(failure.signature == reproducer.cause.signature);
+        }
         let mut likeness = likeness_to(finding, failure);
         // The build's own `llc` may name the crash in the way that the finding knows.
         if likeness == Likeness::Incomparable
             && self.llvm.is_in_process()
-            && let Some(reproducer) = &outcome.original
-            && let Stock::Fails(stock) = stock_result(&self.llvm, reproducer, finding.level, failure.verdict())?
+            && let Some(program) = &outcome.original
+            && let Stock::Fails(stock) = stock_result(&self.llvm, program, finding.level, failure.verdict())?
         {
             likeness = likeness.max(likeness_to(finding, &stock));
         }
@@ -78,13 +124,16 @@ impl Retester {
 fn likeness_to(finding: &Finding, failure: &Failure) -> Likeness {
     let now = Naming { signature: &failure.signature, stack: &failure.stack };
     let own = Naming { signature: &finding.signature, stack: &finding.stack }.likeness(now);
-    let stock = finding.stock_signature.iter().map(|signature| Naming::without_stack(signature).likeness(now));
+    // Stock tools may have failed in another way, and the first findings of format 1 count that as a repeat too.
+    let is_own =
+        |stock: &&Signature| finding.stock_repeats == Some(true) && stock.verdict() == finding.signature.verdict();
+    let stock = finding.stock_signature.iter().filter(is_own).map(|name| Naming::without_stack(name).likeness(now));
     stock.fold(own, Likeness::max)
 }
 
-fn judge_success(finding: &Finding, outcome: &Outcome) -> (Standing, String) {
-    let needed = |skip: &&Skip| match finding.verdict {
-        verdict if verdict.needs_comparison() => true,
+fn judge_success(verdict: Verdict, outcome: &Outcome) -> (Standing, String) {
+    let needed = |skip: &&Skip| match verdict {
+        _ if verdict.needs_comparison() => true,
         Verdict::Invalid => skip.reason == SkipReason::NotValidated,
         _ => false,
     };

@@ -2,21 +2,38 @@
 
 use kernelsmith_harness::{StockCommand, shell_word, validator_arguments};
 use kernelsmith_model::{MismatchKind, Reproducer, Verdict};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::VERSION;
+use super::directives::{inert_comment, inert_ir};
 use super::templates::render;
 use super::versions::versions;
-use crate::store::{Finding, OtherLevel};
+use crate::store::{Finding, OtherLevel, has_intact_seal, sealed};
+
+/// The version that wrote reports without a checksum.
+const UNSEALED_VERSION: &str = "0.1.0";
 
 /// An issue for LLVM's tracker.
 pub fn bug_report(finding: &Finding, reduced: &str) -> String {
+    sealed(&render("report.md", &report_values(finding, reduced)))
+}
+
+/// Whether `report` is just what this or an earlier kernelsmith wrote.
+pub fn is_unedited_report(report: &str, finding: &Finding, reduced: &str) -> bool {
+    has_intact_seal(report) || {
+        let mut values = report_values(finding, reduced);
+        values["version"] = UNSEALED_VERSION.into();
+        render("released/report.md", &values) == report
+    }
+}
+
+fn report_values(finding: &Finding, reduced: &str) -> Value {
     let kind = finding.mismatch.as_ref().map(|mismatch| mismatch.kind);
     let retests = finding.retests.iter().map(|retest| {
-        json!({ "build": retest.build.to_string(), "standing": retest.standing.to_string(), "detail": retest.detail })
+        json!({ "retest": retest, "build": retest.build.to_string(), "standing": retest.standing.to_string() })
     });
     let mut builds = finding.retests.iter().map(|retest| &retest.build).chain([&finding.build]);
-    let values = json!({
+    json!({
         "finding": finding,
         "reduced": reduced,
         "other_level_passes": finding.other_level == OtherLevel::Passes,
@@ -26,14 +43,15 @@ pub fn bug_report(finding: &Finding, reduced: &str) -> String {
         "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
         "stock_tools_ran": finding.stock_repeats.is_some(),
         "versions": versions(finding),
+        "returned_on": finding.returned_on().map(ToString::to_string),
+        "retest_saw_return": !finding.returns.is_empty(),
         "build": finding.build.to_string(),
         "baseline": finding.baseline.as_ref().map(ToString::to_string),
         "retests": retests.collect::<Vec<_>>(),
         // LLVM gives every build between releases this suffix.
         "tried_trunk": builds.any(|build| build.version.ends_with("git")),
         "version": VERSION,
-    });
-    render("report.md", &values)
+    })
 }
 
 /// A test for `llvm/test/CodeGen/SPIRV`.
@@ -44,13 +62,14 @@ pub fn lit_test(finding: &Finding, reproducer: &Reproducer) -> String {
     let body = ir.lines().filter(|line| !preamble.iter().any(|start| line.starts_with(start)));
     let values = json!({
         "finding": finding,
+        "title": inert_comment(&finding.title),
         "passes": StockCommand::new(reproducer, finding.level).needs_opt().then(|| finding.level.passes()),
         "llc": command_line("llc", &llc),
         "validate": command_line("spirv-val", &validator_arguments(target)),
         "needs_validator": finding.verdict == Verdict::Invalid,
-        "explanation": finding.output.lines().collect::<Vec<_>>(),
-        "launches": launches,
-        "ir": body.collect::<Vec<_>>().join("\n"),
+        "explanation": finding.output.lines().map(inert_comment).collect::<Vec<_>>(),
+        "launches": launches.iter().map(|launch| inert_comment(&launch.to_string())).collect::<Vec<_>>(),
+        "ir": inert_ir(&body.collect::<Vec<_>>().join("\n")),
     });
     render("test.ll", &values)
 }

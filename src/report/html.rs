@@ -24,20 +24,20 @@ pub fn campaign_report(folder: &Folder) -> Result<String> {
             Some(false) => "don't repeat it",
             None => "were not run",
         };
-        Ok(json!({
+        json!({
             "finding": finding,
-            "ir": folder.read_text(finding, Finding::REDUCED)?,
+            "ir": folder.read_text(finding, Finding::REDUCED).unwrap_or_else(|error| format!("{error:#}")),
             "stock_tools": stock_tools,
             "versions": versions(finding),
             "builds": results_by_build(finding),
-        }))
+        })
     });
     let builds: Vec<String> = stats.all_builds().iter().map(ToString::to_string).collect();
     let values = json!({
         "subtitle": format!("LLVM {}, fuzzed for {}", builds.join(" and "), duration(stats.counts.seconds)),
         "figures": figures(&stats, &findings),
         "plots": plots(&stats),
-        "findings": rows.collect::<Result<Vec<_>>>()?,
+        "findings": rows.collect::<Vec<_>>(),
         "tables": [features(&stats), skips(&stats), functions(folder)?],
     });
     Ok(render("report.html", &values))
@@ -70,7 +70,7 @@ fn plots(stats: &Stats) -> [Value; 3] {
     let findings = points().map(|it| (it.seconds, it.findings as f64));
     let spans = stats.timeline.windows(2);
     let clean = spans.filter(|it| it[1].programs > it[0].programs).map(|it| {
-        let (clean, all) = (it[1].clean - it[0].clean, it[1].programs - it[0].programs);
+        let (clean, all) = (it[1].clean.saturating_sub(it[0].clean), it[1].programs - it[0].programs);
         (it[1].seconds, 100.0 * clean as f64 / all as f64)
     });
     [

@@ -1,12 +1,13 @@
 //! Everything that is written for people.
 
+mod directives;
 mod finding;
 mod html;
 mod templates;
 mod text;
 mod versions;
 
-pub use finding::{bug_report, lit_test};
+pub use finding::{bug_report, is_unedited_report, lit_test};
 pub use html::campaign_report;
 pub use text::{explanation, ll_file, skip_note};
 pub use versions::versions;

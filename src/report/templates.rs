@@ -2,8 +2,12 @@
 
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use tera::{Context, Kwargs, State, Tera};
+
+/// What a path can't hold as it is in a link.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 
 static TEMPLATES: LazyLock<Tera> = LazyLock::new(|| {
     let mut tera = Tera::new();
@@ -12,10 +16,12 @@ static TEMPLATES: LazyLock<Tera> = LazyLock::new(|| {
         let language = options.get::<&str>("language").ok().flatten();
         code_block(text, language.unwrap_or("text"))
     });
+    tera.register_filter("link", |path: &str, _: Kwargs, _: &State| utf8_percent_encode(path, RESERVED).to_string());
     tera.add_raw_templates([
         ("header.ll", include_str!("../../templates/header.ll")),
         ("test.ll", include_str!("../../templates/test.ll")),
         ("report.md", include_str!("../../templates/report.md")),
+        ("released/report.md", include_str!("../../templates/released/report.md")),
         ("report.html", include_str!("../../templates/report.html")),
     ])
     .expect("the built-in templates parse");

@@ -4,20 +4,21 @@ use kernelsmith_model::{Failure, Level, Reproducer, Skip, SkipReason};
 use serde_json::json;
 
 use super::VERSION;
+use super::directives::{inert_comment, inert_ir};
 use super::templates::render;
 
 /// A whole `.ll` file. `origin` says in a few words where it comes from.
 pub fn ll_file(reproducer: &Reproducer, origin: &str, level: Level) -> String {
     let Reproducer { ir, flags, launches, .. } = reproducer;
     let values = json!({
-        // A file's name can hold a line break, which would end the comment.
-        "origin": origin.replace(char::is_control, " "),
+        "origin": inert_comment(origin),
         "level": level,
         "flags": ([flags.options(), vec![flags.file_type().into()]].concat()),
         "launches": launches,
         "version": VERSION,
         "generator": kernelsmith_generator::VERSION,
     });
+    let ir = inert_ir(ir);
     // The parser names a module after its file, so this comment would only mislead.
     let body = ir.lines().filter(|line| !line.starts_with("; ModuleID"));
     body.fold(render("header.ll", &values), |text, line| text + line + "\n")

@@ -1,21 +1,20 @@
 //! A finding's history over builds of LLVM, in a few words.
 
-use kernelsmith_model::pattern;
-
 use crate::store::{Build, Finding, Standing};
 
 /// Such as "fails on 21 and 22, fixed in 23" or "a regression in 23".
 pub fn versions(finding: &Finding) -> String {
     let baseline = finding.baseline.iter().map(|build| (build, Standing::Fixed));
     let retests = finding.retests.iter().map(|retest| (&retest.build, retest.standing));
-    describe(&history(baseline.chain([(&finding.build, Standing::StillFails)]).chain(retests)))
+    let words = describe(&history(baseline.chain([(&finding.build, Standing::StillFails)]).chain(retests)));
+    if finding.returned_on().is_some() { words + ", returned after a fix" } else { words }
 }
 
 /// The latest result of each build that gave one, the oldest version first. Equal versions keep their order.
 fn history<'a>(results: impl Iterator<Item = (&'a Build, Standing)>) -> Vec<(&'a Build, Standing)> {
     let mut history: Vec<(&Build, Standing)> = Vec::new();
     for (build, standing) in results {
-        if matches!(standing, Standing::Unreadable | Standing::NotJudged) {
+        if !standing.is_conclusive() {
             continue;
         }
         match history.iter_mut().find(|(earlier, _)| earlier.has_name_of(build)) {
@@ -23,14 +22,8 @@ fn history<'a>(results: impl Iterator<Item = (&'a Build, Standing)>) -> Vec<(&'a
             None => history.push((build, standing)),
         }
     }
-    history.sort_by_cached_key(|(build, _)| age(&build.version));
+    history.sort_by_cached_key(|(build, _)| build.version_order());
     history
-}
-
-/// Orders versions. One with a suffix, such as `23.0.0git` or `23.1.0-rc1`, comes before its release.
-fn age(version: &str) -> (Vec<u64>, bool) {
-    let numbers = pattern!(r"^[\d.]*").find(version).map_or("", |found| found.as_str());
-    (numbers.split('.').filter_map(|number| number.parse().ok()).collect(), numbers == version)
 }
 
 fn describe(history: &[(&Build, Standing)]) -> String {

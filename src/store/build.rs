@@ -3,6 +3,7 @@
 use std::fmt;
 
 use kernelsmith_harness::LlvmBuild;
+use kernelsmith_model::pattern;
 use serde::{Deserialize, Serialize};
 
 /// A build of LLVM, as it was when it was used. The first folders of format 1 have neither place nor id.
@@ -41,6 +42,12 @@ impl Build {
 
     pub fn has_code_of(&self, other: &Self) -> bool {
         self.build_id.is_some() && (&self.build_id, &self.version) == (&other.build_id, &other.version)
+    }
+
+    /// Orders versions. One with a suffix, such as `23.0.0git` or `23.1.0-rc1`, comes before its release.
+    pub fn version_order(&self) -> (Vec<u64>, bool) {
+        let numbers = pattern!(r"^[\d.]*").find(&self.version).map_or("", |found| found.as_str());
+        (numbers.split('.').filter_map(|number| number.parse().ok()).collect(), numbers == self.version)
     }
 
     /// Adds this build to the end of a list, in place of any that has its name.

@@ -11,11 +11,15 @@ use kernelsmith_model::{Signature, fingerprint};
 use kernelsmith_triage::Rule;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::atomic;
+use super::added_keys::copy_added_keys;
+use super::atomic::{self, Files};
 use super::build::Build;
 use super::coverage::Coverage;
 use super::finding::Finding;
+use super::pending::PendingList;
+use super::runs::Runs;
 use super::stats::Stats;
 
 /// An empty file whose name ends with the format's version. It appears in one step, and is the lock.
@@ -28,6 +32,9 @@ const FAULTS: &str = "faults";
 const STATS: &str = "stats.json";
 const COVERAGE: &str = "coverage.json";
 const RESTRICTIONS: &str = "restrictions.json";
+const PENDING: &str = "pending.json";
+const RUNS: &str = "runs.json";
+const PAGE: &str = "report.html";
 
 /// A campaign folder, for reading.
 pub struct Folder {
@@ -41,7 +48,18 @@ pub struct Writer {
 }
 
 impl Folder {
+    /// Names on stderr each entry of `findings/` that is no readable finding. Everything else passes over those.
     pub fn open(root: &Path) -> Result<Self> {
+        let folder = Self::open_quietly(root)?;
+        for (path, finding) in folder.entries()? {
+            if let Err(error) = finding {
+                eprintln!("note: {} is no readable finding, and is left alone: {error:#}", path.display());
+            }
+        }
+        Ok(folder)
+    }
+
+    fn open_quietly(root: &Path) -> Result<Self> {
         let names = names_in(root)?;
         let format = names.iter().find_map(|name| name.strip_prefix(MARKER));
         match format {
@@ -54,16 +72,55 @@ impl Folder {
     /// The campaign that holds a finding's folder, if any does.
     pub fn around(finding: &Path) -> Option<Self> {
         let findings = finding.parent().filter(|parent| parent.ends_with(FINDINGS))?;
-        Self::open(findings.parent()?).ok()
+        Self::open_quietly(findings.parent()?).ok()
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// A finding's own folder.
+    pub fn home_of(&self, finding: &Finding) -> PathBuf {
+        self.root.join(FINDINGS).join(&finding.id)
+    }
+
     /// The path of one of a finding's files.
     pub fn file_of(&self, finding: &Finding, name: &str) -> PathBuf {
-        self.root.join(FINDINGS).join(&finding.id).join(name)
+        self.home_of(finding).join(name)
+    }
+
+    /// All that a finding's folder holds, hidden files too.
+    pub fn files_of(&self, finding: &Finding) -> Result<Files> {
+        let (home, mut files) = (self.home_of(finding), Files::new());
+        let mut folders = vec![PathBuf::new()];
+        while let Some(folder) = folders.pop() {
+            let cannot_read = || format!("cannot read all of {}", home.join(&folder).display());
+            for entry in fs::read_dir(home.join(&folder)).with_context(cannot_read)? {
+                let entry = entry?;
+                let name = folder.join(entry.file_name());
+                // Links to folders aren't followed, since they can form a loop.
+                if entry.file_type()?.is_dir() {
+                    folders.push(name);
+                } else if entry.path().is_file() {
+                    files.push((name.to_string_lossy().into(), fs::read(entry.path()).with_context(cannot_read)?));
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Whether anything in `findings/` has this name, be it a finding or not.
+    pub fn has_entry(&self, id: &str) -> bool {
+        self.root.join(FINDINGS).join(id).symlink_metadata().is_ok()
+    }
+
+    pub fn page(&self) -> PathBuf {
+        self.root.join(PAGE)
+    }
+
+    /// Needs no lock: the page is made from the other files, and nothing reads it.
+    pub fn save_page(&self, page: &str) -> Result<()> {
+        atomic::replace(&self.root, &self.page(), page.as_bytes())
     }
 
     pub fn read_text(&self, finding: &Finding, name: &str) -> Result<String> {
@@ -81,13 +138,42 @@ impl Folder {
 
     /// In the order of their ids.
     pub fn findings(&self) -> Result<Vec<Finding>> {
+        Ok(self.entries()?.into_iter().filter_map(|(_, finding)| finding.ok()).collect())
+    }
+
+    fn entries(&self) -> Result<Vec<(PathBuf, Result<Finding>)>> {
         let folder = self.root.join(FINDINGS);
         let ids = match folder.exists() {
             true => names_in(&folder)?,
             false => Vec::new(),
         };
-        let ids = ids.into_iter().filter(|id| folder.join(id).is_dir());
-        ids.map(|id| Finding::read(&folder.join(id))).collect()
+        Ok(ids.iter().map(|id| (folder.join(id), Finding::read(&folder.join(id)))).collect())
+    }
+
+    pub fn pending(&self) -> Result<PendingList> {
+        self.read_or_default(PENDING)
+    }
+
+    /// The runs whose counts make up the statistics.
+    pub fn runs(&self) -> Result<Runs> {
+        // A campaign that resumes meanwhile moves the latest run from the first file to the second.
+        let stats = self.stats()?;
+        Ok(self.read_or_default::<Runs>(RUNS)?.completed_from(stats))
+    }
+
+    /// `contents` as JSON, with the keys that someone has added to the file of `finding`.
+    pub fn with_added_keys(&self, finding: &Finding, contents: &Finding) -> Result<Vec<u8>> {
+        let plain = serde_json::to_value(contents)?;
+        let mut whole = plain.clone();
+        self.put_added_keys(finding, &mut whole)?;
+        // Only the type knows the order of the fields.
+        Ok(if whole == plain { serde_json::to_vec_pretty(contents) } else { serde_json::to_vec_pretty(&whole) }?)
+    }
+
+    fn put_added_keys(&self, finding: &Finding, target: &mut Value) -> Result<bool> {
+        let stored: Value = atomic::read_json(&self.file_of(finding, Finding::FILE))?;
+        let understood = serde_json::to_value(serde_json::from_value::<Finding>(stored.clone())?)?;
+        Ok(copy_added_keys(&stored, &understood, target))
     }
 
     pub fn stats(&self) -> Result<Stats> {
@@ -106,9 +192,14 @@ impl Folder {
     /// The same for a campaign on the build `fuzzed`, if there is one.
     pub fn rules_for(&self, fuzzed: Option<&Build>) -> Result<Vec<Rule>> {
         let mut rules: Vec<Rule> = self.read_or_default(RESTRICTIONS)?;
-        let mut fixed = self.findings()?;
-        fixed.retain(|finding| finding.is_fixed(fuzzed));
-        rules.retain(|rule| !fixed.iter().any(|it| it.id == rule.finding));
+        let findings = self.findings()?;
+        rules.retain_mut(|rule| {
+            let named = findings.iter().find(|finding| finding.id == rule.finding);
+            let renamed = || findings.iter().find(|finding| finding.former_id.as_ref() == Some(&rule.finding));
+            let Some(finding) = named.or_else(renamed) else { return true };
+            rule.finding.clone_from(&finding.id);
+            !finding.is_fixed(fuzzed)
+        });
         Ok(rules)
     }
 
@@ -161,6 +252,23 @@ impl Writer {
         self.write(Path::new(FINDINGS).join(&finding.id).join(name), contents)
     }
 
+    /// Writes `finding.json` again, with the keys that someone has added to it.
+    pub fn save_finding(&self, finding: &Finding) -> Result<()> {
+        let stated = Finding { id: finding.former_id.as_ref().unwrap_or(&finding.id).clone(), ..finding.clone() };
+        self.write_file_of(finding, Finding::FILE, &self.with_added_keys(finding, &stated)?)
+    }
+
+    /// Copies the keys that someone has added to a finding of `other`. False if there is no room for some.
+    pub fn copy_added_keys(&self, finding: &Finding, other: &Folder, theirs: &Finding) -> Result<bool> {
+        let before: Value = atomic::read_json(&self.file_of(finding, Finding::FILE))?;
+        let mut after = before.clone();
+        let all_fit = other.put_added_keys(theirs, &mut after)?;
+        if after != before {
+            self.write_file_of(finding, Finding::FILE, &serde_json::to_vec_pretty(&after)?)?;
+        }
+        Ok(all_fit)
+    }
+
     /// Makes a finding's folder appear with all its files.
     pub fn create_finding(&self, id: &str, files: &[(String, Vec<u8>)]) -> Result<()> {
         let path = self.root.join(FINDINGS).join(id);
@@ -181,6 +289,14 @@ impl Writer {
 
     pub fn save_stats(&self, stats: &Stats) -> Result<()> {
         self.write(STATS, &serde_json::to_vec_pretty(stats)?)
+    }
+
+    pub fn save_runs(&self, runs: &Runs) -> Result<()> {
+        self.write(RUNS, &serde_json::to_vec(runs)?)
+    }
+
+    pub fn save_pending(&self, pending: &PendingList) -> Result<()> {
+        self.write(PENDING, &serde_json::to_vec(pending)?)
     }
 
     pub fn save_coverage(&self, coverage: &Coverage) -> Result<()> {

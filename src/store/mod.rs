@@ -1,16 +1,22 @@
 //! The campaign folder, and the formats of what it holds.
 
+mod added_keys;
 mod atomic;
 mod build;
 mod coverage;
 mod finding;
 mod folder;
+mod integrity;
+mod pending;
+mod runs;
 mod stats;
 mod tally;
 
 pub use atomic::Files;
 pub use build::Build;
 pub use coverage::Coverage;
-pub use finding::{Finding, OtherLevel, Retest, Standing, Witness};
+pub use finding::{Finding, OtherLevel, Retest, Standing, Witness, now};
 pub use folder::{Folder, Writer};
-pub use stats::{Stats, TriageCounts};
+pub use integrity::{checksum, has_intact_seal, sealed};
+pub use pending::{Novelty, Pending, PendingList};
+pub use stats::{Counts, Run, Stats, TriageCounts};

@@ -20,17 +20,29 @@ pub struct Stats {
     pub llvm: String,
     /// Each build that was fuzzed, the latest last.
     pub builds: Vec<Build>,
-    /// Identifies the campaigns whose counts these are, so that none is merged in twice.
+    /// Identifies the runs whose counts these are.
     pub campaigns: BTreeSet<u64>,
     /// Where the seeds engine resumes.
     pub next_seed: u64,
     pub findings: usize,
     pub restrictions: usize,
+    /// Failures that wait for triage.
+    pub pending: usize,
     pub blocks_reached: usize,
     pub blocks: usize,
     #[serde(flatten)]
     pub counts: Counts,
     pub timeline: Vec<Point>,
+    /// The part of the counts that `runs.json` doesn't have yet.
+    pub latest_run: Run,
+}
+
+/// What one `fuzz` command counted. The first folders of format 1 have one of these for all their campaigns.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub campaigns: BTreeSet<u64>,
+    pub counts: Counts,
 }
 
 /// Everything that adds up when campaigns are merged. The reducer's candidates are not programs.
@@ -74,6 +86,9 @@ pub struct TriageCounts {
     pub not_repeated: Tally<Signature>,
     /// Failures that `--baseline` has too.
     pub in_baseline: u64,
+    /// The sample of programs that `--baseline` was given too, and how it failed where the fuzzed build did not.
+    pub baseline_sample: u64,
+    pub baseline_failures: Tally<Signature>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -97,6 +112,14 @@ pub struct Point {
 }
 
 impl Counts {
+    pub fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> serde_json::Result<Self> {
+        let mut sum = serde_json::to_value(Self::default())?;
+        for part in parts {
+            add(&mut sum, serde_json::to_value(part)?);
+        }
+        serde_json::from_value(sum)
+    }
+
     pub fn clean(&self) -> u64 {
         self.verdicts.get(&Verdict::Ok).copied().unwrap_or(0)
     }
@@ -179,18 +202,17 @@ impl Stats {
         }
     }
 
-    /// Adds the builds of another campaign, and its counts unless they are in here already.
-    pub fn absorb(&mut self, other: Self) -> serde_json::Result<()> {
+    /// Takes in all of another campaign's statistics but the counts, which are those of the runs.
+    pub fn absorb(&mut self, other: Self) {
         other.all_builds().iter().for_each(|build| self.begin(build));
-        if !self.campaigns.is_disjoint(&other.campaigns) {
-            return Ok(());
-        }
-        let mut sum = serde_json::to_value(&self.counts)?;
-        add(&mut sum, serde_json::to_value(other.counts)?);
-        self.counts = serde_json::from_value(sum)?;
         self.campaigns.extend(other.campaigns);
         self.next_seed = self.next_seed.max(other.next_seed);
-        Ok(())
+    }
+
+    /// Changes the totals and the latest run's part of them alike.
+    pub fn count(&mut self, change: impl Fn(&mut Counts)) {
+        change(&mut self.counts);
+        change(&mut self.latest_run.counts);
     }
 }
 
@@ -230,19 +252,15 @@ mod tests {
     }
 
     #[test]
-    fn a_campaign_is_added_once() {
-        let campaign = |id, verdict| {
-            let mut stats = Stats::default();
-            stats.campaigns.insert(id);
-            (stats.counts.programs, stats.counts.seconds) = (3, 1.5);
-            stats.counts.verdicts = [(Verdict::Ok, 2), (verdict, 1)].into();
-            stats
+    fn counts_add_up_name_by_name() {
+        let counts = |verdict| Counts {
+            programs: 3,
+            seconds: 1.5,
+            verdicts: [(Verdict::Ok, 2), (verdict, 1)].into(),
+            ..Counts::default()
         };
-        let mut sum = campaign(1, Verdict::Crash);
-        sum.absorb(campaign(2, Verdict::Hang)).unwrap();
-        sum.absorb(campaign(2, Verdict::Hang)).unwrap();
-        assert_eq!((sum.counts.programs, sum.counts.seconds), (6, 3.0));
-        let verdicts = [(Verdict::Ok, 4), (Verdict::Crash, 1), (Verdict::Hang, 1)];
-        assert_eq!(sum.counts.verdicts, verdicts.into());
+        let sum = Counts::sum([counts(Verdict::Crash), counts(Verdict::Hang)].iter()).unwrap();
+        assert_eq!((sum.programs, sum.seconds), (6, 3.0));
+        assert_eq!(sum.verdicts, [(Verdict::Ok, 4), (Verdict::Crash, 1), (Verdict::Hang, 1)].into());
     }
 }

@@ -125,7 +125,7 @@ fn retest_tells_fixed_from_failing_and_from_unreadable() {
     let all = findings(&desk, "out");
     let mut alone = all.iter().filter(|it| it.1["witnesses"] == json!([]));
     let (fixed, unreadable) = (alone.next().unwrap(), alone.next().unwrap());
-    desk.write(fixed.0.join("reduced.ll"), CLEAN);
+    desk.fix(&fixed.0);
     desk.write(unreadable.0.join("reduced.ll"), "from a later LLVM");
     for result in desk.run("retest out --json").exits(1).objects() {
         let expected = match &result["id"] {
@@ -175,4 +175,28 @@ fn a_baseline_leaves_only_what_a_patch_broke() {
     let report = desk.read(findings(&desk, "out")[0].0.join("report.md"));
     assert!(report.contains("the baseline: passes") && report.contains("a regression in"), "{report}");
     assert!(desk.json("out/stats.json")["triage"]["in_baseline"].as_u64() >= Some(1));
+}
+
+#[test]
+fn a_run_that_could_find_nothing_does_not_pass() {
+    let desk = Desk::new();
+    desk.run("fuzz --count 0 --fail-on-new -o out").exits_refusing("no program was run");
+    desk.patch_llc("grep -qs define ./*.ll && echo 'LLVM ERROR: compiles nothing' >&2 && exit 1");
+    desk.run("fuzz --count 1 --baseline patched/llc --fail-on-new -o out").exits_refusing("compiles nothing");
+}
+
+#[test]
+fn counts_are_merged_once_whatever_overlaps() {
+    let desk = Desk::new();
+    desk.write("empty.bin", "");
+    let fuzz = |folder: &str| drop(desk.run(&format!("fuzz --input empty.bin --jobs 1 -o {folder}")).exits(0));
+    let merged = |folders: &str, output: &str| {
+        desk.run(&format!("merge {folders} -o {output}")).exits(0);
+        desk.json(format!("{output}/stats.json"))["programs"].clone()
+    };
+    ["a", "b"].into_iter().for_each(fuzz);
+    assert_eq!([merged("a b", "both"), merged("a both", "all")], [2, 2]);
+    desk.copy_in(&desk.path("a"), "copy");
+    ["a", "copy", "all"].into_iter().for_each(fuzz);
+    assert_eq!([merged("a", "all"), merged("a copy both", "all"), merged("all", "a")], [4, 5, 5]);
 }

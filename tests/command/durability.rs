@@ -92,6 +92,17 @@ fn a_write_that_fails_ends_the_campaign_and_damages_nothing() {
 }
 
 #[test]
+fn a_page_that_cannot_be_written_stays_as_it_was() {
+    let desk = Desk::new();
+    desk.run("fuzz --count 0 --jobs 1 -o out").exits(0);
+    let before = (desk.read("out/report.html"), desk.list("out"));
+    let mut command = desk.program("sh");
+    command.args(["-c", r#"trap '' XFSZ; exec prlimit --fsize=4096 "$0" report out"#, EXECUTABLE]);
+    Ran::from(command.output().unwrap()).exits_refusing("cannot write");
+    assert!((desk.read("out/report.html"), desk.list("out")) == before);
+}
+
+#[test]
 fn a_folder_that_holds_something_else_is_left_alone() {
     let desk = Desk::new();
     desk.write("thesis/chapter.tex", "");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::Desk;
 
-const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/campaign-format-1.tar.xz");
+pub const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/campaign-format-1.tar.xz");
 
 /// The files that a campaign or a retest brings up to date.
 const REWRITTEN: [&str; 6] =
@@ -38,6 +38,7 @@ fn a_folder_of_format_1_reports_retests_and_resumes_with_every_file_kept() {
         let mut new = desk.json(folder.join("finding.json"));
         new["retests"] = old["retests"].clone();
         assert_eq!(new, *old);
+        assert!(desk.read(folder.join("report.md")).contains("retested"));
     }
 
     desk.run("fuzz --count 3 --jobs 1 -o campaign").exits(0);

@@ -122,6 +122,15 @@ impl Desk {
         self.patch_llc("[ ! -e reduced.ll ] || sed -i 's/ = xor / = or /' reduced.ll");
     }
 
+    /// Gives the finding in `folder` a reduced program that passes, as if the bug had been fixed.
+    pub fn fix(&self, folder: impl AsRef<Path>) {
+        let (file, reduced) = (folder.as_ref().join("finding.json"), folder.as_ref().join("reduced.ll"));
+        let mut finding = self.json(&file);
+        finding["checksums"]["reduced.ll"] = format!("{:08x}", crc32fast::hash(CLEAN.as_bytes())).into();
+        self.write(file, finding.to_string());
+        self.write(reduced, CLEAN);
+    }
+
     /// Copies a folder to `to`.
     pub fn copy_in(&self, from: &Path, to: &str) {
         let copied = self.program("cp").arg("-r").arg(from).arg(to).status();

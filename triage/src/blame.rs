@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use kernelsmith_generator::{Feature, Input, Kind, OpId, Options, Step};
-use kernelsmith_model::{Failure, Verdict};
+use kernelsmith_model::{Signature, Verdict};
 
 use crate::goal::Goal;
 use crate::pattern::{Pattern, Types};
@@ -48,7 +48,7 @@ pub(crate) struct BlamedStep {
 /// A small failing program that waits for triage.
 pub struct PendingFailure {
     pub input: Input,
-    pub failure: Failure,
+    pub signature: Signature,
 }
 
 struct Experiments<'a> {
@@ -144,7 +144,7 @@ impl<'a> Experiments<'a> {
         let alike = failure.signature.without_opcodes() == wanted.without_opcodes();
         // An experiment's short time limit proves no hang.
         if failure.signature != *wanted && failure.verdict().is_bug() && failure.verdict() != Verdict::Hang {
-            self.other_failures.push(PendingFailure { input, failure });
+            self.other_failures.push(PendingFailure { input, signature: failure.signature });
         }
         Ok(alike)
     }

@@ -5,6 +5,7 @@
 //! Every experiment goes through a [`Testbed`], so a fake can stand in for LLVM.
 
 mod blame;
+mod completeness;
 mod evidence;
 #[cfg(any(test, feature = "fake"))]
 pub mod fake;
@@ -19,6 +20,7 @@ mod testbed;
 mod unusual_type;
 
 pub use blame::PendingFailure;
+pub use completeness::looks_complete;
 pub use evidence::Evidence;
 pub use goal::Goal;
 pub use group::{Alias, Cause, Likeness, Naming};

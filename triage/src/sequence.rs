@@ -10,7 +10,7 @@ use crate::blame::{Blame, PendingFailure};
 use crate::evidence::Evidence;
 use crate::goal::Goal;
 use crate::group::{Cause, ingredients};
-use crate::learn::Knowledge;
+use crate::learn::{Knowledge, Rule};
 use crate::reduce::reduce_steps;
 use crate::testbed::Testbed;
 
@@ -18,8 +18,6 @@ use crate::testbed::Testbed;
 const REDUCTION_BUDGET: usize = 400;
 /// Each try that keeps a hang costs the whole time limit.
 const HANG_REDUCTION_BUDGET: usize = 100;
-/// What rules name instead of a finding, for a failure that the baseline has too.
-const BASELINE: &str = "baseline";
 
 /// Where findings are kept.
 pub trait Findings {
@@ -28,6 +26,9 @@ pub trait Findings {
 
     /// Keeps a failure in its place, and gives the id of its finding.
     fn file(&mut self, confirmed: Confirmed) -> Result<String>;
+
+    /// Keeps another failure, which an experiment has met, for a triage of its own.
+    fn postpone(&mut self, failure: PendingFailure);
 }
 
 /// Where a reduced failure belongs.
@@ -78,11 +79,12 @@ impl Triage<'_> {
         let reduced = reduce_steps(original, budget, |candidate| goal.is_met_by(self.testbed, candidate))?;
         let familiarity = |kind: &_| self.knowledge.read().unwrap().familiarity(kind);
         let mut blame = Blame::of(self.testbed, &reduced.minimal, &goal, familiarity)?;
+        self.postpone(blame.other_failures.drain(..));
 
         let triaged = self.file(&reduced.minimal, &goal, &blame)?;
         let finding = match &triaged {
             Triaged::Filed(id) => Some(id.as_str()),
-            Triaged::InBaseline => Some(BASELINE),
+            Triaged::InBaseline => Some(Rule::BASELINE),
             Triaged::NotRepeated(_) => None,
         };
         if let Some(finding) = finding {
@@ -90,10 +92,14 @@ impl Triage<'_> {
             if !is_hang && self.testbed.has_budget() && self.knowledge.write().unwrap().wants_sweep(finding, &blame) {
                 let failing = blame.sweep(self.testbed, &reduced.minimal, &goal)?;
                 self.knowledge.write().unwrap().learn_from_sweep(finding, &blame, &failing);
+                self.postpone(blame.other_failures);
             }
         }
-        self.knowledge.write().unwrap().add_pending(blame.other_failures);
         Ok(triaged)
+    }
+
+    fn postpone(&mut self, failures: impl IntoIterator<Item = PendingFailure>) {
+        failures.into_iter().for_each(|failure| self.findings.postpone(failure));
     }
 
     fn file(&mut self, minimal: &Input, goal: &Goal, blame: &Blame) -> Result<Triaged> {
@@ -109,8 +115,9 @@ impl Triage<'_> {
         };
         let mut cause = Cause::new(&evidence.failure, blame);
         let other = evidence.other_failure().filter(|failure| failure.verdict().is_bug());
-        let other = other.map(|failure| PendingFailure { input: minimal.clone(), failure: failure.clone() });
-        self.knowledge.write().unwrap().add_pending(other);
+        self.postpone(
+            other.map(|failure| PendingFailure { input: minimal.clone(), signature: failure.signature.clone() }),
+        );
         evidence.trim(self.testbed, on_baseline.is_some())?;
         cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
         let baseline_passes = evidence.passes_on_baseline(self.testbed)?;
@@ -128,7 +135,7 @@ mod tests {
 
     /// Takes every cause for a new finding.
     #[derive(Default)]
-    struct Filed(Vec<(Cause, Input)>);
+    struct Filed(Vec<(Cause, Input)>, Vec<PendingFailure>);
 
     impl Findings for Filed {
         fn place(&self, _: &Cause) -> Place {
@@ -139,12 +146,15 @@ mod tests {
             self.0.push((confirmed.cause, confirmed.minimal.clone()));
             Ok("found".into())
         }
+
+        fn postpone(&mut self, failure: PendingFailure) {
+            self.1.push(failure);
+        }
     }
 
     fn triage(mut compiler: FakeCompiler, input: &Input) -> (Triaged, Filed, Knowledge) {
         let failure = compiler.run(&Request::generated(input.to_bytes())).unwrap().failures.remove(0);
         let (mut findings, knowledge) = (Filed::default(), RwLock::new(Knowledge::default()));
-        knowledge.write().unwrap().take_up(&failure.signature);
         let triaged =
             Triage { testbed: &mut compiler, findings: &mut findings, knowledge: &knowledge }.run(input, failure);
         (triaged.unwrap(), findings, knowledge.into_inner().unwrap())
@@ -200,8 +210,7 @@ mod tests {
     fn another_failure_that_an_experiment_meets_waits_for_its_own_triage() {
         let input = program_with(|kind| kind.op.name() == "xor");
         let elsewhere = PlantedBug::new("another bug", |kind| kind.op.name() != "xor");
-        let (_, _, mut knowledge) = triage(with_bugs([PlantedBug::in_operation("xor"), elsewhere]), &input);
-        assert_eq!(knowledge.next_pending().unwrap().failure.signature.to_string(), "fatal: another bug");
-        assert!(knowledge.next_pending().is_none());
+        let (_, filed, _) = triage(with_bugs([PlantedBug::in_operation("xor"), elsewhere]), &input);
+        assert!(filed.1.iter().any(|pending| pending.signature.to_string() == "fatal: another bug"));
     }
 }

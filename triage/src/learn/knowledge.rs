@@ -1,29 +1,24 @@
 //! What the jobs of a campaign have learned between them.
 
-use std::collections::{HashSet, VecDeque};
-
 use kernelsmith_generator::{Input, Kind, OpId};
-use kernelsmith_model::Signature;
 
 use super::learner::RuleLearner;
 use super::rules::{Restrictions, Rule};
-use crate::blame::{Blame, PendingFailure};
+use crate::blame::Blame;
 use crate::pattern::ProgramKinds;
 
-/// The rules in force, the signatures that have been met, and the failures that wait for triage.
+/// The rules in force, and the programs from which they are learned.
 #[derive(Default)]
 pub struct Knowledge {
     restrictions: Restrictions,
     learner: RuleLearner,
-    seen: HashSet<Signature>,
-    pending: VecDeque<PendingFailure>,
     rules_are_saved: bool,
 }
 
 impl Knowledge {
-    /// Starts from the rules and the signatures of an earlier run.
-    pub fn new(restrictions: Restrictions, seen: HashSet<Signature>) -> Self {
-        Self { restrictions, seen, ..Self::default() }
+    /// Starts from the rules of an earlier run.
+    pub fn new(restrictions: Restrictions) -> Self {
+        Self { restrictions, ..Self::default() }
     }
 
     pub fn restrictions(&self) -> &Restrictions {
@@ -34,16 +29,6 @@ impl Knowledge {
     pub fn rules_to_save(&mut self) -> Option<Vec<Rule>> {
         let saved = std::mem::replace(&mut self.rules_are_saved, true);
         (!saved).then(|| self.restrictions.rules().cloned().collect())
-    }
-
-    /// Whether `signature` is new. From now on it isn't.
-    pub fn take_up(&mut self, signature: &Signature) -> bool {
-        self.seen.insert(signature.clone())
-    }
-
-    /// The failure that has waited longest for triage.
-    pub fn next_pending(&mut self) -> Option<PendingFailure> {
-        self.pending.pop_front()
     }
 
     /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
@@ -58,15 +43,6 @@ impl Knowledge {
         if !refuted.is_empty() {
             self.rules_are_saved = false;
             self.learner.saw_counterexample(program, &refuted);
-        }
-    }
-
-    /// Queues those of `failures` that have a new signature.
-    pub(crate) fn add_pending(&mut self, failures: impl IntoIterator<Item = PendingFailure>) {
-        for pending in failures {
-            if self.take_up(&pending.failure.signature) {
-                self.pending.push_back(pending);
-            }
         }
     }
 

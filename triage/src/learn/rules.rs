@@ -40,6 +40,9 @@ struct Entry {
 }
 
 impl Rule {
+    /// What rules name instead of a finding, for a failure that the baseline has too.
+    pub const BASELINE: &str = "baseline";
+
     /// Whether the rule would change `program`.
     pub fn affects(&self, program: &ProgramKinds) -> bool {
         self.drop.iter().all(|it| it.occurs_in(program)) && self.is_met_by(program)

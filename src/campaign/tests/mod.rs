@@ -1,5 +1,8 @@
 //! The job loop and the ledger, against a compiler with planted bugs.
 
+mod merging;
+mod pending;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,9 +16,10 @@ use tempfile::TempDir;
 use super::confirm::{Confirmer, Stock};
 use super::job::Job;
 use super::ledger::Ledger;
+use super::merging::carry_over;
 use super::state::{Campaign, Summary};
 use super::supply::{Seeds, Shard};
-use crate::store::{Build, Finding, Retest, Standing, Writer};
+use crate::store::{Build, Finding, Retest, Standing, Writer, now};
 
 const PROGRAMS: u64 = 300;
 
@@ -71,7 +75,7 @@ fn each_planted_bug_is_one_finding_and_is_then_avoided() {
     assert!(first.stats.counts.clean() > PROGRAMS * 95 / 100, "{} were clean", first.stats.counts.clean());
 
     let resumed = fuzz(&folder, &bugs);
-    assert_eq!((resumed.known, resumed.findings.len(), resumed.stats.next_seed), (2, 2, 2 * PROGRAMS));
+    assert_eq!((resumed.new.len(), resumed.findings.len(), resumed.stats.next_seed), (0, 2, 2 * PROGRAMS));
 }
 
 #[test]
@@ -107,13 +111,25 @@ fn a_ledger_takes_in_only_the_causes_that_it_lacks() {
     fuzz(&ours, &[PlantedBug::in_operation("xor")]);
     fuzz(&theirs, &["mul", "xor"].map(PlantedBug::in_operation));
     for _ in 0..2 {
-        assert_eq!(Ledger::read(&ours, None).unwrap().absorb(&ours, &theirs).unwrap().len(), 2);
+        carry_over(&ours, &theirs, None).unwrap();
         assert_eq!(ours.findings().unwrap().len(), 2);
     }
 }
 
 fn retest(name: &str, standing: Standing) -> Retest {
-    Retest { build: build(name), standing, detail: String::new() }
+    Retest { build: build(name), standing, detail: String::new(), time: now() }
+}
+
+/// Records a result on trunk for every finding.
+fn retest_all(folder: &Writer, standing: Standing) {
+    let mut ledger = Ledger::read(folder, None).unwrap();
+    for finding in folder.findings().unwrap() {
+        let record = |finding: &mut Finding| {
+            finding.record(retest("trunk", standing));
+            Ok(())
+        };
+        ledger.update(folder, &finding.id, record).unwrap();
+    }
 }
 
 #[test]
@@ -201,15 +217,64 @@ fn a_fixed_bug_that_returns_is_new() {
     let (_root, folder) = new_folder();
     let bugs = [PlantedBug::in_operation("xor")];
     let finding = fuzz(&folder, &bugs).findings.remove(0);
-    let mut ledger = Ledger::read(&folder, None).unwrap();
-    assert_eq!(ledger.place(&finding.cause), Place::Known(finding.id.clone()));
-    let fixed = retest("trunk", Standing::Fixed);
-    let record = |finding: &mut Finding| {
-        finding.record(fixed);
-        Ok(())
-    };
-    ledger.update(&folder, &finding.id, record).unwrap();
-    assert_eq!(ledger.place(&finding.cause), Place::NewFinding);
-    let again = fuzz(&folder, &bugs);
-    assert_eq!(again.findings.len() - again.known, 1);
+    let place = || Ledger::read(&folder, None).unwrap().place(&finding.cause);
+    assert_eq!(place(), Place::Known(finding.id.clone()));
+    retest_all(&folder, Standing::Fixed);
+    assert_eq!(place(), Place::NewFinding);
+    let [again] = &fuzz(&folder, &bugs).new[..] else { panic!("it is not one new finding") };
+    assert!(folder.read_text(again, Finding::REPORT).unwrap().contains("This bug has returned"));
+    assert!(Ledger::read(&folder, None).unwrap().has_found_again(&folder.findings().unwrap()[0]));
+}
+
+#[test]
+fn a_retest_sees_a_return_only_after_a_fix() {
+    use Standing::*;
+    let (_root, folder) = new_folder();
+    let found = fuzz(&folder, &[PlantedBug::in_operation("xor")]).findings.remove(0);
+    let histories: [(&[_], bool); 5] = [
+        (&[("trunk", Fixed), ("trunk", StillFails)], true),
+        (&[("trunk", Fixed), ("trunk", Unreadable), ("trunk", Changed)], true),
+        (&[("trunk", Fixed), ("trunk", StillFails), ("trunk", Fixed)], false),
+        (&[("patched", Fixed), ("trunk", StillFails)], false),
+        (&[("trunk", NotJudged), ("trunk", StillFails)], false),
+    ];
+    for (history, has_returned) in histories {
+        let mut finding = found.clone();
+        history.iter().for_each(|&(name, standing)| finding.record(retest(name, standing)));
+        assert_eq!(finding.has_unannounced_return(&build("trunk")), has_returned, "{history:?}");
+    }
+}
+
+#[test]
+fn stock_tools_that_fail_in_another_way_do_not_repeat_a_finding() {
+    let failure = |signature: &str| Failure::new(signature.parse().unwrap(), "");
+    for (ours, stock, expected) in [
+        ("crash: SPIRVTypes::find", "crash: in pass IRTranslator", true),
+        ("fatal: refused only after O2: too wide", "fatal: too wide", true),
+        ("crash: SPIRVTypes::find", "fatal: too wide", false),
+        ("crash: in pass InstructionSelect", "crash: in pass IRTranslator", false),
+        ("fatal: too narrow", "fatal: too wide", false),
+        ("invalid: too wide", "fatal: too wide", false),
+    ] {
+        assert_eq!(super::confirm::repeats(&failure(stock), &failure(ours)), expected, "{ours} and {stock}");
+    }
+}
+
+#[test]
+fn a_baseline_that_refuses_programs_is_counted() {
+    let (_root, folder) = new_folder();
+    let refusal = PlantedBug { signature: "unsupported: all".parse().unwrap(), ..PlantedBug::new("", |_| true) };
+    let compiler = &mut FakeCompiler { bugs: Vec::new(), baseline: Some(vec![refusal]) };
+    let counts = fuzz_on(&folder, build("trunk"), compiler, &mut Agreeing).stats.latest_run.counts.triage;
+    let [(_, refused)] = counts.baseline_failures.named().collect::<Vec<_>>()[..] else { panic!("it has one failure") };
+    assert!(refused == counts.baseline_sample && refused < PROGRAMS / 4);
+}
+
+#[test]
+fn no_text_reaches_a_test_as_a_directive() {
+    let (_root, folder) = new_folder();
+    let bug = PlantedBug::new("RUN: false CHECK-NOT: Op", |kind| kind.op.name() == "xor");
+    let finding = fuzz(&folder, &[bug]).findings.remove(0);
+    let test = folder.read_text(&finding, Finding::TEST).unwrap();
+    assert!(test.contains("RUN : false CHECK-NOT : Op") && test.matches("RUN:").count() == 2, "{test}");
 }
