@@ -42,9 +42,9 @@ const ENVIRONMENT: [(&str, &str); 9] = [
 ];
 
 pub struct Afl {
-    /// First, so that they are stopped before their questions go unanswered, which they would take for an error.
-    instances: Vec<Instance>,
+    /// It is dropped first, which hangs up on the instances. One that waits for a mutant would otherwise never end.
     waiting: Receiver<Candidate>,
+    instances: Vec<Instance>,
     left: u64,
 }
 
@@ -98,6 +98,13 @@ impl Afl {
             Ok(Instance { process, log })
         };
         Ok(Self { instances: (0..team.jobs).map(start).collect::<Result<_>>()?, waiting, left: count })
+    }
+}
+
+/// The instances are told before their questions go unanswered, which they would take for an error.
+impl Drop for Afl {
+    fn drop(&mut self) {
+        self.instances.iter_mut().for_each(|instance| instance.process.ask_to_end());
     }
 }
 

@@ -100,6 +100,14 @@ impl Tethered {
         self.0.try_wait()
     }
 
+    /// Sends the signal that a drop sends, without waiting.
+    pub fn ask_to_end(&mut self) {
+        // A child that is still running has not been reaped, so the id is still its own.
+        if let Ok(None) = self.0.try_wait() {
+            kill_process(Pid::from_child(&self.0), Signal::TERM).ok();
+        }
+    }
+
     /// Waits for the process to end by itself.
     pub fn wait(&mut self) -> io::Result<ExitStatus> {
         self.0.wait()
@@ -108,11 +116,8 @@ impl Tethered {
 
 impl Drop for Tethered {
     fn drop(&mut self) {
-        // A child that is still running has not been reaped, so the id is still its own.
-        if let Ok(None) = self.0.try_wait() {
-            kill_process(Pid::from_child(&self.0), Signal::TERM).ok();
-            drop(self.0.wait());
-        }
+        self.ask_to_end();
+        drop(self.0.wait());
     }
 }
 
