@@ -67,10 +67,11 @@ impl Findings for Filing<'_, '_> {
     }
 }
 
-impl Filing<'_, '_> {
-    fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, .. }: &Confirmed) -> Result<Finding> {
+impl Finding {
+    /// The finding that `evidence` from `build` makes, wherever its program came from.
+    pub(super) fn of(cause: &Cause, evidence: &Evidence, build: &Build, confirmer: &mut dyn Confirmer) -> Result<Self> {
         let Evidence { failure, level, reproducer, outcome } = evidence;
-        let (stock_repeats, stock_signature) = match self.confirmer.stock_result(evidence)? {
+        let (stock_repeats, stock_signature) = match confirmer.stock_result(evidence)? {
             Stock::NotRun => (None, None),
             Stock::Passes => (Some(false), None),
             Stock::Fails(stock) => (Some(repeats(&stock, failure)), Some(stock.signature)),
@@ -86,12 +87,12 @@ impl Filing<'_, '_> {
             level: *level,
             stage: failure.stage.unwrap_or(Stage::Backend),
             cause: cause.clone(),
-            seed: self.origin.seed,
-            regenerate: self.regenerate(),
+            seed: None,
+            regenerate: String::new(),
             instructions: outcome.instructions,
             other_level: other_level.unwrap_or(OtherLevel::Passes),
-            build: self.campaign.build.clone(),
-            baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),
+            build: build.clone(),
+            baseline: None,
             validator: validator_version(),
             command: StockCommand::new(reproducer, *level).to_string(),
             stock_repeats,
@@ -100,15 +101,30 @@ impl Filing<'_, '_> {
             stack: failure.stack.clone(),
             mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),
             disassembly: wrong_code.map(|wrong_code| wrong_code.disassembly.clone()),
-            device: self.confirmer.on_device(evidence),
+            device: confirmer.on_device(evidence),
             witnesses: Vec::new(),
             retests: Vec::new(),
+            state: Default::default(),
+            split_from: None,
             time: now(),
-            follows_fix: self.campaign.ledger().has_fixed(cause),
+            follows_fix: false,
             returns: Vec::new(),
             announced_returns: None,
             checksums: BTreeMap::new(),
             accepted_edits: BTreeMap::new(),
+        })
+    }
+}
+
+impl Filing<'_, '_> {
+    fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, .. }: &Confirmed) -> Result<Finding> {
+        let finding = Finding::of(cause, evidence, &self.campaign.build, self.confirmer)?;
+        Ok(Finding {
+            seed: self.origin.seed,
+            regenerate: self.regenerate(),
+            baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),
+            follows_fix: self.campaign.ledger().has_fixed(cause),
+            ..finding
         })
     }
 

@@ -32,9 +32,9 @@ impl Ledger {
         self.findings.iter().find(|finding| finding.id == id).expect("ids come from this ledger")
     }
 
-    /// Those that are not fixed.
+    /// Those that are not fixed, and those whose return nobody wants to hear of.
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> + Clone {
-        self.findings.iter().filter(|finding| !finding.is_fixed(self.fuzzed.as_ref()))
+        self.findings.iter().filter(|it| !it.is_fixed(self.fuzzed.as_ref()) || it.is_dismissed(&self.findings))
     }
 
     pub fn add_alias(&mut self, id: &str, alias: Alias) {
@@ -44,7 +44,10 @@ impl Ledger {
     /// A fixed finding takes nothing in, so that a bug which returns is reported again.
     pub fn place(&self, cause: &Cause) -> Place {
         let alias = self.aliases.iter().find(|(_, alias)| alias.covers(cause));
-        match (place_among(self.open_findings(), cause), alias) {
+        let owner = self.findings.iter().find(|finding| finding.is_repeated_by(cause));
+        // Two bugs that a retest has told apart never take in each other's reproducers.
+        let may_take = |it: &&Finding| it.is_repeated_by(cause) || owner.is_none_or(|owner| !owner.was_parted_from(it));
+        match (place_among(self.open_findings().filter(may_take), cause), alias) {
             (Place::Witness(_) | Place::NewFinding, Some((id, _))) => Place::Known(id.clone()),
             (place, _) => place,
         }
@@ -115,11 +118,13 @@ impl Ledger {
 
     /// Changes the finding `id`, and writes its report again unless that has been edited.
     pub fn update(&mut self, folder: &Writer, id: &str, change: impl FnOnce(&mut Finding) -> Result<()>) -> Result<()> {
+        // Someone may have edited it meanwhile.
+        let home = folder.home_of(self.get(id));
+        let mut stored = Finding::read(&home)?;
+        stored.follow_renames(&self.findings);
         let finding = self.findings.iter_mut().find(|finding| finding.id == id);
         let finding = finding.expect("ids come from this ledger");
-        // Someone may have edited it meanwhile.
-        let home = folder.home_of(finding);
-        *finding = Finding::read(&home)?;
+        *finding = stored;
         let (before, may_write_report) = (serde_json::to_value(&finding)?, has_own_report(folder, finding));
         change(finding)?;
         if serde_json::to_value(&finding)? == before {

@@ -8,7 +8,8 @@ use anyhow::Result;
 use kernelsmith_triage::{Place, Restrictions, Rule};
 
 use super::ledger::{Ledger, has_own_report, place_among};
-use crate::store::{Build, Files, Finding, Folder, Writer, checksum};
+use super::marking;
+use crate::store::{Build, Files, Finding, Folder, State, Writer, checksum};
 
 struct Merging<'a> {
     folder: &'a Writer,
@@ -42,12 +43,15 @@ pub fn carry_over(folder: &Writer, other: &Folder, fuzzed: Option<&Build>) -> Re
 /// Gives the id here for each id of `other`.
 fn absorb_findings(folder: &Writer, other: &Folder, fuzzed: Option<&Build>) -> Result<HashMap<String, String>> {
     let mut merging = Merging { folder, other, ledger: Ledger::read(folder, fuzzed)?, fuzzed, copies: HashSet::new() };
-    let mut ids = HashMap::new();
-    for theirs in other.findings()? {
-        match other.files_of(&theirs) {
-            Ok(files) => drop(ids.insert(theirs.id.clone(), merging.absorb(&theirs, files)?)),
+    let (findings, mut ids) = (other.findings()?, HashMap::new());
+    for theirs in &findings {
+        match other.files_of(theirs) {
+            Ok(files) => drop(ids.insert(theirs.id.clone(), merging.absorb(theirs, files)?)),
             Err(error) => eprintln!("note: the finding {} is left out: {error:#}", theirs.id),
         }
+    }
+    for theirs in &findings {
+        merging.take_references(theirs, &ids)?;
     }
     Ok(ids)
 }
@@ -56,7 +60,9 @@ impl Merging<'_> {
     fn absorb(&mut self, theirs: &Finding, files: Files) -> Result<String> {
         let copy = self.candidates().find(|ours| are_copies(ours, theirs));
         let Some(ours) = copy.or_else(|| self.with_cause_of(theirs)).cloned() else {
-            let id = self.ledger.add_copy(self.folder, self.other, theirs, files)?;
+            // What it says of other findings has to wait until they have their ids here.
+            let alone = Finding { state: State::default(), ..theirs.clone() };
+            let id = self.ledger.add_copy(self.folder, self.other, &alone, files)?;
             self.copies.insert(id.clone());
             return Ok(id);
         };
@@ -75,6 +81,24 @@ impl Merging<'_> {
         Ok(ours.id)
     }
 
+    /// Takes the decision about `theirs` and where it was split from, in terms of the ids here.
+    fn take_references(&mut self, theirs: &Finding, ids: &HashMap<String, String>) -> Result<()> {
+        let Some(id) = ids.get(&theirs.id) else { return Ok(()) };
+        if let Some(parent) = theirs.split_from.as_ref().and_then(|parent| ids.get(parent)).filter(|it| *it != id) {
+            self.ledger.update(self.folder, id, |ours| {
+                ours.split_from = Some(parent.clone());
+                Ok(())
+            })?;
+        }
+        let mut state = theirs.state.clone();
+        if let Some(original) = state.original_mut()
+            && let Some(here) = ids.get(original)
+        {
+            original.clone_from(here);
+        }
+        marking::absorb(self.folder, &mut self.ledger, id, state)
+    }
+
     fn candidates(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.ledger.findings().iter().filter(|ours| !self.copies.contains(&ours.id))
     }
@@ -82,11 +106,14 @@ impl Merging<'_> {
     /// The finding here that stands for the same bug. A failure after a fix is another one.
     fn with_cause_of(&self, theirs: &Finding) -> Option<&Finding> {
         let (is_fixed, build) = (theirs.is_fixed(self.fuzzed), self.fuzzed.unwrap_or(&theirs.build));
-        let open = self.candidates().filter(|ours| !is_fixed && !ours.is_fixed(Some(build)));
+        // A former witness would otherwise go back into a finding like the one that it was split from.
+        let candidates =
+            self.candidates().filter(|ours| theirs.split_from.is_none() || ours.cause.is_repeated_by(&theirs.cause));
+        let open = candidates.clone().filter(|ours| !is_fixed && !ours.is_fixed(Some(build)));
         if let Place::Witness(id) | Place::Known(id) = place_among(open, &theirs.cause) {
             return Some(self.ledger.get(&id));
         }
-        let mut alike = self.candidates().filter(|ours| ours.is_repeated_by(&theirs.cause));
+        let mut alike = candidates.filter(|ours| ours.is_repeated_by(&theirs.cause));
         alike.find(|ours| match ours.is_fixed(Some(build)) {
             true => is_fixed || theirs.last_failed() <= ours.last_fixed(),
             false => ours.last_failed() <= theirs.last_fixed() && self.have_one_program(ours, theirs),
@@ -101,7 +128,8 @@ impl Merging<'_> {
     fn take_witnesses(&mut self, id: &str, theirs: &Finding) -> Result<()> {
         for witness in theirs.reproducers() {
             let build = self.fuzzed.unwrap_or(&theirs.build);
-            let open = self.ledger.findings().iter().filter(|ours| ours.id == id || !ours.is_fixed(Some(build)));
+            let is_part = |ours: &Finding| ours.id == id || ours.split_from.as_deref() == Some(id);
+            let open = self.ledger.findings().iter().filter(|ours| is_part(ours) || !ours.is_fixed(Some(build)));
             if matches!(place_among(open, &witness.cause), Place::Known(_)) {
                 continue;
             }

@@ -8,13 +8,16 @@ mod confirm;
 mod filing;
 mod job;
 mod ledger;
+mod marking;
 mod merging;
 mod progress;
 mod runners;
+mod splitting;
 mod state;
 mod supply;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -30,11 +33,14 @@ use confirm::StockTools;
 pub use confirm::{Stock, stock_result};
 use job::Job;
 pub use ledger::{Ledger, has_own_report};
+pub use marking::mark;
 pub use merging::carry_over;
 pub use runners::Runners;
+pub use splitting::Splitting;
 pub use state::Summary;
 use state::{Campaign, Stopped};
 pub use supply::{InputFiles, Seeds, Shard, Supply};
+pub use trial::Trial;
 
 /// How often the campaign looks whether it should stop; nobody notices so short a delay.
 const TICK: Duration = Duration::from_millis(50);

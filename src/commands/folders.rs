@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::status::Status;
-use crate::campaign::carry_over;
+use crate::campaign::{carry_over, has_own_report};
 use crate::store::{Finding, Folder, Writer};
 use crate::{files, report};
 
@@ -69,6 +69,13 @@ impl Merge {
         folder.save_stats(&stats)?;
         write_report(&folder)?;
         conclude(&folder)
+    }
+}
+
+/// Says so if a change to the finding has not reached its report.
+pub fn note_edited_report(folder: &Folder, finding: &Finding) {
+    if !has_own_report(folder, finding) {
+        eprintln!("note: {} has been edited, and is left as it is", folder.file_of(finding, Finding::REPORT).display());
     }
 }
 

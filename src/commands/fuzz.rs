@@ -120,7 +120,7 @@ impl Fuzz {
         drop(supply);
         folders::write_report(&folder)?;
         let mut returned = summary.findings.clone();
-        returned.retain(|finding| finding.has_unannounced_return(&fuzzed));
+        returned.retain(|finding| finding.has_unannounced_return(&fuzzed) && !finding.is_dismissed(&summary.findings));
         conclude(&folder, &summary, &returned)?;
         match self.fail_on_new {
             true => gate::status(&folder, &fuzzed, &summary.stats.latest_run.counts, &summary.new, &returned),

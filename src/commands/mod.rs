@@ -8,6 +8,7 @@ mod fuzz;
 mod gate;
 mod generate;
 mod harness;
+mod mark;
 mod options;
 mod reduce;
 mod reduce_ir;
@@ -44,6 +45,8 @@ pub enum Command {
     Report(folders::Report),
     /// Say which of a campaign's findings still fail
     Retest(retest::Retest),
+    /// Record that a finding is filed, won't be fixed, is a duplicate or is open again
+    Mark(mark::Mark),
     /// Join campaign folders, one finding for each cause
     Merge(folders::Merge),
     /// List the names that --enable and --disable take, and what a build lacks of them
@@ -69,6 +72,7 @@ impl Command {
             Self::Reduce(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Retest(command) => command.run(),
+            Self::Mark(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Harness(command) => command.run(),

@@ -1,6 +1,6 @@
 //! `kernelsmith retest`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::folders;
 use super::retester::Retester;
 use super::status::Status;
-use crate::campaign::{Ledger, has_own_report};
+use crate::campaign::{Ledger, Splitting};
 use crate::report;
 use crate::store::{self, Finding, Folder, Standing, Writer};
 
@@ -47,36 +47,48 @@ impl Retest {
                 Ok(Status::CannotJudge)
             });
         }
-        let (campaign, mut findings) = self.open()?;
+        let (campaign, findings) = self.open()?;
         let mut ledger = campaign.as_ref().map(|folder| Ledger::read(folder, None)).transpose()?;
-        let mut retesters = self.retesters()?;
+        let builds = self.builds()?;
+        let mut retesters = builds.iter().cloned().map(Retester::new).collect::<Result<Vec<_>>>()?;
         let mut totals = vec![BTreeMap::<Standing, usize>::new(); retesters.len()];
-        for (home, finding) in &mut findings {
+        let (mut waiting, mut standings) = (VecDeque::from(findings), BTreeSet::new());
+        while let Some((home, mut finding)) = waiting.pop_front() {
             for retester in &mut retesters {
-                retester.accept_edits(home, finding)?;
+                retester.accept_edits(&home, &mut finding)?;
             }
-            let results = retesters.iter_mut().map(|retester| retester.with_witnesses(home, finding));
-            let results = results.collect::<Result<Vec<_>>>()?;
+            let trials = retesters.iter_mut().map(|retester| retester.trial(&home, &finding));
+            let trials = trials.collect::<Result<Vec<_>>>()?;
+            if let Some((folder, ledger)) = campaign.as_ref().zip(ledger.as_mut()) {
+                let parts =
+                    Splitting { folder, finding: &mut finding, builds: &builds, trials: &trials }.run(ledger)?;
+                for part in parts.iter().rev().map(|id| ledger.get(id)) {
+                    waiting.push_front((folder.home_of(part), part.clone()));
+                }
+            }
+            let results: Vec<_> = trials.iter().map(|trial| trial.result(&finding)).collect();
             for (result, totals) in results.iter().zip(&mut totals) {
                 *totals.entry(result.standing).or_default() += 1;
             }
             match campaign.as_ref().zip(ledger.as_mut()) {
-                Some((folder, ledger)) => *finding = save(folder, ledger, finding, &results)?,
+                Some((folder, ledger)) => finding = save(folder, ledger, &finding, &results)?,
                 None => results.iter().for_each(|result| finding.record(result.clone())),
             }
-            self.print(finding, &results)?;
+            if !finding.is_dismissed(ledger.as_ref().map_or(&[], Ledger::findings)) {
+                standings.extend(results.iter().map(|result| result.standing));
+            }
+            self.print(&finding, &results)?;
         }
         campaign.map(|folder| folders::write_report(&folder)).transpose()?;
         for (retester, totals) in retesters.iter().zip(&totals) {
             let counts: String = totals.iter().map(|(standing, count)| format!("; {standing}: {count}")).collect();
             let build = retester.build();
             let name = if retesters.len() == 1 { build.version.clone() } else { build.to_string() };
-            eprintln!("{} findings on LLVM {name}{counts}", findings.len());
+            eprintln!("{} findings on LLVM {name}{counts}", totals.values().sum::<usize>());
         }
-        let any = |standing| totals.iter().any(|totals| totals.contains_key(&standing));
-        Ok(if any(Standing::StillFails) || any(Standing::Changed) {
+        Ok(if standings.iter().any(|standing| standing.is_failure()) {
             Status::Bug
-        } else if any(Standing::Unreadable) {
+        } else if standings.contains(&Standing::Unreadable) {
             Status::Trouble
         } else {
             Status::NoBug
@@ -87,8 +99,8 @@ impl Retest {
     fn run_for_bisect(&self) -> Result<Status> {
         let home = self.finding_folder()?.context("--bisect takes one finding's folder, such as out/findings/ID")?;
         let mut finding = Finding::read(&home)?;
-        let [retester] = &mut self.retesters()?[..] else { bail!("--bisect takes one build") };
-        let result = retester.reduced(&home, &finding)?;
+        let [build] = &self.builds()?[..] else { bail!("--bisect takes one build") };
+        let result = Retester::new(build.clone())?.reduced(&home, &finding)?;
         finding.record(result.clone());
         self.print(&finding, std::slice::from_ref(&result))?;
         Ok(match result.standing {
@@ -119,7 +131,7 @@ impl Retest {
         Ok(self.folder.join(Finding::FILE).exists().then(|| self.folder.canonicalize()).transpose()?)
     }
 
-    fn retesters(&self) -> Result<Vec<Retester>> {
+    fn builds(&self) -> Result<Vec<LlvmBuild>> {
         let through_libraries = self.llvm.iter().map(|place| match place == Path::new("linked") {
             true => Ok(LlvmBuild::linked()),
             false => LlvmBuild::libraries(place),
@@ -129,22 +141,24 @@ impl Retest {
         if builds.is_empty() {
             builds.push(LlvmBuild::linked());
         }
-        builds.into_iter().map(Retester::new).collect()
+        Ok(builds)
     }
 
     fn print(&self, finding: &Finding, results: &[store::Retest]) -> Result<()> {
         let (id, versions, mut out) = (&finding.id, report::versions(finding), io::stdout());
+        let name = if finding.state.is_open() { id.clone() } else { format!("{id} ({})", finding.state) };
         match results {
             _ if self.json => {
                 for result in results {
                     let mut object = json!(result);
                     (object["id"], object["versions"]) = (json!(id), json!(versions));
+                    object["state"] = json!(finding.state);
                     writeln!(out, "{object}")?;
                 }
             }
-            [result] => writeln!(out, "{}", line(result, id))?,
+            [result] => writeln!(out, "{}", line(result, &name))?,
             _ => {
-                writeln!(out, "{id}: {versions}")?;
+                writeln!(out, "{name}: {versions}")?;
                 for result in results.iter().filter(|result| !result.detail.is_empty()) {
                     writeln!(out, "    {}", line(result, &result.build.to_string()))?;
                 }
@@ -167,9 +181,7 @@ fn save(folder: &Writer, ledger: &mut Ledger, finding: &Finding, results: &[stor
         Ok(())
     })?;
     let finding = ledger.get(&finding.id);
-    if !has_own_report(folder, finding) {
-        eprintln!("note: {} has been edited, and is left as it is", folder.file_of(finding, Finding::REPORT).display());
-    }
+    folders::note_edited_report(folder, finding);
     Ok(finding.clone())
 }
 

@@ -1,5 +1,6 @@
 //! Judges how a finding fares on one build.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use kernelsmith_model::{Failure, Level, Outcome, Request, Signature, Skip, SkipR
 use kernelsmith_triage::{Likeness, Naming};
 
 use super::verdicts;
-use crate::campaign::{Stock, stock_result};
+use crate::campaign::{Stock, Trial, stock_result};
 use crate::store::{Build, Finding, Retest, Standing, Witness, checksum, now};
 use crate::{files, report};
 
@@ -40,40 +41,19 @@ impl Retester {
         Ok(())
     }
 
-    /// The result for a finding, which is fixed only if its witnesses are too.
-    pub fn with_witnesses(&mut self, home: &Path, finding: &Finding) -> Result<Retest> {
-        let mut result = self.reduced(home, finding)?;
-        if result.standing == Standing::Fixed {
-            (result.standing, result.detail) = self.judge_witnesses(home, finding)?;
+    /// Runs the reduced program and every witness.
+    pub fn trial(&mut self, home: &Path, finding: &Finding) -> Result<Trial> {
+        let mut results = BTreeMap::new();
+        for reproducer in finding.reproducers() {
+            results.insert(reproducer.file.clone(), self.judge(home, finding, &reproducer)?);
         }
-        if result.detail.is_empty() && finding.returns_with(&result) {
-            result.detail = "it has returned".into();
-        }
-        Ok(result)
+        Ok(Trial { build: self.build(), results })
     }
 
     /// The result for the reduced program alone.
     pub fn reduced(&mut self, home: &Path, finding: &Finding) -> Result<Retest> {
         let (standing, detail) = self.judge(home, finding, &finding.reduced())?;
         Ok(Retest { build: self.build(), standing, detail, time: now() })
-    }
-
-    /// A witness that fails counts before one that says nothing.
-    fn judge_witnesses(&mut self, home: &Path, finding: &Finding) -> Result<(Standing, String)> {
-        let mut doubt = None;
-        for witness in &finding.witnesses {
-            let ((standing, detail), file) = (self.judge(home, finding, witness)?, &witness.file);
-            let gives = |signature| Ok((Standing::Changed, format!("passes, but {file} gives {signature}")));
-            match standing {
-                Standing::StillFails => return gives(witness.cause.signature.to_string()),
-                Standing::Changed => return gives(detail),
-                Standing::Refused | Standing::Fixed => {}
-                Standing::Unreadable | Standing::NotJudged => {
-                    doubt.get_or_insert((standing, format!("passes, but {file} is {standing}: {detail}")));
-                }
-            }
-        }
-        Ok(doubt.unwrap_or((Standing::Fixed, String::new())))
     }
 
     /// A file that has changed can still show the bug, but it can't show that the bug has gone.

@@ -42,6 +42,8 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         "stack": finding.stack.join("\n"),
         "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
         "stock_tools_ran": finding.stock_repeats.is_some(),
+        "state": (!finding.state.is_open()).then(|| finding.state.to_string()),
+        "split_from": finding.split_from,
         "versions": versions(finding),
         "returned_on": finding.returned_on().map(ToString::to_string),
         "retest_saw_return": !finding.returns.is_empty(),

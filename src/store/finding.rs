@@ -14,6 +14,7 @@ use strum::Display;
 
 use super::atomic;
 use super::build::Build;
+use super::state::State;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -61,6 +62,12 @@ pub struct Finding {
     pub witnesses: Vec<Witness>,
     /// The latest result for each LLVM that `retest` has tried, the most recent last.
     pub retests: Vec<Retest>,
+    /// What people have decided about it.
+    #[serde(default, skip_serializing_if = "State::is_unmarked", deserialize_with = "State::unless_foreign")]
+    pub state: State,
+    /// The id of the finding that it was a witness of, until a retest showed it to have another fate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split_from: Option<String>,
     /// When it was found, as [`now`] gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<u64>,
@@ -191,6 +198,15 @@ impl Finding {
     /// The reduced program, and then each witness.
     pub fn reproducers(&self) -> impl Iterator<Item = Witness> {
         std::iter::once(self.reduced()).chain(self.witnesses.iter().cloned())
+    }
+
+    /// Takes these witnesses out.
+    pub fn forget(&mut self, witnesses: &[Witness]) {
+        for Witness { file, .. } in witnesses {
+            self.witnesses.retain(|witness| witness.file != *file);
+            self.checksums.remove(file);
+            self.accepted_edits.remove(file);
+        }
     }
 
     /// Whether the build that is being fuzzed, or else the one that it was found in, got it right when last asked.

@@ -138,7 +138,12 @@ impl Folder {
 
     /// In the order of their ids.
     pub fn findings(&self) -> Result<Vec<Finding>> {
-        Ok(self.entries()?.into_iter().filter_map(|(_, finding)| finding.ok()).collect())
+        let mut findings: Vec<Finding> = self.entries()?.into_iter().filter_map(|(_, finding)| finding.ok()).collect();
+        if findings.iter().any(|finding| finding.former_id.is_some()) {
+            let all = findings.clone();
+            findings.iter_mut().for_each(|finding| finding.follow_renames(&all));
+        }
+        Ok(findings)
     }
 
     fn entries(&self) -> Result<Vec<(PathBuf, Result<Finding>)>> {
@@ -170,6 +175,11 @@ impl Folder {
         Ok(if whole == plain { serde_json::to_vec_pretty(contents) } else { serde_json::to_vec_pretty(&whole) }?)
     }
 
+    /// Whether saving `finding` would keep every key that someone has added to its file.
+    pub fn has_room_for_added_keys(&self, finding: &Finding) -> Result<bool> {
+        self.put_added_keys(finding, &mut serde_json::to_value(finding)?)
+    }
+
     fn put_added_keys(&self, finding: &Finding, target: &mut Value) -> Result<bool> {
         let stored: Value = atomic::read_json(&self.file_of(finding, Finding::FILE))?;
         let understood = serde_json::to_value(serde_json::from_value::<Finding>(stored.clone())?)?;
@@ -194,11 +204,9 @@ impl Folder {
         let mut rules: Vec<Rule> = self.read_or_default(RESTRICTIONS)?;
         let findings = self.findings()?;
         rules.retain_mut(|rule| {
-            let named = findings.iter().find(|finding| finding.id == rule.finding);
-            let renamed = || findings.iter().find(|finding| finding.former_id.as_ref() == Some(&rule.finding));
-            let Some(finding) = named.or_else(renamed) else { return true };
+            let Some(finding) = Finding::named(&rule.finding, &findings) else { return true };
             rule.finding.clone_from(&finding.id);
-            !finding.is_fixed(fuzzed)
+            !finding.is_fixed(fuzzed) || finding.is_dismissed(&findings)
         });
         Ok(rules)
     }
@@ -334,7 +342,7 @@ fn lock(path: &Path) -> Result<File> {
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
     }
-    bail!("another kernelsmith is using it")
+    bail!("another kernelsmith is using it; try again when that has ended")
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {

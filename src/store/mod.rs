@@ -8,7 +8,9 @@ mod finding;
 mod folder;
 mod integrity;
 mod pending;
+mod relations;
 mod runs;
+mod state;
 mod stats;
 mod tally;
 
@@ -19,4 +21,5 @@ pub use finding::{Finding, OtherLevel, Retest, Standing, Witness, now};
 pub use folder::{Folder, Writer};
 pub use integrity::{checksum, has_intact_seal, sealed};
 pub use pending::{Novelty, Pending, PendingList};
+pub use state::{Decision, State, WebAddress};
 pub use stats::{Counts, Run, Stats, TriageCounts};

@@ -4,22 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::released::FORMAT_1;
-use crate::support::Desk;
+use crate::released::desk_with;
 
 const FINDING: &str = "campaign/findings/crash-bitcast";
 
-/// The released campaign, with only the finding in `folder`.
-fn desk_with(folder: &str) -> Desk {
-    let desk = Desk::new();
-    let members = ["campaign/kernelsmith-format-1", folder];
-    assert!(desk.program("tar").args(["xf", FORMAT_1]).args(members).status().unwrap().success());
-    desk
-}
-
 #[test]
 fn a_reproducer_that_was_cut_short_or_edited_is_never_fixed() {
-    let (desk, file) = (desk_with(FINDING), format!("{FINDING}/reduced.ll"));
+    let (desk, file) = (desk_with(&[FINDING]), format!("{FINDING}/reduced.ll"));
     let whole = desk.read(&file);
     let without_the_store = whole.replace("store float 0.000000e+00", "store i32 0");
     for text in [&whole[..whole.find("define").unwrap()], "", &without_the_store] {
@@ -35,7 +26,7 @@ fn a_reproducer_that_was_cut_short_or_edited_is_never_fixed() {
 
 #[test]
 fn a_finding_is_not_fixed_while_a_witness_is_unreadable() {
-    let (desk, file) = (desk_with(FINDING), format!("{FINDING}/finding.json"));
+    let (desk, file) = (desk_with(&[FINDING]), format!("{FINDING}/finding.json"));
     let whole = desk.read(format!("{FINDING}/reduced.ll"));
     desk.fix(FINDING);
     desk.run("retest campaign").exits(0);
@@ -43,15 +34,20 @@ fn a_finding_is_not_fixed_while_a_witness_is_unreadable() {
     finding["witnesses"] = json!([{ "file": "witnesses/01.ll", "level": "O0", "cause": finding["cause"] }]);
     desk.write(&file, finding.to_string());
     desk.run("retest campaign").exits(2);
-    for (text, status) in [("from a later LLVM", 2), (&whole[..whole.find("define").unwrap()], 2), (&whole, 1)] {
+    for text in ["from a later LLVM", &whole[..whole.find("define").unwrap()]] {
         desk.write(format!("{FINDING}/witnesses/01.ll"), text);
-        assert!(desk.run("retest campaign").exits(status).stdout.contains("passes, but witnesses/01.ll"));
+        assert!(desk.run("retest campaign").exits(2).stdout.contains("passes, but witnesses/01.ll"));
+        assert_eq!(desk.list("campaign/findings").len(), 1, "a result that says nothing was taken for a fate");
     }
+    desk.write(format!("{FINDING}/witnesses/01.ll"), &whole);
+    desk.copy_in(&desk.path(FINDING), "alone");
+    assert!(desk.run("retest alone").exits(1).stdout.contains("passes, but witnesses/01.ll"));
 }
 
 #[test]
 fn an_edited_report_and_added_keys_are_kept() {
-    let (desk, report, file) = (desk_with(FINDING), format!("{FINDING}/report.md"), format!("{FINDING}/finding.json"));
+    let (desk, report, file) =
+        (desk_with(&[FINDING]), format!("{FINDING}/report.md"), format!("{FINDING}/finding.json"));
     let edited = desk.read(&report) + "Filed upstream.\n";
     desk.write(&report, &edited);
     let mut finding = desk.json(&file);
@@ -69,7 +65,7 @@ fn an_edited_report_and_added_keys_are_kept() {
 
 #[test]
 fn entries_that_are_no_findings_are_named_and_the_rest_works() {
-    let desk = desk_with(FINDING);
+    let desk = desk_with(&[FINDING]);
     let strays =
         ["damaged/finding.json", "foreign/notes.txt", "README"].map(|name| format!("campaign/findings/{name}"));
     strays.iter().for_each(|path| desk.write(path, "{"));

@@ -12,6 +12,14 @@ pub const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/
 const REWRITTEN: [&str; 6] =
     ["finding.json", "report.md", "report.html", "stats.json", "coverage.json", "restrictions.json"];
 
+/// The released campaign, with only the findings in these folders.
+pub fn desk_with(folders: &[&str]) -> Desk {
+    let desk = Desk::new();
+    let mut tar = desk.program("tar");
+    assert!(tar.args(["xf", FORMAT_1, "campaign/kernelsmith-format-1"]).args(folders).status().unwrap().success());
+    desk
+}
+
 fn files(desk: &Desk, folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let contents = |path: PathBuf| match path.is_dir() {
         true => files(desk, &path),

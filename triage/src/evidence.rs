@@ -33,6 +33,13 @@ impl Evidence {
         Ok(outcome.original.clone().and_then(|reproducer| Self::new(outcome, reproducer, seen)))
     }
 
+    /// The bug that a fresh process has shown at `level`, if it showed one.
+    pub fn at(level: Level, outcome: Outcome) -> Option<Self> {
+        let failure = outcome.failure_at(level).filter(|failure| failure.verdict().is_bug())?.clone();
+        let reproducer = outcome.original.clone()?;
+        Self::pinned(outcome, reproducer, failure)
+    }
+
     /// Trims the IR as far as a fresh process still fails alike on the text alone.
     pub fn trim(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<()> {
         // A backend developer wants what the backend was given, and no `opt` in the command.
@@ -80,10 +87,14 @@ impl Evidence {
         Ok(())
     }
 
-    fn new(outcome: Outcome, mut reproducer: Reproducer, seen: &Failure) -> Option<Self> {
+    fn new(outcome: Outcome, reproducer: Reproducer, seen: &Failure) -> Option<Self> {
         let again = outcome.failure_at(seen.level?).filter(|again| again.verdict() == seen.verdict())?;
         // O0 needs no `opt`, and so makes the better report.
         let failure = outcome.failures.iter().find(|failure| failure.signature == again.signature)?.clone();
+        Self::pinned(outcome, reproducer, failure)
+    }
+
+    fn pinned(outcome: Outcome, mut reproducer: Reproducer, failure: Failure) -> Option<Self> {
         if let Some(wrong_code) = &failure.wrong_code {
             reproducer.launches = vec![wrong_code.mismatch.launch.clone()];
         }

@@ -1,5 +1,6 @@
 //! The job loop and the ledger, against a compiler with planted bugs.
 
+mod decisions;
 mod merging;
 mod pending;
 
