@@ -2,13 +2,14 @@
 //!
 //! `commands` has one module for each subcommand. They use `campaign`, which runs programs and files their
 //! failures, and that uses `store` for the folder and `report` for all that people read. `survey` finds out
-//! what a build takes. No arrow runs back.
+//! what a build takes, and `source` looks for OpenCL C that fails as a reproducer does. No arrow runs back.
 
 mod campaign;
 mod commands;
 mod files;
 pub mod program;
 mod report;
+pub mod source;
 mod store;
 mod survey;
 

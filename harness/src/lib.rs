@@ -18,7 +18,9 @@ mod sandbox;
 mod system;
 
 pub use afl::{Afl, MUTATOR_LIBRARY, Question, Relay};
-pub use compiler::{Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, Unit, cache_folder, shell_word};
+pub use compiler::{
+    Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, Unit, cache_folder, linked_layout, shell_word,
+};
 pub use coverage::{BackendFunction, CoverageLayout};
 pub use device::{Confirmation, Device, DeviceRun};
 pub use llvm::{Blueprint, Case, Decoder, OwnedCase, llvm_version, portable_text};

@@ -1,11 +1,14 @@
-//! Second opinions on a new finding: the stock tools, and a device.
+//! Second opinions on a new finding: the stock tools, clang, and a device.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
-use kernelsmith_model::{Failure, Level, Reproducer, Request, Verdict};
+use kernelsmith_model::{Failure, Level, Reproducer, Request, Signature, Verdict};
 use kernelsmith_triage::{Evidence, Likeness, Naming};
+
+use crate::source::{self, NoSource, Source};
 
 /// The CPU time after which `opt` or `llc` counts as hung on a reduced program.
 const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
@@ -14,6 +17,11 @@ const STOCK_TIME_LIMIT: Duration = Duration::from_secs(3);
 pub trait Confirmer {
     /// What the stock commands make of the reproducer.
     fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock>;
+
+    /// OpenCL C that clang fails on in the same way. `stock` is what the stock commands called the failure.
+    fn source(&mut self, _evidence: &Evidence, _stock: Option<&Signature>) -> Result<Option<Source>> {
+        Ok(None)
+    }
 
     /// What a device makes of wrong code, if the user asked for one.
     fn on_device(&mut self, evidence: &Evidence) -> Option<Confirmation>;
@@ -44,6 +52,15 @@ pub struct StockTools<'a> {
 impl Confirmer for StockTools<'_> {
     fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock> {
         stock_result(self.build, &evidence.reproducer, evidence.level, evidence.failure.verdict())
+    }
+
+    fn source(&mut self, evidence: &Evidence, stock: Option<&Signature>) -> Result<Option<Source>> {
+        let Some(tools) = self.build.tools().ok().filter(|tools| tools.clang().is_file()) else { return Ok(None) };
+        match source::find(&tools, &evidence.reproducer, &evidence.failure, stock) {
+            Err(NoSource::Machine(error)) if error.kind() == io::ErrorKind::Interrupted => Err(error.into()),
+            // A clang that can't run costs the finding only its source.
+            found => Ok(found.ok()),
+        }
     }
 
     fn on_device(&mut self, evidence: &Evidence) -> Option<Confirmation> {

@@ -76,6 +76,7 @@ impl Finding {
             Stock::Passes => (Some(false), None),
             Stock::Fails(stock) => (Some(repeats(&stock, failure)), Some(stock.signature)),
         };
+        let source = confirmer.source(evidence, stock_signature.as_ref())?;
         let wrong_code = failure.wrong_code.as_ref();
         let other_level = evidence.other_failure().map(|other| OtherLevel::Fails(other.signature.clone()));
         Ok(Finding {
@@ -97,6 +98,7 @@ impl Finding {
             command: StockCommand::new(reproducer, *level).to_string(),
             stock_repeats,
             stock_signature,
+            source,
             output: report::explanation(failure),
             stack: failure.stack.clone(),
             mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),

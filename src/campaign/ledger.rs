@@ -65,9 +65,10 @@ impl Ledger {
         later.any(|other| other.id != fixed.id && place_among([fixed].into_iter(), &other.cause) != Place::NewFinding)
     }
 
-    /// Saves a new finding with its `files` and its report, and gives its id.
+    /// Saves a new finding with its `files`, its source and its report, and gives its id.
     pub fn add(&mut self, folder: &Writer, mut finding: Finding, mut files: Files) -> Result<String> {
         finding.id = self.free_id(folder, &finding.id);
+        files.extend(finding.source.iter().map(|source| (Finding::SOURCE.into(), source.text.clone().into())));
         finding.checksums = files.iter().map(|(name, contents)| (name.clone(), checksum(contents))).collect();
         let (_, reduced) = files.iter().find(|(name, _)| name == Finding::REDUCED).expect("a finding has a program");
         let report = report::bug_report(&finding, &String::from_utf8_lossy(reduced));

@@ -73,6 +73,14 @@ impl Merging<'_> {
         if are_copies(&ours, theirs) || self.have_one_program(&ours, theirs) {
             self.ledger.update(self.folder, &ours.id, |ours| {
                 ours.absorb_history(theirs);
+                // The other machine may have had a clang.
+                if let (None, Some(source)) = (&ours.source, &theirs.source)
+                    && !self.folder.file_of(ours, Finding::SOURCE).exists()
+                {
+                    self.folder.write_file_of(ours, Finding::SOURCE, source.text.as_bytes())?;
+                    ours.checksums.insert(Finding::SOURCE.into(), checksum(source.text.as_bytes()));
+                    ours.source = Some(source.clone());
+                }
                 Ok(())
             })?;
         }

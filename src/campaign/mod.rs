@@ -76,8 +76,12 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
     let campaign = Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?
         .in_dialect_of(&plan.build)
         .failing_on_new(plan.fails_on_new);
-    if let Err(error) = plan.build.tools() {
-        campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}"));
+    match plan.build.tools().map(|tools| tools.clang()) {
+        Err(error) => campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}")),
+        Ok(clang) if !clang.is_file() => {
+            campaign.progress.say(&format!("note: findings get no source.cl, since there is no {}", clang.display()))
+        }
+        Ok(_) => {}
     }
     let work = || {
         let result = Runners::new(&plan.build, plan.baseline.as_ref()).and_then(|mut runners| {

@@ -15,6 +15,7 @@ use strum::Display;
 use super::atomic;
 use super::build::Build;
 use super::state::State;
+use crate::source::Source;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -51,6 +52,9 @@ pub struct Finding {
     pub stock_repeats: Option<bool>,
     /// The signature under `command`. A stripped `llc` names a crash less exactly than we do.
     pub stock_signature: Option<Signature>,
+    /// OpenCL C that stock clang fails on in the same way, if some was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     /// The message, or for wrong code the input with the expected and the actual value.
     pub output: String,
     /// Function names, innermost first.
@@ -158,6 +162,7 @@ impl Standing {
 
 impl Finding {
     pub const FILE: &str = "finding.json";
+    pub const SOURCE: &str = StockCommand::SOURCE;
     pub const REDUCED: &str = StockCommand::INPUT;
     pub const REPORT: &str = "report.md";
     pub const TEST: &str = "test.ll";

@@ -8,6 +8,7 @@ mod native;
 mod persistent;
 mod planted;
 mod programs;
+mod source;
 mod tally;
 mod waves;
 

@@ -1,11 +1,11 @@
-//! The `opt`, `llc` and `spirv-val` commands that a maintainer would run on a reproducer.
+//! The `opt`, `llc`, `clang` and `spirv-val` commands that a maintainer would run on a reproducer.
 
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, pattern};
+use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, Target, pattern};
 use strum::Display;
 
 use super::diagnosis::Remains;
@@ -23,6 +23,7 @@ const OPTIMIZED: &str = "optimized.bc";
 enum Tool {
     Opt,
     Llc,
+    Clang,
     SpirvVal,
 }
 
@@ -30,7 +31,8 @@ enum Tool {
 /// the reproducer's folder.
 #[derive(Clone, Debug)]
 pub struct StockCommand {
-    ir: Vec<u8>,
+    /// The name of the file that the first step reads, and its contents.
+    input: (&'static str, Vec<u8>),
     level: Level,
     /// The file that `llc` writes, or `opt` if it comes last.
     output_file: &'static str,
@@ -49,15 +51,31 @@ pub struct StockRun {
 impl StockCommand {
     /// The name under which the commands expect the reproducer.
     pub const INPUT: &str = "reduced.ll";
+    /// The name under which clang's command expects OpenCL C.
+    pub const SOURCE: &str = "source.cl";
 
     /// The commands that compile `reproducer` at `level`, and validate the output.
     pub fn new(reproducer: &Reproducer, level: Level) -> Self {
-        let mut command = Self::compiling(reproducer.ir.clone().into(), &reproducer.flags, level);
-        if !reproducer.flags.assembly {
-            let arguments = [oracle::validator_arguments(&reproducer.target), vec![command.output_file.into()]];
-            command.steps.push((Tool::SpirvVal, arguments.concat()));
-        }
-        command
+        let command = Self::compiling(reproducer.ir.clone().into(), &reproducer.flags, level);
+        if reproducer.flags.assembly { command } else { command.validated(&reproducer.target) }
+    }
+
+    /// The command that compiles OpenCL C with the backend, under clang's own `options` and the backend's `flags`.
+    pub fn clang(source: &str, target: &Target, options: &[&str], flags: &Flags, level: Level) -> Self {
+        let (mode, output_file) = if flags.assembly { ("-S", "out.spvasm") } else { ("-c", "out.spv") };
+        let triple = target.triple().trim_end_matches("-unknown-unknown");
+        let mut arguments = ["-target", triple, "-cl-std=CL3.0", &format!("-{level}")].map(String::from).to_vec();
+        arguments.extend(options.iter().map(|&option| option.into()));
+        arguments.extend(flags.options().into_iter().flat_map(|option| ["-mllvm".into(), option]));
+        arguments.extend([mode, Self::SOURCE, "-o", output_file].map(String::from));
+        Self { input: (Self::SOURCE, source.into()), level, output_file, steps: vec![(Tool::Clang, arguments)] }
+    }
+
+    /// These commands, and then the validator.
+    pub fn validated(mut self, target: &Target) -> Self {
+        let arguments = [oracle::validator_arguments(target), vec![self.output_file.into()]];
+        self.steps.push((Tool::SpirvVal, arguments.concat()));
+        self
     }
 
     /// The commands that only compile.
@@ -73,14 +91,15 @@ impl StockCommand {
         let mode = vec![format!("-{level}"), flags.file_type().into()];
         let files = [input, "-o", output_file].map(String::from).into();
         steps.push((Tool::Llc, [mode, flags.options(), files].concat()));
-        Self { ir, level, output_file, steps }
+        Self { input: (Self::INPUT, ir), level, output_file, steps }
     }
 
     /// The command that prints a module, after the passes of a level if there is one.
     pub(super) fn printing(ir: Vec<u8>, level: Option<Level>) -> Self {
         let (output_file, passes) = ("printed.ll", level.map(|level| format!("-passes={}", level.passes())));
         let arguments = passes.into_iter().chain(["-S", Self::INPUT, "-o", output_file].map(String::from));
-        Self { ir, level: level.unwrap_or(Level::O0), output_file, steps: vec![(Tool::Opt, arguments.collect())] }
+        let steps = vec![(Tool::Opt, arguments.collect())];
+        Self { input: (Self::INPUT, ir), level: level.unwrap_or(Level::O0), output_file, steps }
     }
 
     /// Whether the module goes through `opt` before `llc`.
@@ -93,15 +112,17 @@ impl StockCommand {
     pub fn run(&self, tools: &Tools, time_limit: Duration) -> io::Result<StockRun> {
         let folder = system::temporary_folder()?;
         let cant_write = |error| io::Error::other(format!("can't write to {}: {error}", folder.path().display()));
-        fs::write(folder.path().join(Self::INPUT), &self.ir).map_err(cant_write)?;
+        let (name, contents) = &self.input;
+        fs::write(folder.path().join(name), contents).map_err(cant_write)?;
         let no_output = |error| io::Error::other(format!("LLVM succeeded, and its output can't be read: {error}"));
         let written = || fs::read(folder.path().join(self.output_file)).map_err(no_output);
         for (tool, args) in &self.steps {
             let executable = tool.executable(tools);
             let mut command = Command::new(&executable);
-            tools.confine(command.args(args).current_dir(&folder), time_limit);
+            // A clang that crashes leaves files in the temporary folder.
+            tools.confine(command.args(args).current_dir(&folder).env("TMPDIR", folder.path()), time_limit);
             let ended = system::watched_output(&mut command)?;
-            let log = String::from_utf8_lossy(&ended.stderr);
+            let log = in_words_of_llc(&String::from_utf8_lossy(&ended.stderr));
             // A driver that goes on after an error writes output that the backend has disowned.
             if ended.status.success() && !pattern!("(?m)^error: ").is_match(&log) {
                 continue;
@@ -112,7 +133,7 @@ impl StockCommand {
             }
             let failure = match tool {
                 Tool::Opt => Some(remains.diagnose().at(self.level, Stage::Passes)),
-                Tool::Llc => Some(remains.diagnose().at(self.level, Stage::Backend)),
+                Tool::Llc | Tool::Clang => Some(remains.diagnose().at(self.level, Stage::Backend)),
                 Tool::SpirvVal => {
                     oracle::rejection(&written()?, &remains.log).map(|failure| failure.at(self.level, Stage::Backend))
                 }
@@ -128,9 +149,16 @@ impl Tool {
         match self {
             Self::Opt => tools.sibling("opt"),
             Self::Llc => tools.llc().into(),
+            Self::Clang => tools.clang(),
             Self::SpirvVal => oracle::validator_executable(),
         }
     }
+}
+
+/// Clang has a prefix of its own for the backend's errors, and its driver ends each crash with one more error.
+fn in_words_of_llc(log: &str) -> String {
+    let log = pattern!(r"(?ms)^clang\S*: error: clang frontend command failed.*").replace(log, "");
+    log.replace("fatal error: error in backend: ", "LLVM ERROR: ")
 }
 
 fn remains(log: &str, signal: Option<i32>) -> Remains {

@@ -65,6 +65,11 @@ impl Tools {
         self.llc.with_file_name(format!("{tool}{}", suffix.unwrap_or("")))
     }
 
+    /// Where the build's clang is, if it has one.
+    pub fn clang(&self) -> PathBuf {
+        self.sibling("clang")
+    }
+
     pub(super) fn llc(&self) -> &Path {
         &self.llc
     }

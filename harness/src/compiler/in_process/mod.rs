@@ -15,7 +15,8 @@ use super::unit::Unit;
 use crate::Judged;
 use crate::system::symbols::Symbols;
 use reset::Reset;
-pub(crate) use shim::{Shim, linked_layout, new_context};
+pub use shim::linked_layout;
+pub(crate) use shim::{Shim, new_context};
 use shim::{ShimModule, TargetMachine};
 
 pub(super) struct InProcess {

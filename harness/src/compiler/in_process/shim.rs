@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
 use std::path::Path;
+use std::sync::Once;
 use std::{io, slice};
 
 use inkwell::context::Context;
@@ -113,8 +114,10 @@ pub(crate) fn new_context() -> Context {
 }
 
 /// The linked LLVM's data layout for a target, or none if it lacks the target.
-pub(crate) fn linked_layout(target: &Target) -> String {
-    Shim::linked().initialize();
+pub fn linked_layout(target: &Target) -> String {
+    // Two threads must not register a target at once.
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| Shim::linked().initialize());
     let context = Context::create();
     let module = context.create_module("");
     module.set_triple(&TargetTriple::create(target.triple()));

@@ -18,11 +18,11 @@ use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMModuleRef, LLVMTypeRef, L
 use inkwell::llvm_sys::target::{
     LLVMABIAlignmentOfType, LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMPointerSize,
 };
-use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMCallConv};
 pub use inkwell::llvm_sys::{
-    LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
-    LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
+    LLVMAtomicOrdering as Ordering, LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode,
+    LLVMRealPredicate as RealPredicate, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMCallConv};
 use kernelsmith_model::pattern;
 
 pub(super) use values::starts_with_type;
@@ -214,13 +214,23 @@ impl<'m> Ty<'m> {
         }
     }
 
-    pub fn target_type(self) -> Option<TargetType<'m>> {
-        if self.kind() != TypeKind::LLVMTargetExtTypeKind {
-            return None;
-        }
+    /// The name of a target extension type.
+    pub fn target_name(self) -> Option<&'m [u8]> {
+        let is_target_type = self.kind() == TypeKind::LLVMTargetExtTypeKind;
         // SAFETY: The type is a target extension type, whose name is a C string that its context owns.
-        let name = unsafe { CStr::from_ptr(LLVMGetTargetExtTypeName(self.0)) };
-        Some(match name.to_bytes() {
+        is_target_type.then(|| unsafe { CStr::from_ptr(LLVMGetTargetExtTypeName(self.0)) }.to_bytes())
+    }
+
+    /// The integer parameters of a target extension type.
+    pub fn target_numbers(self) -> Vec<u32> {
+        // SAFETY: The call is made only for a target extension type.
+        let count = self.target_name().map_or(0, |_| unsafe { LLVMGetTargetExtTypeNumIntParams(self.0) });
+        // SAFETY: There is an index only for a target extension type, and it is below the count of its parameters.
+        (0..count).map(|index| unsafe { LLVMGetTargetExtTypeIntParam(self.0, index) }).collect()
+    }
+
+    pub fn target_type(self) -> Option<TargetType<'m>> {
+        Some(match self.target_name()? {
             b"spirv.VulkanBuffer" => {
                 // SAFETY: The type is a target extension type, and its first parameter is read only if it has one.
                 let contents = unsafe {

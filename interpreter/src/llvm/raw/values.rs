@@ -150,6 +150,19 @@ impl<'m> Value<'m> {
             LLVMGetAlignment(raw).into();
         fn is_atomic(raw) -> bool, if LLVMIsALoadInst | LLVMIsAStoreInst =>
             LLVMGetOrdering(raw) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
+        fn is_volatile(raw) -> bool, if LLVMIsALoadInst | LLVMIsAStoreInst => LLVMGetVolatile(raw) != 0;
+        /// That of a `cmpxchg` is the one for success.
+        fn ordering(raw) -> Option<LLVMAtomicOrdering>,
+            if LLVMIsALoadInst | LLVMIsAStoreInst | LLVMIsAAtomicRMWInst | LLVMIsAFenceInst | LLVMIsAAtomicCmpXchgInst =>
+            Some(if LLVMIsAAtomicCmpXchgInst(raw).is_null() { LLVMGetOrdering(raw) } else { LLVMGetCmpXchgSuccessOrdering(raw) });
+        fn failure_ordering(raw) -> Option<LLVMAtomicOrdering>, if LLVMIsAAtomicCmpXchgInst => Some(LLVMGetCmpXchgFailureOrdering(raw));
+        fn is_weak(raw) -> bool, if LLVMIsAAtomicCmpXchgInst => LLVMGetWeak(raw) != 0;
+        /// The text of inline assembly, and its constraints.
+        fn assembly(raw) -> Option<(&'m str, &'m str)>, if LLVMIsAInlineAsm => {
+            let mut len = 0;
+            let code = text(LLVMGetInlineAsmAsmString(raw, &mut len), len);
+            Some((code, text(LLVMGetInlineAsmConstraintString(raw, &mut len), len)))
+        };
         fn atomic_operation(raw) -> Option<AtomicBinOp>, if LLVMIsAAtomicRMWInst => AtomicBinOp::from_repr(atomic_bin_op(raw));
         fn allocated_type(raw) -> Option<Ty<'m>>, if LLVMIsAAllocaInst => ty(LLVMGetAllocatedType(raw));
         fn integer_predicate(raw) -> Option<IntPredicate>, if LLVMIsAICmpInst => Some(LLVMGetICmpPredicate(raw));
