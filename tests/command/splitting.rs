@@ -5,16 +5,15 @@ use std::fs;
 use serde_json::Value;
 
 use crate::released::desk_with;
-use crate::support::{CLEAN, Desk};
+use crate::support::Desk;
 
 /// Its reduced program uses `llvm.smul.fix`, and its seven witnesses the other fixed-point intrinsics.
 const PARENT: &str = "campaign/findings/fatal-llvm-smul-fix";
 
 /// Makes `patched/llc` a build that compiles whatever has one of these intrinsics.
 fn fix(desk: &Desk, intrinsics: &str) {
-    desk.write("clean.txt", CLEAN);
-    let clean = desk.path("clean.txt");
-    desk.patch_llc(&format!("grep -qsE '@llvm.({intrinsics}).i' reduced.ll && cp {} reduced.ll", clean.display()));
+    let expand = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/fixed_point.sed");
+    desk.patch_llc(&format!("grep -qsE '@llvm.({intrinsics}).i' reduced.ll && sed -i -E -f '{expand}' reduced.ll"));
 }
 
 fn findings(desk: &Desk, campaign: &str) -> Vec<Value> {
