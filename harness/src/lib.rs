@@ -21,7 +21,7 @@ pub use afl::{Afl, MUTATOR_LIBRARY, Question, Relay};
 pub use compiler::{
     Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, Unit, cache_folder, linked_layout, shell_word,
 };
-pub use coverage::{BackendFunction, CoverageLayout};
+pub use coverage::SourceLines;
 pub use device::{Confirmation, Device, DeviceRun};
 pub use llvm::{Blueprint, Case, Decoder, OwnedCase, llvm_version, portable_text};
 pub use oracle::{Compiled, Judgement, Oracle, Validation, standard_oracles};

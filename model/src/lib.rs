@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod coverage;
 mod dialect;
 mod flags;
 mod generalize;
@@ -25,13 +26,14 @@ mod verdict;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use comparison::{Comparison, Difference, Mismatch, MismatchKind, Skip, SkipReason};
+pub use coverage::{BackendFunction, CoverageLayout};
 pub use dialect::{Dialect, Lacks};
 pub use flags::{Flags, Switch};
 pub use generalize::{generalize, operation_in};
 pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
 pub use layout::{Layout, LeafType, ScalarType};
 pub use level::{Level, Levels, Stage};
-pub use message::{Message, Topic};
+pub use message::Message;
 pub use outcome::{BytesCompared, Failure, Outcome, Output, WrongCode};
 pub use reproducer::{IrFile, Reproducer};
 pub use request::{Depth, Request, Subject};

@@ -12,19 +12,8 @@ pub struct Message {
     text: String,
     /// The text with a blank for each opcode or intrinsic that it names.
     template: String,
-    topic: Topic,
+    is_gap: bool,
     is_generic: bool,
-}
-
-/// What a message complains of, as far as grouping tells topics apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Topic {
-    /// An operand or a result is not what its instruction expects.
-    Operands,
-    /// An integer has a width that the target lacks.
-    IntegerWidth,
-    /// Anything else.
-    Other,
 }
 
 impl Message {
@@ -32,13 +21,10 @@ impl Message {
     pub fn of_compiler(text: impl Into<String>) -> Self {
         let text = text.into();
         let opcode = pattern!(r"\b(G_\w+|Op[A-Z]\w*|Opcode \w+|llvm\.[\w.]+|(OpenCL|GLSL)\.std\S* \w+)");
-        let topics =
-            [(pattern!("xpected"), Topic::Operands), (pattern!("OpTypeInt|Integer width"), Topic::IntegerWidth)];
-        let topic = topics.into_iter().find(|(words, _)| words.is_match(&text));
-        let topic = topic.map_or(Topic::Other, |row| row.1);
         let generic =
             pattern!("^(unable to (legalize|translate|lower|map)|cannot select:|Bad machine code|VReg has no)");
-        Self { template: opcode.replace_all(&text, "_").into(), topic, is_generic: generic.is_match(&text), text }
+        let is_gap = pattern!("^(unable to (legalize|translate)|cannot select:)|not implemented").is_match(&text);
+        Self { template: opcode.replace_all(&text, "_").into(), is_gap, is_generic: generic.is_match(&text), text }
     }
 
     /// What the validator said. It also puts a bare opcode before or after its complaint.
@@ -49,9 +35,9 @@ impl Message {
         Self { template, ..message }
     }
 
-    /// What it complains of.
-    pub fn topic(&self) -> Topic {
-        self.topic
+    /// Whether it says that nothing handles some operation.
+    pub(crate) fn is_gap(&self) -> bool {
+        self.is_gap
     }
 
     /// Whether it comes from GlobalISel or the machine verifier, which all targets share and none refuses with.

@@ -134,6 +134,11 @@ impl Signature {
         }
     }
 
+    /// Whether the backend merely has no code for an operation, a builtin, or one of them on some type.
+    pub fn is_not_implemented(&self) -> bool {
+        self.import().is_some() || matches!(self, Self::Fatal(message) if message.is_gap())
+    }
+
     /// The signature that this one shares with those that name other opcodes or imports.
     pub fn without_opcodes(&self) -> Self {
         let mut general = self.clone();

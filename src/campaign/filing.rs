@@ -6,7 +6,7 @@ use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::Stage;
-use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Place};
+use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Place, Suspect};
 
 use super::confirm::{Confirmer, Stock, repeats};
 use super::state::Campaign;
@@ -101,6 +101,9 @@ impl Finding {
             source,
             output: report::explanation(failure),
             stack: failure.stack.clone(),
+            suspects: Vec::new(),
+            suspect_lines: BTreeMap::new(),
+            hits: 1,
             mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),
             disassembly: wrong_code.map(|wrong_code| wrong_code.disassembly.clone()),
             device: confirmer.on_device(evidence),
@@ -119,9 +122,12 @@ impl Finding {
 }
 
 impl Filing<'_, '_> {
-    fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, .. }: &Confirmed) -> Result<Finding> {
+    fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, suspects, .. }: &Confirmed) -> Result<Finding> {
         let finding = Finding::of(cause, evidence, &self.campaign.build, self.confirmer)?;
+        let with_line = |it: &Suspect| Some((it.function.clone(), self.campaign.line_of(it.block?)?));
         Ok(Finding {
+            suspects: suspects.iter().map(|suspect| suspect.function.clone()).collect(),
+            suspect_lines: suspects.iter().filter_map(with_line).collect(),
             seed: self.origin.seed,
             regenerate: self.regenerate(),
             baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),

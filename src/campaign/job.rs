@@ -1,11 +1,11 @@
 //! One job's loop: run a program, and if it fails and that is worth the time, hand it to triage.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Failure, Outcome, Request, Subject, Verdict};
+use kernelsmith_model::{CoverageLayout, Failure, Outcome, Request, Subject, Verdict};
 use kernelsmith_triage::{Goal, Testbed, Triage, Triaged, reduce_steps};
 
 use super::confirm::Confirmer;
@@ -67,17 +67,20 @@ impl Job<'_, '_> {
         // A supply that has stopped needs no answer.
         feedback.inspect(|supply| drop(supply.send(outcome.coverage.clone())));
         self.campaign.record_program(&input, &outcome)?;
-        self.campaign.knowledge.write().unwrap().saw_program(&input, outcome.verdict() == Verdict::Ok, unrestricted);
+        self.campaign.knowledge.write().unwrap().saw_program(&input, &outcome, unrestricted);
         if let Some(ours) = outcome.failure().filter(|failure| failure.verdict() == Verdict::OurFault) {
             return self.report_fault(&input, ours);
         }
         let bugs: Vec<&Failure> = outcome.failures.iter().filter(|failure| failure.verdict().is_bug()).collect();
+        let recognised = bugs.first().is_some_and(|bug| self.campaign.recognises(&input, bug, &outcome, unrestricted));
         let new = self.take_up(&input, &bugs);
         baseline::sample(self.campaign, self.testbed, &input, outcome.verdict())?;
         if let Some(new) = new {
             let repeated = self.triage(&input, &origin, new.clone())?;
             self.campaign.backlog().settle(&new.signature, repeated);
-        } else if let Some(&known) = bugs.first().filter(|_| self.is_worth_triage_again(&input, unrestricted)) {
+        } else if let Some(&known) =
+            bugs.first().filter(|_| self.is_worth_triage_again(&input, unrestricted, recognised))
+        {
             self.triage(&input, &origin, known.clone())?;
         }
         Ok(())
@@ -107,8 +110,9 @@ impl Job<'_, '_> {
     }
 
     /// A known signature may hide another cause or teach another rule.
-    fn is_worth_triage_again(&self, input: &Input, unrestricted: bool) -> bool {
-        if unrestricted && self.campaign.knowledge.read().unwrap().restrictions().cover(input) {
+    fn is_worth_triage_again(&self, input: &Input, unrestricted: bool, recognised: bool) -> bool {
+        let is_avoided = || unrestricted && self.campaign.knowledge.read().unwrap().restrictions().cover(input);
+        if recognised && !self.campaign.is_learning() || is_avoided() {
             self.campaign.count(|counts| counts.explained += 1);
         } else if !self.campaign.has_budget() {
             self.campaign.count(|counts| counts.over_budget += 1);
@@ -139,7 +143,7 @@ impl Job<'_, '_> {
 
     /// Says whether the failure repeated.
     fn triage(&mut self, original: &Input, origin: &Origin, failure: Failure) -> Result<bool> {
-        let campaign = self.campaign;
+        let (campaign, start) = (self.campaign, Instant::now());
         aliases::learn_once(campaign, self.testbed)?;
         let known_from = campaign.backlog().known_from(&failure.signature);
         let mut triage = Triage {
@@ -148,8 +152,10 @@ impl Job<'_, '_> {
             knowledge: &campaign.knowledge,
         };
         let triaged = triage.run(original, failure)?;
+        let seconds = start.elapsed().as_secs_f64();
         campaign.count(|counts| {
             counts.reduced += 1;
+            counts.seconds += seconds;
             match &triaged {
                 Triaged::Filed(_) => {}
                 Triaged::InBaseline => counts.in_baseline += 1,
@@ -199,6 +205,10 @@ impl Testbed for Observed<'_, '_> {
 
     fn is_fast(&self) -> bool {
         self.testbed.is_fast()
+    }
+
+    fn blocks(&self) -> &CoverageLayout {
+        self.testbed.blocks()
     }
 
     fn has_budget(&self) -> bool {

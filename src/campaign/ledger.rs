@@ -1,9 +1,10 @@
 //! The findings of a folder: one for each cause, with one witness for each further message.
 
-use std::fs;
+use std::collections::HashMap;
+use std::{fs, mem};
 
 use anyhow::Result;
-use kernelsmith_triage::{Alias, Cause, Place};
+use kernelsmith_triage::{Alias, Cause, Place, Sighting};
 
 use crate::report;
 use crate::store::{Build, Files, Finding, Folder, Witness, Writer, checksum};
@@ -17,11 +18,13 @@ pub struct Ledger {
     fuzzed: Option<Build>,
     /// What that build calls the failures of other builds, each with the id of its finding.
     aliases: Vec<(String, Alias)>,
+    /// For each id, the hits that its file doesn't have yet.
+    hits: HashMap<String, u64>,
 }
 
 impl Ledger {
     pub fn read(folder: &Folder, fuzzed: Option<&Build>) -> Result<Self> {
-        Ok(Self { findings: folder.findings()?, fuzzed: fuzzed.cloned(), aliases: Vec::new() })
+        Ok(Self { findings: folder.findings()?, fuzzed: fuzzed.cloned(), aliases: Vec::new(), hits: HashMap::new() })
     }
 
     pub fn findings(&self) -> &[Finding] {
@@ -51,6 +54,29 @@ impl Ledger {
             (Place::Witness(_) | Place::NewFinding, Some((id, _))) => Place::Known(id.clone()),
             (place, _) => place,
         }
+    }
+
+    /// Whether an open finding accounts for a failure that has not been reduced.
+    pub fn recognises(&mut self, sighting: &Sighting, counts_as_hit: bool) -> bool {
+        let found = self.open_findings().find(|finding| finding.causes().any(|cause| cause.accounts_for(sighting)));
+        let Some(id) = found.map(|finding| finding.id.clone()) else { return false };
+        if counts_as_hit {
+            *self.hits.entry(id).or_default() += 1;
+        }
+        true
+    }
+
+    pub fn save_hits(&mut self, folder: &Writer) -> Result<()> {
+        for (id, hits) in mem::take(&mut self.hits) {
+            // The user may have renamed or deleted it meanwhile.
+            if folder.has_entry(&id) {
+                self.update(folder, &id, |finding| {
+                    finding.hits += hits;
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether a failure with this cause would belong to a finding that is fixed.

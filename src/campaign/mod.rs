@@ -4,6 +4,7 @@ mod afl;
 mod aliases;
 mod backlog;
 mod baseline;
+mod budget;
 mod confirm;
 mod filing;
 mod job;
@@ -103,6 +104,7 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
     });
     campaign.progress.finish();
     result.and(campaign.save())?;
+    campaign.ledger().save_hits(folder)?;
     Ok(campaign.summary())
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith_harness::{Abilities, Isolation, LlvmBuild, Runner};
-use kernelsmith_model::{Outcome, Request};
+use kernelsmith_model::{CoverageLayout, Outcome, Request};
 use kernelsmith_triage::Testbed;
 
 pub struct Runners {
@@ -38,5 +38,9 @@ impl Testbed for Runners {
 
     fn is_fast(&self) -> bool {
         self.is_fast
+    }
+
+    fn blocks(&self) -> &CoverageLayout {
+        &self.abilities().coverage
     }
 }

@@ -1,29 +1,24 @@
 //! What the jobs of a campaign share. No method here holds two of its locks at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Once, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::{Instant, SystemTime};
 use std::{mem, process};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_harness::{Abilities, LlvmBuild, validator_notice};
-use kernelsmith_model::{Dialect, Outcome, Signature, Verdict, fingerprint};
-use kernelsmith_triage::Knowledge;
+use kernelsmith_harness::{Abilities, LlvmBuild, SourceLines, validator_notice};
+use kernelsmith_model::{Dialect, Failure, Outcome, Signature, Verdict, fingerprint};
+use kernelsmith_triage::{Knowledge, Sighting};
 
 use super::backlog::Backlog;
+use super::budget;
 use super::ledger::Ledger;
 use super::progress::Progress;
 use super::supply::{Next, Supply};
 use crate::store::{Build, Coverage, Finding, Novelty, Pending, Run, Stats, TriageCounts, Writer};
 use crate::survey;
 
-/// An experiment costs about a third of a program, so triage gets up to half of the time. Twice that
-/// made programs no cleaner, and found less.
-const EXPERIMENTS_PER_PROGRAM: u64 = 3;
-/// Among the first programs most fail, and nothing pays like learning, so each earns more.
-const EARLY_PROGRAMS: u64 = 600;
-const EXPERIMENTS_PER_EARLY_PROGRAM: u64 = 40;
 /// Every reader of JSON takes a number of so many bits exactly.
 const CAMPAIGN_ID_BITS: u32 = 52;
 
@@ -49,11 +44,17 @@ pub struct Campaign<'a> {
     /// What the failures that this run leaves untriaged are to later ones.
     novelty: Novelty,
     record: Mutex<Record>,
-    introduced: Once,
+    backend: OnceLock<Backend>,
     new_findings: Mutex<Vec<String>>,
     earlier_seconds: f64,
     start: Instant,
     stop: Arc<AtomicBool>,
+}
+
+/// What the blocks of the fuzzed build stand for.
+struct Backend {
+    numbering: u32,
+    lines: SourceLines,
 }
 
 /// What has been run, and what it reached.
@@ -102,7 +103,7 @@ impl<'a> Campaign<'a> {
             ledger: ledger.into(),
             earlier_seconds: stats.counts.seconds,
             record: Record { stats, coverage: folder.coverage()? }.into(),
-            introduced: Once::new(),
+            backend: OnceLock::new(),
             start: Instant::now(),
             stop,
         })
@@ -120,7 +121,7 @@ impl<'a> Campaign<'a> {
 
     /// Takes note of what the compiler can do, from the first job to know.
     pub fn introduce(&self, abilities: &Abilities) {
-        self.introduced.call_once(|| {
+        self.backend.get_or_init(|| {
             self.progress.say(&format!("fuzzing LLVM {} into {}", self.build.version, self.folder.root().display()));
             for notice in abilities.notices.iter().chain(&validator_notice()).chain(&survey::notes(&self.dialect)) {
                 self.progress.say(&format!("note: {notice}"));
@@ -131,6 +132,7 @@ impl<'a> Campaign<'a> {
                 stats.timeline.iter_mut().for_each(|point| point.blocks = 0);
                 self.progress.say("note: the folder's coverage was of another build, and starts again");
             }
+            Backend { numbering: abilities.coverage.numbering(), lines: abilities.lines.clone() }
         });
     }
 
@@ -164,11 +166,26 @@ impl<'a> Campaign<'a> {
         self.record().stats.latest_run.counts.programs
     }
 
-    /// Whether there is time for more than new signatures. Counts, unlike times, hold under load.
+    /// Whether there is time for more than new signatures.
     pub fn has_budget(&self) -> bool {
         let counts = &self.record().stats.counts;
-        let early = EXPERIMENTS_PER_EARLY_PROGRAM * counts.programs.min(EARLY_PROGRAMS);
-        counts.triage.experiments < early + EXPERIMENTS_PER_PROGRAM * counts.programs
+        counts.triage.experiments < budget::experiments_for(counts.programs)
+    }
+
+    pub fn is_learning(&self) -> bool {
+        budget::is_learning(self.record().stats.counts.programs)
+    }
+
+    /// Whether a program's failure looks like a known finding. Only programs that no rule has touched say how common
+    /// that is.
+    pub fn recognises(&self, input: &Input, failure: &Failure, outcome: &Outcome, unrestricted: bool) -> bool {
+        let numbering = self.backend.get().map_or(0, |backend| backend.numbering);
+        self.ledger().recognises(&Sighting { input, failure, blocks: &outcome.coverage, numbering }, unrestricted)
+    }
+
+    /// Where a block is in LLVM's source, if the build has debug information.
+    pub fn line_of(&self, block: u32) -> Option<String> {
+        self.backend.get()?.lines.line_of(block)
     }
 
     pub fn count(&self, change: impl Fn(&mut TriageCounts)) {

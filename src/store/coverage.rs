@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernelsmith_harness::CoverageLayout;
+use kernelsmith_model::CoverageLayout;
 use serde::{Deserialize, Serialize};
 
 use super::build::Build;

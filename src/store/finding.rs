@@ -59,6 +59,15 @@ pub struct Finding {
     pub output: String,
     /// Function names, innermost first.
     pub stack: Vec<String>,
+    /// The functions of the backend to look at, the likeliest first.
+    #[serde(default)]
+    pub suspects: Vec<String>,
+    /// The file and the line for those of them that debug information places.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub suspect_lines: BTreeMap<String, String>,
+    /// The program that found it, and those that failed like it among the ones that no restriction had changed.
+    #[serde(default)]
+    pub hits: u64,
     pub mismatch: Option<Mismatch>,
     pub disassembly: Option<String>,
     /// For wrong code, what a real runtime made of it.
@@ -282,6 +291,7 @@ impl Finding {
             self.returns.clone_from(&copy.returns);
         }
         self.announced_returns = self.announced_returns.max(copy.announced_returns);
+        self.hits = self.hits.max(copy.hits);
     }
 
     /// A result that says nothing about the bug leaves the last one that did.

@@ -77,8 +77,10 @@ pub struct TriageCounts {
     /// Compiles for reducing and learning, and their CPU time.
     pub experiments: u64,
     pub experiment_seconds: f64,
+    /// The time that jobs spent on triage, with fresh processes, stock tools and the device.
+    pub seconds: f64,
     pub reduced: u64,
-    /// Failures of unrestricted programs that a known finding accounts for.
+    /// Failures that a known finding accounts for.
     pub explained: u64,
     /// Failures with a known signature that were left alone, so that fuzzing went on.
     pub over_budget: u64,
@@ -109,6 +111,8 @@ pub struct Point {
     pub clean: u64,
     pub blocks: usize,
     pub findings: usize,
+    #[serde(default)]
+    pub triage_seconds: f64,
 }
 
 impl Counts {
@@ -175,6 +179,7 @@ impl Stats {
             clean: self.counts.clean(),
             blocks: self.blocks_reached,
             findings: self.findings,
+            triage_seconds: self.counts.triage.seconds,
         };
         if let [.., before, last] = self.timeline[..]
             && last.seconds - before.seconds < point.seconds / MAX_POINTS as f64

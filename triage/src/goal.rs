@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Depth, Failure, Levels, Reproducer, Request, Verdict};
+use kernelsmith_model::{Depth, Failure, Levels, Outcome, Reproducer, Request, Verdict};
 
 use crate::testbed::Testbed;
 
@@ -38,8 +38,11 @@ impl Goal {
 
     /// How `input` fails, looking no further than it takes to see the goal.
     pub(crate) fn experiment(&self, testbed: &mut dyn Testbed, input: &Input) -> Result<Option<Failure>> {
-        let request = Request { time_limit: time_limit(testbed, input.steps.len()), ..self.request_for(input) };
-        Ok(testbed.run(&request)?.failure().cloned())
+        Ok(self.outcome_of(testbed, input)?.failure().cloned())
+    }
+
+    pub(crate) fn outcome_of(&self, testbed: &mut dyn Testbed, input: &Input) -> Result<Outcome> {
+        testbed.run(&Request { time_limit: time_limit(testbed, input.steps.len()), ..self.request_for(input) })
     }
 
     /// Whether the baseline, if there is one, gets `input` right at the goal's level.

@@ -1,7 +1,8 @@
 //! From a failing program to a finding, and to a rule that keeps the campaign off it.
 //!
 //! [`Triage`] runs the sequence. `reduce` shrinks the program, `blame` finds by experiment which step matters,
-//! `group` says which finding that is, `evidence` has a fresh process repeat it, and `learn` chooses the rules.
+//! `locate` finds the backend's code that it points at, `group` says which finding that is,
+//! `evidence` has a fresh process repeat it, and `learn` chooses the rules.
 //! Every experiment goes through a [`Testbed`], so a fake can stand in for LLVM.
 
 mod blame;
@@ -13,6 +14,7 @@ mod goal;
 mod group;
 mod ir_text;
 mod learn;
+mod locate;
 mod pattern;
 mod reduce;
 mod sequence;
@@ -23,8 +25,9 @@ pub use blame::PendingFailure;
 pub use completeness::looks_complete;
 pub use evidence::Evidence;
 pub use goal::Goal;
-pub use group::{Alias, Cause, Likeness, Naming};
+pub use group::{Alias, Cause, Likeness, Naming, Sighting};
 pub use learn::{Knowledge, Restrictions, Rule};
+pub use locate::Suspect;
 pub use reduce::reduce_steps;
 pub use sequence::{Confirmed, Findings, Place, Triage, Triaged};
 pub use testbed::Testbed;

@@ -4,13 +4,14 @@ use std::sync::RwLock;
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Failure, Signature, Verdict};
+use kernelsmith_model::{Failure, Levels, Request, Signature, Verdict};
 
 use crate::blame::{Blame, PendingFailure};
 use crate::evidence::Evidence;
 use crate::goal::Goal;
 use crate::group::{Cause, ingredients};
 use crate::learn::{Knowledge, Rule};
+use crate::locate::{Footprint, Recording, Suspect, suspects};
 use crate::reduce::reduce_steps;
 use crate::testbed::Testbed;
 
@@ -49,6 +50,8 @@ pub struct Confirmed<'a> {
     pub minimal: &'a Input,
     /// Whether there is a baseline, and it gets the reproducer right.
     pub baseline_passes: bool,
+    /// The functions of the backend to look at, the likeliest first.
+    pub suspects: Vec<Suspect>,
 }
 
 /// What became of a failure.
@@ -70,18 +73,33 @@ pub struct Triage<'a> {
     pub knowledge: &'a RwLock<Knowledge>,
 }
 
+/// The triage of one failure.
+struct Case<'a> {
+    goal: Goal,
+    testbed: Recording<'a>,
+    findings: &'a mut dyn Findings,
+    knowledge: &'a RwLock<Knowledge>,
+}
+
 impl Triage<'_> {
     /// Takes one failure of `original` through every step.
     pub fn run(&mut self, original: &Input, failure: Failure) -> Result<Triaged> {
-        let is_hang = failure.verdict() == Verdict::Hang;
-        let budget = if is_hang { HANG_REDUCTION_BUDGET } else { REDUCTION_BUDGET + original.steps.len() };
         let goal = Goal::new(self.testbed, original, failure)?;
-        let reduced = reduce_steps(original, budget, |candidate| goal.is_met_by(self.testbed, candidate))?;
+        let testbed = Recording::new(self.testbed, &goal.failure.signature);
+        Case { goal, testbed, findings: self.findings, knowledge: self.knowledge }.run(original)
+    }
+}
+
+impl Case<'_> {
+    fn run(&mut self, original: &Input) -> Result<Triaged> {
+        let is_hang = self.goal.failure.verdict() == Verdict::Hang;
+        let budget = if is_hang { HANG_REDUCTION_BUDGET } else { REDUCTION_BUDGET + original.steps.len() };
+        let reduced = reduce_steps(original, budget, |candidate| self.goal.is_met_by(&mut self.testbed, candidate))?;
         let familiarity = |kind: &_| self.knowledge.read().unwrap().familiarity(kind);
-        let mut blame = Blame::of(self.testbed, &reduced.minimal, &goal, familiarity)?;
+        let mut blame = Blame::of(&mut self.testbed, &reduced.minimal, &self.goal, familiarity)?;
         self.postpone(blame.other_failures.drain(..));
 
-        let triaged = self.file(&reduced.minimal, &goal, &blame)?;
+        let triaged = self.file(&reduced.minimal, &blame)?;
         let finding = match &triaged {
             Triaged::Filed(id) => Some(id.as_str()),
             Triaged::InBaseline => Some(Rule::BASELINE),
@@ -90,7 +108,7 @@ impl Triage<'_> {
         if let Some(finding) = finding {
             self.knowledge.write().unwrap().learn(finding, &blame, &reduced.needed_steps);
             if !is_hang && self.testbed.has_budget() && self.knowledge.write().unwrap().wants_sweep(finding, &blame) {
-                let failing = blame.sweep(self.testbed, &reduced.minimal, &goal)?;
+                let failing = blame.sweep(&mut self.testbed, &reduced.minimal, &self.goal)?;
                 self.knowledge.write().unwrap().learn_from_sweep(finding, &blame, &failing);
                 self.postpone(blame.other_failures);
             }
@@ -102,33 +120,51 @@ impl Triage<'_> {
         failures.into_iter().for_each(|failure| self.findings.postpone(failure));
     }
 
-    fn file(&mut self, minimal: &Input, goal: &Goal, blame: &Blame) -> Result<Triaged> {
-        if let Place::Known(id) = self.findings.place(&Cause::new(&goal.failure, blame)) {
+    fn file(&mut self, minimal: &Input, blame: &Blame) -> Result<Triaged> {
+        let footprint = self.footprint(minimal)?;
+        if let Place::Known(id) = self.findings.place(&Cause::new(&self.goal.failure, blame, footprint.clone())) {
             return Ok(Triaged::Filed(id));
         }
-        let on_baseline = goal.baseline_passes(self.testbed, minimal)?;
+        let on_baseline = self.goal.baseline_passes(&mut self.testbed, minimal)?;
         if on_baseline == Some(false) {
             return Ok(Triaged::InBaseline);
         }
-        let Some(mut evidence) = Evidence::gather(self.testbed, minimal, &goal.failure)? else {
-            return Ok(Triaged::NotRepeated(goal.failure.signature.clone()));
+        let Some(mut evidence) = Evidence::gather(&mut self.testbed, minimal, &self.goal.failure)? else {
+            return Ok(Triaged::NotRepeated(self.goal.failure.signature.clone()));
         };
-        let mut cause = Cause::new(&evidence.failure, blame);
+        let mut cause = Cause::new(&evidence.failure, blame, footprint);
         let other = evidence.other_failure().filter(|failure| failure.verdict().is_bug());
         self.postpone(
             other.map(|failure| PendingFailure { input: minimal.clone(), signature: failure.signature.clone() }),
         );
-        evidence.trim(self.testbed, on_baseline.is_some())?;
+        evidence.trim(&mut self.testbed, on_baseline.is_some())?;
         cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
-        let baseline_passes = evidence.passes_on_baseline(self.testbed)?;
-        self.findings.file(Confirmed { cause, evidence, minimal, baseline_passes }).map(Triaged::Filed)
+        let baseline_passes = evidence.passes_on_baseline(&mut self.testbed)?;
+        let suspects = self.suspects(&evidence)?;
+        self.findings.file(Confirmed { cause, evidence, minimal, baseline_passes, suspects }).map(Triaged::Filed)
+    }
+
+    fn footprint(&mut self, minimal: &Input) -> Result<Option<Footprint>> {
+        let outcome = self.goal.outcome_of(&mut self.testbed, minimal)?;
+        let scores = self.testbed.scores(&outcome, self.knowledge.read().unwrap().clean_reach());
+        Ok(Footprint::new(&scores, self.testbed.blocks().numbering()))
+    }
+
+    /// The candidates of trimming are the closest neighbours that there are, so this comes after it.
+    fn suspects(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Vec<Suspect>> {
+        // A hang would cost the whole time limit once more, and its signature names the pass.
+        let mut scores = Vec::new();
+        if failure.verdict() != Verdict::Hang {
+            let request = Request { levels: Levels::Only(*level), ..Request::ir(reproducer.clone()) };
+            let outcome = self.testbed.run(&request)?;
+            scores = self.testbed.scores(&outcome, self.knowledge.read().unwrap().clean_reach());
+        }
+        Ok(suspects(failure, &scores, self.testbed.blocks()))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use kernelsmith_model::Request;
-
     use super::*;
     use crate::fake::{FakeCompiler, PlantedBug, program_with};
     use crate::unusual_type::UnusualType;

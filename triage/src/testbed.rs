@@ -1,7 +1,7 @@
 //! The seam between triage and a compiler.
 
 use anyhow::Result;
-use kernelsmith_model::{Outcome, Request};
+use kernelsmith_model::{CoverageLayout, Outcome, Request};
 
 /// Runs experiments on the compiler under test. An error ends the triage that asked.
 pub trait Testbed {
@@ -16,6 +16,12 @@ pub trait Testbed {
 
     /// Whether the compiler is as fast as a release build. Someone else's may be a debug build.
     fn is_fast(&self) -> bool;
+
+    /// What the blocks in its outcomes stand for. There are none without coverage.
+    fn blocks(&self) -> &CoverageLayout {
+        static NONE: CoverageLayout = CoverageLayout { functions: Vec::new() };
+        &NONE
+    }
 
     /// Whether there is time for experiments that only save time later.
     fn has_budget(&self) -> bool {

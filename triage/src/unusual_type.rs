@@ -64,10 +64,6 @@ impl UnusualType {
         }
     }
 
-    pub fn is_structured(self) -> bool {
-        matches!(self, Self::Aggregates | Self::Pointers)
-    }
-
     pub fn is_in(self, kind: &Kind) -> bool {
         kind.types.into_iter().any(|class| self.describes(class))
     }

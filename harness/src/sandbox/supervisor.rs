@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 use std::{io, mem};
 
-use kernelsmith_model::{Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
+use kernelsmith_model::{CoverageLayout, Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
 use serde::{Deserialize, Serialize};
 
 use super::crash::Record;
@@ -14,7 +14,7 @@ use super::worker::{Guard, Note, Worker, Workplace};
 use super::{huge_pages, unwind_table};
 use crate::compiler::diagnosis::Remains;
 use crate::compiler::{LlvmBuild, OpenBuild, machine_trouble, new_context};
-use crate::coverage::{self, CoverageLayout, Patches};
+use crate::coverage::{self, Patches, SourceLines};
 use crate::llvm::Decoder;
 use crate::monitor::Event;
 use crate::oracle::{self, standard_oracles};
@@ -58,6 +58,8 @@ pub struct Abilities {
     pub persistent: bool,
     /// The blocks that are watched; none without coverage.
     pub coverage: CoverageLayout,
+    /// Where they are in LLVM's source.
+    pub lines: SourceLines,
     /// For the user: each thing that was asked for and can't be done, with the reason.
     pub notices: Vec<String>,
 }
@@ -83,9 +85,9 @@ impl Supervisor {
             Workplace { patches: None, progress, record: Record::new()?, log: Log::new()?, shim, mapped_bytes };
         if matches!(isolation, Isolation::PERSISTENT | Isolation::FreshWithCoverage) && build.is_in_process() {
             match coverage::instrument(&symbols) {
-                Ok((patches, layout)) => {
+                Ok((patches, layout, lines)) => {
                     workplace.patches = Some(Box::leak(Box::new(patches)));
-                    abilities.coverage = layout;
+                    (abilities.coverage, abilities.lines) = (layout, lines);
                 }
                 Err(why) => abilities.notices.push(format!("no coverage: {why}")),
             }

@@ -32,6 +32,8 @@ pub(crate) struct Symbols(Vec<LoadedObject>);
 
 /// An executable or a shared library.
 pub(crate) struct LoadedObject {
+    /// A name under which other processes find it too.
+    path: PathBuf,
     elf: ElfFile64<'static, Endianness>,
     /// What loading added to the file's addresses.
     bias: usize,
@@ -87,7 +89,15 @@ impl LoadedObject {
         }
         functions.sort_by_key(|function| function.start);
         functions.dedup_by_key(|function| function.start);
-        Ok(Self { elf, bias, functions })
+        Ok(Self { path: path.canonicalize().unwrap_or_else(|_| path.into()), elf, bias, functions })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn address_in_file(&self, loaded: u64) -> u64 {
+        loaded - self.bias as u64
     }
 
     pub(crate) fn is_stripped(&self) -> bool {

@@ -15,7 +15,7 @@ const TWINS: [(&str, &str); 14] = [
     (r"^ll?r(int|ound)", "lrint"),
     (r"^fsh[lr]", "fshl"),
     (r"\.[iu]8packed", ""),
-    (r"^(constrained|atomicrmw|convert|Convert|vload|vstore).*", "$1"),
+    (r"^(convert|Convert|vload|vstore).*", "$1"),
     (r"^__to_.*", "to_global"),
     (r"max", "min"),
     (r"sub(\b|_sat)", "add$1"),

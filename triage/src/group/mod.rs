@@ -4,7 +4,9 @@ mod cause;
 mod family;
 mod ingredients;
 mod naming;
+mod sameness;
 
-pub use cause::{Alias, Cause};
+pub use cause::Cause;
 pub(crate) use ingredients::{calls_builtins, ingredients};
 pub use naming::{Likeness, Naming};
+pub use sameness::{Alias, Sighting};

@@ -1,10 +1,12 @@
 //! What the jobs of a campaign have learned between them.
 
 use kernelsmith_generator::{Input, Kind, OpId};
+use kernelsmith_model::{Outcome, Verdict};
 
 use super::learner::RuleLearner;
 use super::rules::{Restrictions, Rule};
 use crate::blame::Blame;
+use crate::locate::CleanReach;
 use crate::pattern::ProgramKinds;
 
 /// The rules in force, and the programs from which they are learned.
@@ -12,6 +14,7 @@ use crate::pattern::ProgramKinds;
 pub struct Knowledge {
     restrictions: Restrictions,
     learner: RuleLearner,
+    clean_reach: CleanReach,
     rules_are_saved: bool,
 }
 
@@ -33,7 +36,11 @@ impl Knowledge {
 
     /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
     /// that would have changed it are too wide, and go when the campaign can afford that.
-    pub fn saw_program(&mut self, input: &Input, is_clean: bool, was_unrestricted: bool) {
+    pub fn saw_program(&mut self, input: &Input, outcome: &Outcome, was_unrestricted: bool) {
+        let is_clean = outcome.verdict() == Verdict::Ok;
+        if is_clean {
+            self.clean_reach.add(&outcome.coverage);
+        }
         self.learner.saw(is_clean.then(|| ProgramKinds::of(input)));
         if !(is_clean && was_unrestricted && self.learner.has_slack()) {
             return;
@@ -44,6 +51,10 @@ impl Knowledge {
             self.rules_are_saved = false;
             self.learner.saw_counterexample(program, &refuted);
         }
+    }
+
+    pub(crate) fn clean_reach(&self) -> &CleanReach {
+        &self.clean_reach
     }
 
     /// How often a kind of step has been seen to work.

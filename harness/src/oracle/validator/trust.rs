@@ -6,7 +6,7 @@ use spirv::Op;
 use super::library::knows_extension;
 use crate::oracle::binary::{extensions, has_instruction};
 
-/// The rules on which releases from 2023.1 on were seen to agree with a current one. They are those of SPIR-V's core
+/// The rules on which release 2023.1 was seen to agree with a current one. They are those of SPIR-V's core
 /// on ids, on the types of operands and results, and on structured control flow.
 const LONG_STANDING_RULES: &str = concat!(
     r"^Id \d+ is defined more than once|^ID .* has not been defined|does not dominate its use",
@@ -23,7 +23,7 @@ const LONG_STANDING_RULES: &str = concat!(
     r"|^OpenCL.std (ldexp|pown): expected the exponent",
 );
 
-/// The extensions that leave those rules as they are, and whose grammar those releases have right.
+/// The extensions that leave those rules as they are, and whose grammar that release has right.
 const LONG_STANDING_EXTENSIONS: [&str; 9] = [
     "SPV_EXT_shader_atomic_float_add",
     "SPV_EXT_shader_atomic_float_min_max",

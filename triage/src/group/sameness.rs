@@ -1,0 +1,224 @@
+//! When two failures are taken for one bug.
+//!
+//! There are three kinds of evidence: how alike the signatures are, whether experiments blamed the same thing, and how
+//! far the footprints in the backend overlap. The less the signatures agree, the more the other two have to.
+
+use kernelsmith_generator::{Input, Step};
+use kernelsmith_model::{Crash, Failure, Signature};
+
+use super::cause::Cause;
+use super::family::family;
+use super::naming::{Likeness, Naming};
+use crate::unusual_type::UnusualType;
+
+/// Under one signature, so much overlap shows a shared path and not just a shared type.
+const SOME_OVERLAP: f64 = 0.25;
+/// With so much, two failures took much the same path, whatever they are called.
+const MOST_OVERLAP: f64 = 0.6;
+
+/// A known cause, under the signature that its reproducer has on another build.
+pub struct Alias {
+    renamed: Cause,
+    /// Whether the signature can be another name for the known one. If not, a new bug may have struck first.
+    is_plausible: bool,
+}
+
+/// A failure of a program that has not been reduced.
+pub struct Sighting<'a> {
+    pub input: &'a Input,
+    pub failure: &'a Failure,
+    /// The blocks that the program reached, in ascending order.
+    pub blocks: &'a [u32],
+    /// The numbering that they are in.
+    pub numbering: u32,
+}
+
+impl Cause {
+    /// Whether `other` is taken for the same bug.
+    pub fn explains(&self, other: &Self) -> bool {
+        let overlap =
+            self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
+        let (same_blame, same_path) = (self.blames_same_as(other), overlap >= Some(MOST_OVERLAP));
+        if is_same_signature(&self.signature, &other.signature) {
+            let by_signature_alone = is_specific(&self.signature) && self.rare_type() == other.rare_type();
+            same_blame || overlap.map_or(by_signature_alone, |overlap| overlap >= SOME_OVERLAP)
+        } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
+            same_blame || same_path
+        } else {
+            same_blame && same_path
+        }
+    }
+
+    /// Whether `other` would be no use as a witness beside this.
+    pub fn is_repeated_by(&self, other: &Self) -> bool {
+        // Under a signature that says little, each operation is worth a test of its own.
+        let adds_nothing =
+            is_specific(&self.signature) || (&self.family, self.rare_type()) == (&other.family, other.rare_type());
+        is_same_signature(&self.signature, &other.signature) && self.explains(other) && adds_nothing
+    }
+
+    /// Whether a program that has not been reduced looks like a case of this. That costs no experiment.
+    pub fn accounts_for(&self, Sighting { input, failure, blocks, numbering }: &Sighting) -> bool {
+        let has_blamed_step = || {
+            let mut kinds = input.steps.iter().map(Step::kind);
+            kinds.any(|kind| {
+                self.unusual.is_none_or(|unusual| unusual.is_in(&kind))
+                    && (self.any_op || family(kind.op) == self.family)
+            })
+        };
+        let takes_path = || self.footprint.as_ref().and_then(|footprint| footprint.is_within(blocks, *numbering));
+        is_same_signature(&self.signature, &failure.signature)
+            && takes_path()
+                .map_or_else(has_blamed_step, |same| same && (is_specific(&self.signature) || has_blamed_step()))
+    }
+
+    /// Whether experiments blamed one operation on one kind of type, or that type whatever the operation.
+    fn blames_same_as(&self, other: &Self) -> bool {
+        // What is not implemented has to be added for each operation.
+        let about_type =
+            self.any_op && other.any_op && self.rare_type().is_some() && !self.signature.is_not_implemented();
+        (self.family == other.family || about_type)
+            && self.rare_type() == other.rare_type()
+            && self.options == other.options
+    }
+
+    fn rare_type(&self) -> Option<UnusualType> {
+        self.unusual.and_then(UnusualType::rare)
+    }
+}
+
+impl Alias {
+    pub fn new(cause: Cause, signature: &Signature) -> Self {
+        let likeness = Naming::without_stack(&cause.signature).likeness(Naming::without_stack(signature));
+        Self {
+            renamed: Cause { verdict: signature.verdict(), signature: signature.clone(), footprint: None, ..cause },
+            is_plausible: matches!(likeness, Likeness::Same | Likeness::Incomparable),
+        }
+    }
+
+    /// Whether `other` is the known bug. Where the signature proves little, the programs have to be alike.
+    pub fn covers(&self, other: &Cause) -> bool {
+        let is_telling = self.is_plausible && (is_specific(&other.signature) || !other.is_clear());
+        self.renamed.signature == other.signature && (is_telling || self.renamed.blames_same_as(other))
+    }
+}
+
+fn is_same_signature(ours: &Signature, theirs: &Signature) -> bool {
+    ours == theirs || ours.import().is_some_and(|name| Some(name) == theirs.import())
+}
+
+/// Whether a signature says where the trouble is: in which function, opcode or rule, and not just in which pass.
+fn is_specific(signature: &Signature) -> bool {
+    match signature {
+        Signature::Crash(Crash::At(site) | Crash::Assertion { site: Some(site), .. }) => !site.is_pass_entry(),
+        Signature::Crash(crash) => !matches!(crash, Crash::InPass(_) | Crash::Unlocated(_)),
+        Signature::Invalid(_) | Signature::RefusedAfterO2(_) | Signature::WrongCode { hint: Some(_), .. } => true,
+        _ => signature.without_opcodes() != *signature,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_generator::OpId;
+
+    use super::*;
+    use crate::fake::program_with;
+    use crate::locate::Footprint;
+
+    fn cause(signature: &str, op: &str, unusual: Option<UnusualType>) -> Cause {
+        let (signature, op): (Signature, OpId) = (signature.parse().unwrap(), op.parse().unwrap());
+        Cause {
+            verdict: signature.verdict(),
+            signature,
+            op: op.name().into(),
+            family: family(op),
+            feature: op.feature().to_string(),
+            unusual,
+            any_op: false,
+            beside: Vec::new(),
+            optimized: false,
+            options: Vec::new(),
+            ingredients: None,
+            footprint: None,
+        }
+    }
+
+    fn through(blocks: &[u32], cause: Cause) -> Cause {
+        Cause { footprint: Some(Footprint::of_blocks(blocks)), ..cause }
+    }
+
+    #[test]
+    fn under_one_signature_the_path_through_the_backend_decides() {
+        for signature in ["wrong-code: wrong value", "invalid: ID _ has not been defined", "crash: SIGSEGV"] {
+            let known = through(&[1, 2, 3], cause(signature, "select", None));
+            assert!(known.explains(&through(&[2, 3, 4], cause(signature, "cmpxchg", None))));
+            assert!(!known.explains(&through(&[7, 8, 9], cause(signature, "cmpxchg", None))));
+        }
+    }
+
+    #[test]
+    fn different_signatures_take_the_same_blame_and_the_same_path() {
+        let known = through(&[1, 2, 3], cause("crash: SIGSEGV", "select", None));
+        let invalid = |op| cause("invalid: ID _ has not been defined", op, None);
+        assert!(known.explains(&through(&[1, 2, 3], invalid("select"))));
+        assert!(!known.explains(&through(&[1, 2, 3], invalid("cmpxchg"))));
+        assert!(!known.explains(&through(&[7, 8, 9], invalid("select"))));
+    }
+
+    #[test]
+    fn a_program_is_recognised_only_if_it_takes_the_known_path() {
+        let known = through(&[1, 2, 3], cause("wrong-code: wrong value", "xor", None));
+        let (input, failure) =
+            (program_with(|kind| kind.op.name() == "xor"), Failure::new(known.signature.clone(), ""));
+        let is_recognised =
+            |blocks| known.accounts_for(&Sighting { input: &input, failure: &failure, blocks, numbering: 0 });
+        assert_eq!([is_recognised(&[0, 1, 2, 3, 9]), is_recognised(&[0, 1, 9])], [true, false]);
+    }
+
+    #[test]
+    fn a_bug_about_a_type_is_one_whatever_the_operation() {
+        let on_bool = |complaint, op| Cause { any_op: true, ..cause(complaint, op, Some(UnusualType::Bool)) };
+        let add = on_bool("invalid: Expected int scalar or vector type as Result Type: IAdd", "add");
+        assert!(add.explains(&on_bool("invalid: Expected int scalar or vector type as Result Type: IMul", "mul")));
+        assert!(!add.explains(&on_bool("invalid: Type Id _ is not a scalar numeric type", "switch")));
+        assert!(!add.explains(&on_bool("wrong-code: wrong value", "add")));
+    }
+
+    #[test]
+    fn a_missing_builtin_is_known_by_the_wrong_code_that_an_older_folder_calls_it() {
+        let stored = cause("wrong-code: unexpected import (atom_min)", "cl.atom_min", None);
+        assert!(stored.is_repeated_by(&cause("missing-builtin: atom_min", "cl.atom_min", None)));
+        assert!(!stored.explains(&cause("wrong-code: wrong value", "cl.atom_min", None)));
+    }
+
+    #[test]
+    fn without_coverage_a_vague_signature_is_told_apart_by_operation_and_type() {
+        for vague in
+            ["crash: SPIRVEmitIntrinsics::runOnFunction", "crash: in pass Legalizer", "wrong-code: wrong value"]
+        {
+            let select = cause(vague, "select", Some(UnusualType::Aggregates));
+            assert!(select.explains(&cause(vague, "select/poison", Some(UnusualType::PackedStructs))));
+            assert!(!select.explains(&cause(vague, "select", Some(UnusualType::Bool))));
+            assert!(!select.explains(&cause(vague, "cmpxchg", Some(UnusualType::Aggregates))));
+        }
+    }
+
+    #[test]
+    fn an_alias_covers_other_operations_only_if_it_is_exact_and_plausible() {
+        let (in_pass, exact, elsewhere) = ("crash: in pass IRTranslator", "crash: SPIRVTypes::find", "crash: lower");
+        for (known, now, covers_others) in [(in_pass, exact, true), (exact, in_pass, false), (exact, elsewhere, false)]
+        {
+            let alias = Alias::new(cause(known, "select", None), &now.parse().unwrap());
+            assert!(alias.covers(&cause(now, "select", None)));
+            assert_eq!(alias.covers(&cause(now, "cmpxchg", None)), covers_others, "{known} as {now}");
+        }
+    }
+
+    #[test]
+    fn missing_operations_stay_apart_and_their_twins_do_not() {
+        let missing = |opcode, op| cause(&format!("fatal: cannot select: {opcode}"), op, None);
+        let add = missing("G_SADDO", "llvm.sadd.with.overflow");
+        assert!(add.explains(&missing("G_SSUBO", "llvm.ssub.with.overflow")));
+        assert!(!add.explains(&missing("G_FEXP10", "llvm.exp10")));
+    }
+}
