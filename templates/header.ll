@@ -1,4 +1,4 @@
 ; {{ origin }} (kernelsmith {{ version }}, generator {{ generator }})
-; RUN: {% if level == "O2" %}opt -passes='default<O2>' %s | llc -O2{% else %}llc -O0 %s{% endif %} {{ flags | join(sep=" ") }} -o /dev/null
+; RUN: {% if has_opt %}opt -passes='default<O2>' %s | llc -O2{% else %}llc -{{ level }} %s{% endif %} {{ flags | join(sep=" ") }} -o /dev/null
 {% for launch in launches %}; LAUNCH: {{ launch }}
 {% endfor -%}

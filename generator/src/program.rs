@@ -64,6 +64,7 @@ impl Program {
             extensions: self.extensions().into_iter().map(|name| format!("+{}", spelt(name))).collect(),
             switches: switches.into_iter().filter(|&(ours, _)| self.options.has(ours)).map(|(_, flag)| flag).collect(),
             assembly: self.options.has(OutputSwitch::Assembly),
+            skips_o2_passes: false,
         }
     }
 

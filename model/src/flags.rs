@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
+use crate::Level;
+
 /// The flags of a `RUN` line that change what the backend does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flags {
@@ -14,6 +16,9 @@ pub struct Flags {
     pub switches: BTreeSet<Switch>,
     /// Whether the output is text (`-filetype=asm`) and not a binary module.
     pub assembly: bool,
+    /// Whether the module goes straight to `llc -O2`, with no `opt` before it.
+    #[serde(default)]
+    pub skips_o2_passes: bool,
 }
 
 /// An on-or-off option of `llc`. It displays as `llc` takes it.
@@ -47,6 +52,11 @@ impl Flags {
     pub fn options(&self) -> Vec<String> {
         let extensions = (!self.extensions.is_empty()).then(|| format!("--spirv-ext={}", self.extensions.join(",")));
         extensions.into_iter().chain(self.switches.iter().map(Switch::to_string)).collect()
+    }
+
+    /// Whether the optimizer's passes run at `level`.
+    pub fn runs_passes(&self, level: Level) -> bool {
+        level == Level::O0 || !self.skips_o2_passes
     }
 
     /// The flag that asks `llc` for this kind of output.

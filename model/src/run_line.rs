@@ -21,7 +21,14 @@ impl LlcCommand {
     /// Each one in a module's text. Flags that don't change what the backend does are ignored.
     pub(crate) fn all_in(text: &str) -> Vec<Self> {
         let commands: Vec<Vec<String>> = shell_lines(text).iter().flat_map(|line| simple_commands(line)).collect();
-        commands.iter().filter_map(|words| llc_arguments(words)).map(Self::from_arguments).collect()
+        let mut all: Vec<_> =
+            commands.iter().filter_map(|words| llc_arguments(words)).map(Self::from_arguments).collect();
+        // A file that also asks for another level is a test of both, and gets our usual two pipelines.
+        let has_opt = commands.iter().flatten().any(|word| pattern!(r"(^|[/%])opt(-\d+)?$").is_match(word));
+        if has_opt || !all.iter().all(|command| command.flags.skips_o2_passes) {
+            all.iter_mut().for_each(|command| command.flags.skips_o2_passes = false);
+        }
+        all
     }
 
     fn from_arguments(arguments: &[String]) -> Self {
@@ -38,6 +45,7 @@ impl LlcCommand {
                 _ if value.contains('%') => {}
                 ("mtriple", _) => command.target = Some(Target::new(value)),
                 ("spirv-ext", _) => command.flags.extensions = value.split_terminator(',').map(Into::into).collect(),
+                ("O2", _) => command.flags.skips_o2_passes = true,
                 ("filetype", _) => command.flags.assembly = value == "asm",
                 (_, Some(switch)) if matches!(value, "0" | "false" | "False" | "FALSE") => {
                     command.flags.switches.remove(&switch);
@@ -109,6 +117,15 @@ mod tests {
             words.collect::<Vec<_>>().join(" ")
         };
         LlcCommand::all_in(text).into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn the_passes_are_skipped_only_for_a_file_that_asks_for_nothing_but_llc_at_o2() {
+        let skips = |text| LlcCommand::all_in(text)[0].flags.skips_o2_passes;
+        assert!(skips("; RUN: llc -O2 %s"));
+        assert!(
+            !["; RUN: opt -O2 %s | llc -O2", "; RUN: llc -O2\n; RUN: llc -O0", "; RUN: llc"].into_iter().any(skips)
+        );
     }
 
     #[test]

@@ -11,6 +11,7 @@ use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, P
 use super::confirm::{Confirmer, Stock, repeats};
 use super::state::Campaign;
 use super::supply::Origin;
+use crate::report::Description;
 use crate::store::{Build, Files, Finding, Novelty, OtherLevel, Witness, now};
 use crate::{program, report};
 
@@ -47,10 +48,11 @@ impl Findings for Filing<'_, '_> {
                 Ok(id)
             }
             Place::Witness(id) => {
-                let Confirmed { cause, evidence: Evidence { level, reproducer, .. }, .. } = confirmed;
+                let Confirmed { cause, evidence: Evidence { failure, level, reproducer, .. }, .. } = confirmed;
                 let text = report::ll_file(&reproducer, "Reduced", level);
                 let build = Some(self.campaign.build.clone());
-                ledger.add_witness(folder, &id, Witness { file: String::new(), level, cause, build }, &text)?;
+                let title = Some(report::describe(&reproducer, &failure).title);
+                ledger.add_witness(folder, &id, Witness { file: String::new(), title, level, cause, build }, &text)?;
                 Ok(id)
             }
             Place::Known(id) => Ok(id),
@@ -70,7 +72,8 @@ impl Findings for Filing<'_, '_> {
 impl Finding {
     /// The finding that `evidence` from `build` makes, wherever its program came from.
     pub(super) fn of(cause: &Cause, evidence: &Evidence, build: &Build, confirmer: &mut dyn Confirmer) -> Result<Self> {
-        let Evidence { failure, level, reproducer, outcome } = evidence;
+        let Evidence { failure, level, reproducer, outcome, .. } = evidence;
+        let Description { title, summary, output } = report::describe(reproducer, failure);
         let (stock_repeats, stock_signature) = match confirmer.stock_result(evidence)? {
             Stock::NotRun => (None, None),
             Stock::Passes => (Some(false), None),
@@ -82,7 +85,8 @@ impl Finding {
         Ok(Finding {
             id: cause.slug(),
             former_id: None,
-            title: cause.title(),
+            title,
+            summary: Some(summary),
             verdict: failure.verdict(),
             signature: failure.signature.clone(),
             level: *level,
@@ -95,11 +99,11 @@ impl Finding {
             build: build.clone(),
             baseline: None,
             validator: validator_version(),
-            command: StockCommand::new(reproducer, *level).to_string(),
+            command: StockCommand::new(reproducer, *level).up_to(failure).to_string(),
             stock_repeats,
             stock_signature,
             source,
-            output: report::explanation(failure),
+            output,
             stack: failure.stack.clone(),
             suspects: Vec::new(),
             suspect_lines: BTreeMap::new(),
@@ -153,7 +157,7 @@ impl Filing<'_, '_> {
             (original_bitcode, program::bitcode(self.original, dialect)),
             (reduced_input, minimal.to_bytes()),
             (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
-            (Finding::TEST, report::lit_test(finding, &evidence.reproducer).into()),
+            (Finding::TEST, report::lit_test(finding, &evidence.reproducer, evidence.assembly.as_deref()).into()),
         ];
         files.map(|(name, bytes)| (name.into(), bytes)).into()
     }

@@ -100,8 +100,11 @@ impl Splitting<'_> {
 
     fn run_on(&self, build: &LlvmBuild, witness: &Witness) -> Result<Option<(LlvmBuild, Evidence)>> {
         let module = files::read_ir(&self.folder.file_of(self.finding, &witness.file))?;
-        let outcome = Runner::new(build, Isolation::Fresh)?.run(&Request { artefacts: true, ..Request::ir(module) })?;
-        Ok(Evidence::at(witness.level, outcome).map(|evidence| (build.clone(), evidence)))
+        let mut runner = Runner::new(build, Isolation::Fresh)?;
+        let outcome = runner.run(&Request { artefacts: true, ..Request::ir(module) })?;
+        let Some(mut evidence) = Evidence::at(witness.level, outcome) else { return Ok(None) };
+        evidence.add_assembly(|request| Ok(runner.run(request)?))?;
+        Ok(Some((build.clone(), evidence)))
     }
 
     /// The first of `group` is its reduced program, and the others are its witnesses.
@@ -126,7 +129,10 @@ impl Splitting<'_> {
 
     /// The reproducers keep their text, with any edits.
     fn files(&self, finding: &Finding, group: &[Witness], evidence: &Evidence) -> Result<Files> {
-        let mut files = vec![(Finding::TEST.into(), report::lit_test(finding, &evidence.reproducer).into())];
+        let mut files = vec![(
+            Finding::TEST.into(),
+            report::lit_test(finding, &evidence.reproducer, evidence.assembly.as_deref()).into(),
+        )];
         for (now, before) in finding.reproducers().zip(group) {
             files.push((now.file, self.folder.read_text(self.finding, &before.file)?.into()));
         }

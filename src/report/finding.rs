@@ -5,7 +5,10 @@ use kernelsmith_model::{MismatchKind, Reproducer, Verdict};
 use serde_json::{Value, json};
 
 use super::VERSION;
+use super::checks::checks;
 use super::directives::{inert_comment, inert_ir};
+use super::frames::telling_frames;
+use super::listing::marked_slice;
 use super::templates::render;
 use super::versions::versions;
 use crate::store::{Finding, OtherLevel, has_intact_seal, sealed};
@@ -40,10 +43,16 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         "levels_fail_alike": finding.other_level == OtherLevel::Fails(finding.signature.clone()),
         "device": finding.device.as_ref().map(ToString::to_string),
         "stack": finding.stack.join("\n"),
+        "frames": telling_frames(&finding.stack).join("\n"),
+        "other_verdict": match &finding.other_level {
+            OtherLevel::Fails(signature) => Some(signature.verdict()),
+            OtherLevel::Passes => None,
+        },
+        "slice": finding.disassembly.as_ref().zip(finding.mismatch.as_ref()).map(|(code, it)| marked_slice(code, it)),
+        "was_run": kind.is_some_and(MismatchKind::is_of_a_run),
         "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
         "stock_tools_ran": finding.stock_repeats.is_some(),
         "state": (!finding.state.is_open()).then(|| finding.state.to_string()),
-        "split_from": finding.split_from,
         "versions": versions(finding),
         "returned_on": finding.returned_on().map(ToString::to_string),
         "retest_saw_return": !finding.returns.is_empty(),
@@ -56,14 +65,16 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
     })
 }
 
-/// A test for `llvm/test/CodeGen/SPIRV`.
-pub fn lit_test(finding: &Finding, reproducer: &Reproducer) -> String {
+/// A test for `llvm/test/CodeGen/SPIRV`. That of wrong code takes its checks from the `assembly` that `llc` wrote.
+pub fn lit_test(finding: &Finding, reproducer: &Reproducer, assembly: Option<&str>) -> String {
     let Reproducer { ir, target, flags, launches } = reproducer;
     let llc = [vec![format!("-{}", finding.level), format!("-mtriple={target}")], flags.options()].concat();
     let preamble = ["; ModuleID", "source_filename"];
     let body = ir.lines().filter(|line| !preamble.iter().any(|start| line.starts_with(start)));
+    let wrong_code = assembly.zip(finding.mismatch.as_ref());
     let values = json!({
         "finding": finding,
+        "checks": wrong_code.and_then(|(assembly, mismatch)| checks(assembly, mismatch, finding.signature.import())),
         "title": inert_comment(&finding.title),
         "passes": StockCommand::new(reproducer, finding.level).needs_opt().then(|| finding.level.passes()),
         "llc": command_line("llc", &llc),

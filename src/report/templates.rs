@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use kernelsmith_model::pattern;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use tera::{Context, Kwargs, State, Tera};
@@ -12,6 +13,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b
 static TEMPLATES: LazyLock<Tera> = LazyLock::new(|| {
     let mut tera = Tera::new();
     tera.register_filter("code", |text: &str, _: Kwargs, _: &State| code_span(text));
+    tera.register_filter("prose", |text: &str, _: Kwargs, _: &State| prose(text));
     tera.register_filter("fenced", |text: &str, options: Kwargs, _: &State| {
         let language = options.get::<&str>("language").ok().flatten();
         code_block(text, language.unwrap_or("text"))
@@ -46,6 +48,12 @@ fn code_span(text: &str) -> String {
     format!("{ticks}{pad}{line}{pad}{ticks}")
 }
 
+/// Text as it is, unless Markdown or a tracker would make something else of it.
+fn prose(text: &str) -> String {
+    let markup = pattern!(r"[`*\\&~@$\p{Cc}]|<[^\d\s]|\]\(|_\b|#\d|://|^[^\w]");
+    if markup.is_match(text) { code_span(text) } else { text.into() }
+}
+
 fn code_block(text: &str, language: &str) -> String {
     let fence = backticks(text, 3);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
@@ -59,6 +67,8 @@ mod tests {
     fn backticks_in_a_message_do_not_end_its_code() {
         assert_eq!(code_span("a\n<b>"), "`a <b>`");
         assert_eq!(code_span("assertion `x`"), "`` assertion `x` ``");
+        assert_eq!(prose("__to_global on <2 x i1>"), "__to_global on <2 x i1>");
+        assert_eq!([prose("a <b>"), prose("__a__")], ["`a <b>`", "`__a__`"]);
         assert_eq!(code_block("```\n# x\n", "text"), "````text\n```\n# x\n````");
     }
 }

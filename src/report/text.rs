@@ -13,6 +13,7 @@ pub fn ll_file(reproducer: &Reproducer, origin: &str, level: Level) -> String {
     let values = json!({
         "origin": inert_comment(origin),
         "level": level,
+        "has_opt": level == Level::O2 && flags.runs_passes(level),
         "flags": ([flags.options(), vec![flags.file_type().into()]].concat()),
         "launches": launches,
         "version": VERSION,

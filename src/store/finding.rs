@@ -25,6 +25,9 @@ pub struct Finding {
     #[serde(skip)]
     pub former_id: Option<String>,
     pub title: String,
+    /// What is wrong, in a sentence. The first findings of format 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     pub verdict: Verdict,
     pub signature: Signature,
     pub level: Level,
@@ -115,6 +118,8 @@ pub enum OtherLevel {
 pub struct Witness {
     /// Its path in the finding's folder.
     pub file: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub level: Level,
     pub cause: Cause,
     /// The LLVM that it was found in, where that is known.
@@ -206,7 +211,7 @@ impl Finding {
     /// The reduced program, in the form of a witness.
     pub fn reduced(&self) -> Witness {
         let (cause, build) = (self.cause.clone(), Some(self.build.clone()));
-        Witness { file: Self::REDUCED.into(), level: self.level, cause, build }
+        Witness { file: Self::REDUCED.into(), title: Some(self.title.clone()), level: self.level, cause, build }
     }
 
     /// The reduced program, and then each witness.

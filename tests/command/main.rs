@@ -14,6 +14,7 @@ mod machine;
 mod recipes;
 mod reduce;
 mod released;
+mod reports;
 mod splitting;
 mod support;
 mod versions;

@@ -73,7 +73,8 @@ fn compile<'a>(request: &Request, mut bugs: impl Iterator<Item = &'a PlantedBug>
     let kinds: Vec<Kind> = Input::from_bytes(bytes).steps.iter().map(Step::kind).collect();
     let bug = bugs.find(|bug| kinds.iter().any(|kind| (bug.strikes)(kind)));
     let levels = Level::ALL.into_iter().filter(|&level| request.levels.include(level));
-    let failure_at = |level| Some(Failure::new(bug?.signature.clone(), "planted").at(level, Stage::Backend));
+    let failure = bug.map(|bug| Failure::new(bug.signature.clone(), format!("{:#}", bug.signature)));
+    let failure_at = |level| Some(failure.clone()?.at(level, Stage::Backend));
     let ir = kinds.iter().map(|kind| format!("; {kind}\n")).collect();
     Outcome {
         failures: levels.clone().filter_map(failure_at).collect(),

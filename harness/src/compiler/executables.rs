@@ -65,7 +65,8 @@ impl Compiler for Executables {
     }
 
     fn optimize(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
-        self.run(StockCommand::printing(unit.text(), Some(attempt.level)), attempt)
+        let passes = Some(attempt.level).filter(|&level| unit.flags.runs_passes(level));
+        self.run(StockCommand::printing(unit.text(), passes), attempt)
     }
 
     fn disassemble(&self, bitcode: &[u8], attempt: &Attempt) -> Judged<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, Target, pattern};
+use kernelsmith_model::{Failure, Flags, Level, Reproducer, Stage, Target, Verdict, pattern};
 use strum::Display;
 
 use super::diagnosis::Remains;
@@ -82,7 +82,8 @@ impl StockCommand {
     pub(super) fn compiling(ir: Vec<u8>, flags: &Flags, level: Level) -> Self {
         let (mut steps, mut input) = (Vec::new(), Self::INPUT);
         // All that the O0 passes do to a module like ours is to honour this attribute.
-        if level == Level::O2 || String::from_utf8_lossy(&ir).contains("alwaysinline") {
+        let passes_matter = level == Level::O2 || String::from_utf8_lossy(&ir).contains("alwaysinline");
+        if passes_matter && flags.runs_passes(level) {
             let passes = format!("-passes={}", level.passes());
             steps.push((Tool::Opt, [&passes, input, "-o", OPTIMIZED].map(String::from).into()));
             input = OPTIMIZED;
@@ -100,6 +101,19 @@ impl StockCommand {
         let arguments = passes.into_iter().chain(["-S", Self::INPUT, "-o", output_file].map(String::from));
         let steps = vec![(Tool::Opt, arguments.collect())];
         Self { input: (Self::INPUT, ir), level: level.unwrap_or(Level::O0), output_file, steps }
+    }
+
+    /// The same commands as far as the tool at which `failure` shows.
+    pub fn up_to(mut self, failure: &Failure) -> Self {
+        let last = match (failure.verdict(), failure.stage) {
+            (Verdict::Invalid, _) => Tool::SpirvVal,
+            (Verdict::Crash | Verdict::Fatal | Verdict::Hang, Some(Stage::Passes)) => Tool::Opt,
+            _ => Tool::Llc,
+        };
+        if let Some(index) = self.steps.iter().position(|(tool, _)| *tool == last) {
+            self.steps.truncate(index + 1);
+        }
+        self
     }
 
     /// Whether the module goes through `opt` before `llc`.

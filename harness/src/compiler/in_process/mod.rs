@@ -79,7 +79,9 @@ impl Compiler for InProcess {
     fn compile(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
         let (machine, level) = (self.prepare(unit, attempt)?, attempt.level);
         attempt.enter(Phase::of(level, Stage::Passes));
-        machine.run_passes();
+        if unit.flags.runs_passes(level) {
+            machine.run_passes();
+        }
         attempt.enter(Phase::Verify);
         // `opt` verifies its output too, so that the backend isn't blamed for what it was handed.
         if level == Level::O2
@@ -98,7 +100,9 @@ impl Compiler for InProcess {
 
     fn optimize(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
         let machine = self.prepare(unit, attempt)?;
-        machine.run_passes();
+        if unit.flags.runs_passes(attempt.level) {
+            machine.run_passes();
+        }
         Ok(machine.module.print())
     }
 

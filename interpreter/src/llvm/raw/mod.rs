@@ -10,7 +10,7 @@
 mod values;
 
 use std::borrow::Cow;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
 use inkwell::llvm_sys::core::*;
@@ -160,7 +160,27 @@ impl<'m> Module<'m> {
     }
 }
 
+/// The text of a message from LLVM, which this frees.
+///
+/// # Safety
+///
+/// `message` must be a C string that LLVM has allocated for the caller.
+unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: The caller owns the string, and it is freed once, after its last use.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
 impl<'m> Ty<'m> {
+    /// The type as the IR spells it.
+    pub fn printed(self) -> String {
+        // SAFETY: The type is live, and LLVM returns a new C string.
+        unsafe { take_message(LLVMPrintTypeToString(self.0)) }
+    }
+
     pub fn kind(self) -> TypeKind {
         // SAFETY: The type is live.
         unsafe { LLVMGetTypeKind(self.0) }
@@ -262,9 +282,7 @@ impl<'m> Attribute<'m> {
             let signature = LLVMFunctionType(LLVMVoidTypeInContext(context), std::ptr::null_mut(), 0, 0);
             let function = LLVMAddFunction(scratch, c"f".as_ptr(), signature);
             LLVMAddAttributeAtIndex(function, RETURN_VALUE, self.0);
-            let message = LLVMPrintValueToString(function);
-            let printed = CStr::from_ptr(message).to_string_lossy().into_owned();
-            LLVMDisposeMessage(message);
+            let printed = take_message(LLVMPrintValueToString(function));
             LLVMDisposeModule(scratch);
             printed
         };

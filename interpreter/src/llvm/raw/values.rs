@@ -1,7 +1,7 @@
 //! The getters of values: instructions, constants, functions and metadata.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_uint};
+use std::ffi::{c_char, c_uint};
 use std::marker::PhantomData;
 
 use inkwell::llvm_sys::core::*;
@@ -99,14 +99,8 @@ unsafe fn LLVMGetSwitchCaseValue(switch: LLVMValueRef, index: u32) -> LLVMValueR
 ///
 /// The C API has no accessor for more than 64 bits. So LLVM prints it, as `i128 -5`, and that is read back.
 fn wide_integer(constant: Value) -> Option<u128> {
-    // SAFETY: The value is live. LLVM returns a new C string, which is freed once, after its last use.
-    unsafe {
-        let printed = LLVMPrintValueToString(constant.0);
-        let text = CStr::from_ptr(printed).to_str().unwrap_or_default();
-        let number = text.split_once(' ').and_then(|(_type, digits)| digits.parse::<i128>().ok());
-        LLVMDisposeMessage(printed);
-        number.map(|number| number as u128)
-    }
+    let number: i128 = constant.printed().split_once(' ')?.1.parse().ok()?;
+    Some(number as u128)
 }
 
 /// Whether a part of an intrinsic's name is a mangled type, such as `i32`, `v4f32`, `p11` or `tspirv.Image`.
@@ -313,6 +307,12 @@ impl<'m> Value<'m> {
     /// Whether it is a kernel or a shader that this module defines.
     pub fn is_entry_point(self) -> bool {
         !self.is_external() && (self.calling_convention() == SPIR_KERNEL || self.is_shader())
+    }
+
+    /// An instruction's line of IR, or any other value as an operand with its type.
+    pub fn printed(self) -> String {
+        // SAFETY: The value is live, and LLVM returns a new C string.
+        unsafe { super::take_message(LLVMPrintValueToString(self.0)) }
     }
 
     pub fn operands(self) -> impl Iterator<Item = Self> {

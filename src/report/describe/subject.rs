@@ -1,0 +1,258 @@
+//! Which part of a reproducer a failure is about, and what a person would call it.
+//!
+//! Reduction has left only what the failure needs, but that includes what feeds the operation at fault and keeps
+//! its result alive. So each part gets a weight, from its kind, its types and whether the failure names it.
+
+use std::cmp::Reverse;
+
+use kernelsmith_interpreter::raw::{Module, TargetType, Ty, TypeKind, Value, ValueKind};
+use kernelsmith_model::pattern;
+use regex::Regex;
+
+use super::types::{in_words, is_aggregate, is_numeric, is_pointer, is_unusual};
+
+/// What nearly every program has.
+const ACCESS: u32 = 0;
+/// What mostly serves to make an operand, or to keep a result.
+pub(super) const GLUE: u32 = 1;
+const COMPUTATION: u32 = 3;
+const BUILTIN: u32 = 5;
+/// Lifts glue above the rest of it, and leaves it below any computation.
+const UNUSUAL_GLUE: u32 = 1;
+/// Lifts a computation or an access above plain computations, and leaves it below a builtin on the same type.
+const UNUSUAL: u32 = 3;
+/// Outweighs the kind and the types together.
+const NAMED: u32 = 9;
+
+const GLUE_OPCODES: [&str; 9] =
+    ["getelementptr", "addrspacecast", "zext", "sext", "icmp", "extractvalue", "insertvalue", "extractelement", "br"];
+
+/// The builtins through which every program finds its place and its data.
+const PLUMBING: &str = r"\.handlefrom|\.getpointer|\.thread\.id|\.convergence\.|^get_(global|local)_id";
+
+/// What messages and the backend's functions call an instruction, beside its own name.
+const OTHER_NAMES: [(&str, &str); 15] = [
+    ("getelementptr", "AccessChain|GEP|spv.gep"),
+    ("addrspacecast", "CastToGeneric|GenericCast"),
+    ("extractvalue", "CompositeExtract|ExtractVal"),
+    ("insertvalue", "CompositeInsert|ConstantComposite|InsertVal|const.composite"),
+    ("insertelement", "BUILD_VECTOR|VectorInsert"),
+    ("shufflevector", "VectorShuffle"),
+    ("trunc", "Op[SU]Convert"),
+    ("fcmp", "OpUnordered|OpOrdered|OpFOrd|OpFUnord"),
+    ("atomicrmw", "OpAtomic"),
+    ("cmpxchg", "CompareExchange"),
+    ("alloca", r"\b(Op)?Variable\b"),
+    ("global", "OpVariable"),
+    ("br", "OpBranch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),
+    ("switch", "OpSwitch|OpLabel|OpSelectionMerge|Structurizer"),
+    (INITIALIZER, "SpecConstantOp"),
+];
+
+/// Stands for the opcode of a global variable's initializer.
+const INITIALIZER: &str = "initializer";
+
+const OPENCL: &str = "OpenCL ";
+
+/// An instruction, a constant address or a global variable.
+pub(super) struct Part<'m> {
+    pub value: Value<'m>,
+    /// The opcode, with its predicate or operation, or the name of the builtin.
+    pub name: String,
+    /// The name with the types that matter, such as `select of a struct`.
+    pub phrase: String,
+    /// How likely it is to be at fault, by its kind alone.
+    pub kind: u32,
+    /// The same with its types and the failure taken into account.
+    pub weight: u32,
+}
+
+/// The module's parts, the likeliest to be at fault first. `clues` is all that the failure says.
+pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>> {
+    let all: Vec<Value> = instructions(module).collect();
+    let forks = all.iter().filter(|instruction| instruction.successors().len() > 1).count();
+    let code = all.iter().filter_map(|&instruction| instruction_part(instruction, forks));
+    let constants = all.iter().flat_map(|instruction| instruction.operands()).filter(|operand| operand.is_constant());
+    let mut parts: Vec<Part> = code.chain(constants.filter_map(address_part)).collect();
+    parts.extend(module.variables().filter_map(variable_part));
+    for part in parts.iter_mut().filter(|part| is_named(&part.name, clues)) {
+        // A plain load or store is only where a fault in its operands comes to light.
+        let is_plain_access = part.weight == ACCESS && ["load", "store"].contains(&part.name.as_str());
+        part.weight += if is_plain_access { GLUE } else { NAMED };
+    }
+    // Among equals, an instruction makes the unusual value that later ones pass on, and a builtin uses earlier ones.
+    let (builtins, mut others): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.kind == BUILTIN);
+    let mut parts: Vec<Part> = builtins.into_iter().rev().collect();
+    parts.append(&mut others);
+    parts.sort_by_key(|part| Reverse(part.weight));
+    parts
+}
+
+pub(super) fn instructions(module: Module) -> impl Iterator<Item = Value> {
+    module.functions().flat_map(Value::blocks).flat_map(Value::instructions)
+}
+
+/// An entry point, by the first of its parameters that is not a plain number or pointer.
+pub(super) fn entry_point(module: Module, name: &str) -> String {
+    let parameters = module.functions().filter(|function| function.name() == name).flat_map(Value::parameters);
+    let unusual = parameters.map(Value::ty).find(|&ty| is_unusual(ty) && !is_pointer(ty));
+    unusual.map_or("an entry point".into(), |ty| format!("an entry point that takes {}", in_words(ty)))
+}
+
+fn is_named(name: &str, clues: &str) -> bool {
+    let word = name.trim_start_matches(OPENCL).split(' ').next().unwrap_or(name);
+    let own = regex::escape(word.trim_start_matches("llvm.").trim_start_matches('_'));
+    let others = OTHER_NAMES.iter().filter(|(opcode, _)| *opcode == word).map(|(_, others)| *others);
+    // As in `G_FREEZE`, `OpIAdd`, `transformStore`, `OpExtInst %1 ldexp`, or at the start of a sentence.
+    let own = format!(r"(?:\bG_F?|\bOp[ISUF]?|::[a-z]+|^| an? |[@.%(]\d* ?_*)(?i:{own})\b");
+    others.chain([own.as_str()]).any(|names| Regex::new(names).is_ok_and(|names| names.is_match(clues)))
+}
+
+fn instruction_part(value: Value, forks: usize) -> Option<Part> {
+    let printed = value.printed();
+    let mnemonic = pattern!(r#"^\s*(?:%(?:"[^"]*"|\S+) = )?(\w+) ?(?:volatile )?(\w*)"#).captures(&printed)?;
+    let (_, [opcode, operation]) = mnemonic.extract();
+    let part = |name: &str, phrase: String, kind, is_unusual: bool| {
+        let extra = if kind == GLUE { UNUSUAL_GLUE } else { UNUSUAL };
+        Some(Part { value, name: name.into(), phrase, kind, weight: kind + if is_unusual { extra } else { 0 } })
+    };
+    let kind = if GLUE_OPCODES.contains(&opcode) { GLUE } else { COMPUTATION };
+    let operand = |index| value.operand(index).map(Value::ty);
+    let typed = |name: &str, ty: Ty| part(name, applied(name, ty), kind, is_unusual(ty));
+    match opcode {
+        _ if value.callee().is_some() => call_part(value),
+        "ret" | "unreachable" => None,
+        "br" if value.successors().len() < 2 => None,
+        "br" | "switch" if forks > 1 => {
+            let forking = if opcode == "br" { "conditional branches" } else { "a switch among its branches" };
+            part(opcode, format!("control flow with {forking}"), kind, true)
+        }
+        "br" => part(opcode, "a conditional branch".into(), kind, false),
+        "alloca" => part(opcode, format!("alloca of {}", in_words(value.allocated_type()?)), ACCESS, false),
+        "load" | "store" => {
+            let (ty, pointer) = match opcode {
+                "load" => (value.ty(), value.operand(0)?),
+                _ => (operand(0)?, value.operand(1)?),
+            };
+            let direction = if opcode == "load" { "from" } else { "to" };
+            let place = object(pointer).filter(|(_, held)| *held != ty || is_aggregate(ty));
+            let place = place.map(|(noun, held)| format!(" {direction} {noun} that holds {}", in_words(held)));
+            let is_function = value.operand(0)?.kind() == ValueKind::LLVMFunctionValueKind;
+            let what = if is_function { "a function's address".into() } else { in_words(ty) };
+            let phrase = format!("{opcode} of {what}{}", place.as_deref().unwrap_or_default());
+            part(opcode, phrase, ACCESS, place.is_some() || is_unusual(ty))
+        }
+        "getelementptr" => address_part(value),
+        "addrspacecast" => part(opcode, opcode.into(), kind, false),
+        "trunc" | "zext" | "sext" | "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp" | "bitcast"
+        | "ptrtoint" | "inttoptr" => {
+            let (from, to) = (operand(0)?, value.ty());
+            let phrase = format!("{opcode} of {} to {}", in_words(from), in_words(to));
+            part(opcode, phrase, kind, is_unusual(to) || (is_unusual(from) && kind != GLUE))
+        }
+        "icmp" | "fcmp" => {
+            let predicate = pattern!(r"cmp(?: \w+)*? ([a-z]+) (?:<|ptr\b|i\d|half|b?float|double)").captures(&printed);
+            let (name, ty) = (format!("{opcode} {}", &predicate?[1]), operand(0)?);
+            let kind = if is_unusual(ty) { COMPUTATION } else { kind };
+            part(&name, applied(&name, ty), kind, is_unusual(ty))
+        }
+        "atomicrmw" => typed(&format!("{opcode} {operation}"), value.ty()),
+        "cmpxchg" => typed(opcode, operand(1)?),
+        "phi" | "select" => typed(opcode, value.ty()),
+        _ => operand(0).map_or_else(|| part(opcode, opcode.into(), kind, false), |ty| typed(opcode, ty)),
+    }
+}
+
+/// `add on i1`, or `freeze of a struct`.
+fn applied(name: &str, ty: Ty) -> String {
+    format!("{name} {} {}", if is_numeric(ty) { "on" } else { "of" }, in_words(ty))
+}
+
+fn address_part(value: Value) -> Option<Part> {
+    let (name, indexed) = ("getelementptr", value.indexing()?.ty);
+    let into = object(value.operand(0)?).map(|(_, held)| held).filter(|&held| held != indexed);
+    let (what, weight) = match into {
+        _ if !is_pointer(value.ty()) => ("with a vector result".into(), COMPUTATION + UNUSUAL),
+        Some(held) => (format!("of {} into {}", in_words(indexed), in_words(held)), GLUE + UNUSUAL_GLUE),
+        None => (format!("of {}", in_words(indexed)), GLUE),
+    };
+    Some(Part { value, name: name.into(), phrase: format!("{name} {what}"), kind: GLUE, weight })
+}
+
+fn call_part(call: Value) -> Option<Part> {
+    let (callee, arguments) = (call.callee()?, call.arguments());
+    let Some(name) = builtin_name(callee) else {
+        return Some(plain_call(call, callee));
+    };
+    if pattern!(PLUMBING).is_match(&name) {
+        return Some(Part { value: call, phrase: name.clone(), name, kind: ACCESS, weight: ACCESS });
+    }
+    // Beside a pointer or a handle, a number is only a size or an index.
+    let is_arithmetic = call.ty().kind() != TypeKind::LLVMVoidTypeKind
+        && arguments.iter().all(|argument| !is_pointer(argument.ty()) && argument.ty().target_type().is_none());
+    let numbers = arguments.iter().map(|argument| argument.ty()).chain([call.ty()]).filter(|&ty| is_numeric(ty));
+    let ty = numbers.take(1).find(|_| is_arithmetic);
+    let phrase = ty.map_or(name.clone(), |ty| applied(&name, ty));
+    let weight = BUILTIN + if ty.is_some_and(is_unusual) { UNUSUAL } else { 0 };
+    Some(Part { value: call, name, phrase, kind: BUILTIN, weight })
+}
+
+/// The name of an intrinsic or a builtin, without its mangled types.
+fn builtin_name(callee: Value) -> Option<String> {
+    let symbol = Some(callee.name()).filter(|_| callee.is_declaration())?;
+    if let Some(intrinsic) = callee.intrinsic() {
+        return Some(format!("llvm.{intrinsic}"));
+    }
+    match pattern!(r"^_Z(\d+)(\w+)").captures(&symbol) {
+        Some(mangled) => {
+            let name = mangled[2].get(..mangled[1].parse().ok()?)?;
+            // One word could be taken for an instruction, or for English.
+            Some(if name.contains('_') { name.into() } else { format!("{OPENCL}{name}") })
+        }
+        None => pattern!(r"^(__\w+|printf)$").is_match(&symbol).then(|| symbol.to_string()),
+    }
+}
+
+fn plain_call<'m>(call: Value<'m>, callee: Value) -> Part<'m> {
+    let (noun, kind) = match callee.kind() {
+        ValueKind::LLVMInlineAsmValueKind => ("inline assembly", BUILTIN),
+        ValueKind::LLVMFunctionValueKind if callee.is_declaration() => ("a call of an external function", GLUE),
+        ValueKind::LLVMFunctionValueKind => ("a function call", GLUE),
+        _ => ("an indirect call", COMPUTATION),
+    };
+    let is_notable = |ty: &Ty| is_aggregate(*ty) || (is_numeric(*ty) && (is_unusual(*ty) || kind == BUILTIN));
+    let returned = Some(call.ty()).filter(is_notable).map(|ty| ("returns", ty));
+    let notable = returned.or(call.arguments().into_iter().map(Value::ty).find(is_notable).map(|ty| ("takes", ty)));
+    let phrase = notable.map_or(noun.into(), |(verb, ty)| format!("{noun} that {verb} {}", in_words(ty)));
+    Part { value: call, name: "call".into(), phrase, kind, weight: kind + if notable.is_some() { UNUSUAL } else { 0 } }
+}
+
+fn variable_part(value: Value) -> Option<Part> {
+    let part = |name: &str, phrase, kind| Some(Part { value, name: name.into(), phrase, kind, weight: kind });
+    let (name, ty) = (value.name(), value.value_type()?);
+    if name.starts_with("llvm.") {
+        return part(&name, name.to_string(), BUILTIN);
+    }
+    let printed = value.initializer()?.printed();
+    match pattern!(r"\b(getelementptr|addrspacecast|ptrtoint|inttoptr|bitcast)\b").find(&printed) {
+        Some(opcode) => part(INITIALIZER, format!("a global initialized with {}", opcode.as_str()), COMPUTATION),
+        None if ty.address_space().is_some() || ty.parts().into_iter().any(is_pointer) => {
+            part("global", format!("a global that holds {}", in_words(ty)), GLUE + UNUSUAL_GLUE)
+        }
+        None if is_aggregate(ty) && !value.is_read_only() && !value.initializer()?.is_zero() => {
+            part("global", format!("a global that holds {}", in_words(ty)), GLUE)
+        }
+        None => None,
+    }
+}
+
+/// What a pointer points at the start of, and the type of that.
+fn object(pointer: Value) -> Option<(&'static str, Ty)> {
+    let element = || match pointer.arguments().first()?.ty().target_type()? {
+        TargetType::VulkanBuffer { contents } => Some(contents?.sequence()?.0),
+        _ => None,
+    };
+    let variable = pointer.value_type().map(|ty| ("a global", ty));
+    let local = pointer.allocated_type().map(|ty| ("an alloca", ty));
+    variable.or(local).or(element().map(|ty| ("a buffer", ty)))
+}

@@ -1,0 +1,83 @@
+//! What a maintainer is handed: reports without clutter, and tests that tell a bug from its fix.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::released::FORMAT_1;
+use crate::support::{Desk, llvm_tool};
+
+/// Files the reduced program of a released finding anew, and gives the new finding's folder.
+fn file_again(desk: &Desk, id: &str) -> PathBuf {
+    let input = format!("campaign/findings/{id}/reduced.bin");
+    assert!(desk.program("tar").args(["xf", FORMAT_1, &input]).status().unwrap().success());
+    desk.run(&format!("fuzz --jobs 1 -o {id} --input {input}")).exits(0);
+    let verdict = &id[..id.find('-').unwrap()];
+    let mut findings = desk.list(format!("{id}/findings"));
+    findings.sort_by_key(|folder| !folder.file_name().unwrap().to_string_lossy().starts_with(verdict));
+    findings.remove(0)
+}
+
+/// Whether the `RUN` lines that use FileCheck pass, once a `sed` script has edited what `llc` writes.
+fn lit_passes(desk: &Desk, test: &Path, fix: &str) -> bool {
+    desk.write("fixed/llc", format!("#!/bin/sh\n{} \"$@\" | sed -E '{fix}'\n", llvm_tool("llc")));
+    fs::set_permissions(desk.path("fixed/llc"), fs::Permissions::from_mode(0o755)).unwrap();
+    let text = desk.read(test);
+    let lines = text.lines().filter_map(|line| line.strip_prefix("; RUN:")).filter(|line| !line.contains("%if"));
+    let script = lines.collect::<Vec<_>>().join("\n").replace("%s", &desk.path(test).to_string_lossy());
+    let tools = PathBuf::from(llvm_tool("FileCheck"));
+    let path = format!("{}:{}:/usr/bin:/bin", desk.path("fixed").display(), tools.parent().unwrap().display());
+    desk.program("bash").args(["-eo", "pipefail", "-c", &script]).env("PATH", path).output().unwrap().status.success()
+}
+
+#[test]
+fn the_test_of_wrong_code_fails_today_and_passes_on_other_code() {
+    let desk = Desk::new();
+    for (id, fix) in [
+        ("wrong-code-sitofp-on-i1", r"s/(OpConstant %[0-9]+) 1$/\1 4294967295/"),
+        ("wrong-code-llvm-fshl", "s/OpISub/OpIAdd/"),
+        ("wrong-code-llvm-minimum", r"s/OpMemoryModel.*/&\n OpDecorate %1 SaturatedConversion/"),
+        ("wrong-code-llvm-spv-firstbituhigh-on-i64", r"s/(OpIEqual %[0-9]+) %[0-9]+/\1 %1/"),
+        ("wrong-code-gep-store-private-on-aggregates", "s/Alignment .*/Alignment 128/"),
+        ("wrong-code-cl-atom-min", "/Import$/d"),
+    ] {
+        let test = file_again(&desk, id).join("test.ll");
+        assert!(!lit_passes(&desk, &test, ""), "{}", desk.read(&test));
+        // Other ids are no fix.
+        assert!(!lit_passes(&desk, &test, "s/%([0-9])/%7\\1/g"), "{}", desk.read(&test));
+        assert!(lit_passes(&desk, &test, fix), "{}", desk.read(&test));
+    }
+}
+
+#[test]
+fn a_report_of_wrong_code_marks_the_instructions_behind_it() {
+    let desk = Desk::new();
+    let report = desk.read(file_again(&desk, "wrong-code-llvm-spv-firstbituhigh-on-i64").join("report.md"));
+    assert!(report.starts_with("# [SPIR-V] llvm.spv.firstbituhigh of i64 0x"), "{report}");
+    let (_, slice) = report.split_once("<details>").unwrap().0.split_once("## The SPIR-V").unwrap();
+    assert!(slice.contains("FindUMsb") && slice.contains("; <-- writes the wrong value"), "{report}");
+    assert!(!slice.contains("OpName") && !slice.contains("OpType"), "{report}");
+}
+
+#[test]
+fn a_report_of_a_crash_has_nothing_that_does_not_matter() {
+    let desk = Desk::new();
+    let report = desk.read(file_again(&desk, "crash-gep-store-private-on-aggregates").join("report.md"));
+    assert!(report.contains("A fuzzer found it") && report.contains("\nSPIRVLegalizePointerCast::"), "{report}");
+    for clutter in ["kernelsmith_emit", "PassManager", "LAUNCH", "source_filename", "convergent", "spirv-val"] {
+        assert!(!report.contains(clutter), "{clutter} in {report}");
+    }
+}
+
+#[test]
+fn ir_that_needs_only_llc_at_o2_has_no_opt_and_still_repeats() {
+    let desk = Desk::new();
+    let folder = file_again(&desk, "invalid-add-branches-icmp-llvm-spv-thread-id");
+    let finding = desk.json(folder.join("finding.json"));
+    assert!(finding["command"].as_str().unwrap().starts_with("llc -O2 ") && finding["stock_repeats"] == true);
+    assert!(
+        !desk.read(folder.join("reduced.ll")).contains("opt ") && !desk.read(folder.join("test.ll")).contains("opt ")
+    );
+    let retested = desk.run(&format!("retest {} --json", folder.display())).exits(1).objects();
+    assert_eq!(retested[0]["standing"], "still-fails");
+}
