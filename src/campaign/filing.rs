@@ -87,6 +87,7 @@ impl Finding {
             former_id: None,
             title,
             summary: Some(summary),
+            rank: None,
             verdict: failure.verdict(),
             signature: failure.signature.clone(),
             level: *level,

@@ -127,7 +127,7 @@ impl<'a> Campaign<'a> {
                 self.progress.say(&format!("note: {notice}"));
             }
             let Record { stats, coverage } = &mut *self.record();
-            let earlier = mem::replace(coverage, Coverage::new(self.build.clone(), abilities.coverage.clone()));
+            let earlier = mem::replace(coverage, Coverage::new(self.build.clone(), abilities));
             if !coverage.absorb(earlier) {
                 stats.timeline.iter_mut().for_each(|point| point.blocks = 0);
                 self.progress.say("note: the folder's coverage was of another build, and starts again");

@@ -1,6 +1,5 @@
 //! `kernelsmith report` and `kernelsmith merge`, and what other commands do to whole folders.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -9,8 +8,9 @@ use clap::Args;
 
 use super::status::Status;
 use crate::campaign::{carry_over, has_own_report};
-use crate::store::{Finding, Folder, Writer};
-use crate::{files, report};
+use crate::files;
+use crate::report::{self, Entry, WorkList};
+use crate::store::{Finding, Folder, StoredRank, Writer};
 
 #[derive(Args)]
 pub struct Report {
@@ -32,8 +32,12 @@ pub struct Merge {
 impl Report {
     pub fn run(self) -> Result<Status> {
         let folder = Folder::open(&self.folder)?;
-        write_report(&folder)?;
-        conclude(&folder)
+        // A running campaign stores the ranks itself when it ends.
+        let list = match folder.try_writer()? {
+            Some(writer) => write_report(&writer)?,
+            None => write_lists(&folder)?,
+        };
+        conclude(&folder, &list)
     }
 }
 
@@ -67,8 +71,7 @@ impl Merge {
         folder.save_coverage(&coverage)?;
         folder.save_runs(&runs)?;
         folder.save_stats(&stats)?;
-        write_report(&folder)?;
-        conclude(&folder)
+        conclude(&folder, &write_report(&folder)?)
     }
 }
 
@@ -79,31 +82,38 @@ pub fn note_edited_report(folder: &Folder, finding: &Finding) {
     }
 }
 
-pub fn write_report(folder: &Folder) -> Result<()> {
-    folder.save_page(&report::campaign_report(folder)?)
-}
-
-/// A table of findings, wrong code first.
-pub fn list(findings: &[Finding]) -> Result<()> {
-    let mut findings: Vec<&Finding> = findings.iter().collect();
-    findings.sort_by_key(|finding| (Reverse(finding.verdict), &finding.id));
-    let Some(width) = findings.iter().map(|it| it.id.len().max("FINDING".len())).max() else {
-        return Ok(());
-    };
-    let versions: Vec<String> = findings.iter().map(|finding| report::versions(finding)).collect();
-    let versions_width = versions.iter().map(|text| text.chars().count()).fold("VERSIONS".len(), usize::max);
-    let mut out = io::stdout();
-    writeln!(out, "{:width$}  LEVEL  SIZE  {:versions_width$}  SIGNATURE", "FINDING", "VERSIONS")?;
-    for (it, versions) in findings.iter().zip(versions) {
-        let (id, level, size) = (&it.id, it.level, it.instructions);
-        writeln!(out, "{id:width$}  {level:5}  {size:4}  {versions:versions_width$}  {}", it.signature)?;
+/// Ranks the findings, writes the page and the checklist, and stores each rank that has changed.
+pub fn write_report(folder: &Writer) -> Result<WorkList> {
+    let list = write_lists(folder)?;
+    for (finding, rank) in list.findings() {
+        let is_stale = match &finding.rank {
+            Some(StoredRank::Ours(stored)) => *stored != rank,
+            Some(StoredRank::Foreign(_)) => false,
+            None => true,
+        };
+        if is_stale {
+            folder.save_finding(&Finding { rank: Some(StoredRank::Ours(rank)), ..finding.clone() })?;
+        }
     }
-    Ok(writeln!(out)?)
+    Ok(list)
 }
 
-fn conclude(folder: &Folder) -> Result<Status> {
-    let (findings, report) = (folder.findings()?, folder.page());
-    list(&findings)?;
-    writeln!(io::stdout(), "{} findings: {}", findings.len(), report.display())?;
+fn write_lists(folder: &Folder) -> Result<WorkList> {
+    let list = WorkList::new(folder.findings()?);
+    folder.save_page(&report::campaign_report(folder, &list)?)?;
+    folder.save_checklist(list.checklist().map(report::checklist).as_deref())?;
+    Ok(list)
+}
+
+pub fn print_entries<'a>(folder: &Folder, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+    for entry in entries {
+        writeln!(io::stdout(), "{}\n", report::list_entry(folder, entry))?;
+    }
+    Ok(())
+}
+
+fn conclude(folder: &Folder, list: &WorkList) -> Result<Status> {
+    print_entries(folder, &list.entries)?;
+    writeln!(io::stdout(), "{} findings: {}", list.findings().count(), folder.page().display())?;
     Ok(Status::NoBug)
 }

@@ -15,11 +15,14 @@ use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
 use super::status::Status;
 use super::{folders, gate};
 use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
+use crate::report::{Entry, WorkList};
 use crate::store::{Build, Finding, Folder, Writer};
 use crate::{files, survey};
 
 /// Each job keeps a few processes and open files.
 const MAX_JOBS: i64 = 256;
+/// So many entries fit on a screen.
+const TOP_ENTRIES: usize = 10;
 
 #[derive(Args)]
 pub struct Fuzz {
@@ -118,9 +121,10 @@ impl Fuzz {
         };
         let summary = campaign::run(&folder, &plan, &mut *supply)?;
         drop(supply);
-        folders::write_report(&folder)?;
+        let list = folders::write_report(&folder)?;
         let mut returned = summary.findings.clone();
         returned.retain(|finding| finding.has_unannounced_return(&fuzzed) && !finding.is_dismissed(&summary.findings));
+        print_top(&folder, &list, &[&summary.new[..], &returned].concat())?;
         conclude(&folder, &summary, &returned)?;
         match self.fail_on_new {
             true => gate::status(&folder, &fuzzed, &summary.stats.latest_run.counts, &summary.new, &returned),
@@ -129,9 +133,21 @@ impl Fuzz {
     }
 }
 
+/// Prints the first entries that hold `news`, so that what was known before doesn't hide what this run has found.
+fn print_top(folder: &Folder, list: &WorkList, news: &[Finding]) -> Result<()> {
+    let is_news = |finding: &Finding| news.iter().any(|new| new.id == finding.id);
+    let with_news = list.entries.iter().filter(|entry| entry.item.findings().iter().any(is_news));
+    let top: Vec<&Entry> = with_news.take(TOP_ENTRIES).collect();
+    let (more, root) = (list.entries.len() - top.len(), folder.root().display());
+    folders::print_entries(folder, top.iter().copied())?;
+    if more > 0 && !top.is_empty() {
+        writeln!(io::stdout(), "The ranked list has {more} more; `kernelsmith report {root}` prints it all.")?;
+    }
+    Ok(())
+}
+
 fn conclude(folder: &Folder, summary: &Summary, returned: &[Finding]) -> Result<()> {
     let (mut out, counts) = (io::stdout(), &summary.stats.counts);
-    folders::list(&[&summary.new, returned].concat())?;
     let verdicts = counts.verdicts.iter().map(|(it, count)| format!("{count} {it}"));
     let verdicts = verdicts.collect::<Vec<_>>().join(", ");
     writeln!(out, "{} programs: {verdicts}", counts.programs)?;

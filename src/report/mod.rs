@@ -7,6 +7,8 @@ mod finding;
 mod frames;
 mod html;
 mod listing;
+mod rank;
+mod rank_text;
 mod templates;
 mod text;
 mod versions;
@@ -14,6 +16,8 @@ mod versions;
 pub use describe::{Description, describe};
 pub use finding::{bug_report, is_unedited_report, lit_test};
 pub use html::campaign_report;
+pub use rank::{Entry, WorkList};
+pub use rank_text::{checklist, list_entry};
 pub use text::{explanation, ll_file, skip_note};
 pub use versions::versions;
 

@@ -24,6 +24,8 @@ static TEMPLATES: LazyLock<Tera> = LazyLock::new(|| {
         ("test.ll", include_str!("../../templates/test.ll")),
         ("report.md", include_str!("../../templates/report.md")),
         ("released/report.md", include_str!("../../templates/released/report.md")),
+        ("checklist.md", include_str!("../../templates/checklist.md")),
+        ("finding.html", include_str!("../../templates/finding.html")),
         ("report.html", include_str!("../../templates/report.html")),
     ])
     .expect("the built-in templates parse");

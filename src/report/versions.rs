@@ -4,10 +4,31 @@ use crate::store::{Build, Finding, Standing};
 
 /// Such as "fails on 21 and 22, fixed in 23" or "a regression in 23".
 pub fn versions(finding: &Finding) -> String {
-    let baseline = finding.baseline.iter().map(|build| (build, Standing::Fixed));
-    let retests = finding.retests.iter().map(|retest| (&retest.build, retest.standing));
-    let words = describe(&history(baseline.chain([(&finding.build, Standing::StillFails)]).chain(retests)));
+    let words = describe(&history_of(finding));
     if finding.returned_on().is_some() { words + ", returned after a fix" } else { words }
+}
+
+/// Whether it fails on a build after one that got it right.
+pub(super) fn is_regression(finding: &Finding) -> bool {
+    let history = history_of(finding);
+    let mut since_passing = history.iter().skip_while(|(_, standing)| *standing != Standing::Fixed);
+    finding.returned_on().is_some() || since_passing.any(|(_, standing)| *standing == Standing::StillFails)
+}
+
+/// Whether the newest build that was tried passes or refuses it. A baseline counts as older, whatever its version.
+pub(super) fn is_gone(finding: &Finding) -> bool {
+    let history = history(results_since_found(finding));
+    history.last().is_some_and(|(_, standing)| !standing.is_failure())
+}
+
+fn history_of(finding: &Finding) -> Vec<(&Build, Standing)> {
+    let baseline = finding.baseline.iter().map(|build| (build, Standing::Fixed));
+    history(baseline.chain(results_since_found(finding)))
+}
+
+fn results_since_found(finding: &Finding) -> impl Iterator<Item = (&Build, Standing)> {
+    let retests = finding.retests.iter().map(|retest| (&retest.build, retest.standing));
+    std::iter::once((&finding.build, Standing::StillFails)).chain(retests)
 }
 
 /// The latest result of each build that gave one, the oldest version first. Equal versions keep their order.

@@ -1,7 +1,8 @@
 //! `coverage.json`: which of the backend's blocks a campaign has reached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kernelsmith_harness::Abilities;
 use kernelsmith_model::CoverageLayout;
 use serde::{Deserialize, Serialize};
 
@@ -15,12 +16,17 @@ pub struct Coverage {
     layout: CoverageLayout,
     /// 1 or 0 for each block.
     reached: Vec<u8>,
+    /// The functions that ran before the first program.
+    #[serde(default)]
+    start_up: BTreeSet<String>,
 }
 
 impl Coverage {
-    pub fn new(build: Build, layout: CoverageLayout) -> Self {
-        let reached = vec![0; layout.blocks()];
-        Self { build: Some(build), layout, reached }
+    pub fn new(build: Build, Abilities { coverage: layout, start_up, .. }: &Abilities) -> Self {
+        let ran =
+            layout.functions.iter().filter(|function| start_up.iter().any(|block| function.blocks.contains(block)));
+        let start_up = ran.map(|function| function.name.clone()).collect();
+        Self { build: Some(build), layout: layout.clone(), reached: vec![0; layout.blocks()], start_up }
     }
 
     pub fn build(&self) -> Option<&Build> {
@@ -43,6 +49,7 @@ impl Coverage {
         } else if self.is_of_same_code(&other) {
             let pairs = self.reached.iter_mut().zip(other.reached);
             pairs.for_each(|(ours, theirs)| *ours |= theirs);
+            self.start_up.extend(other.start_up);
         } else {
             return other.reached.is_empty();
         }
@@ -67,7 +74,8 @@ impl Coverage {
         count(&self.reached)
     }
 
-    /// For each function name, the blocks reached and the blocks in all.
+    /// For each function name, the blocks reached and the blocks in all. Start-up code and destructors are no gap
+    /// in what programs test, so they are left out unless a program reached them.
     pub fn by_function(&self) -> BTreeMap<&str, (usize, usize)> {
         let mut functions = BTreeMap::<&str, (usize, usize)>::new();
         for function in &self.layout.functions {
@@ -77,6 +85,7 @@ impl Coverage {
             *reached += count(blocks);
             *all += blocks.len();
         }
+        functions.retain(|name, (reached, _)| *reached > 0 || !(self.start_up.contains(*name) || name.contains("::~")));
         functions
     }
 }
@@ -94,7 +103,7 @@ mod tests {
         let coverage = |id: &str, reached: [u8; 2]| {
             let place = Some("/llvm".into());
             let build = Build { version: "23.0.0git".into(), linked: false, place, build_id: Some(id.into()) };
-            Coverage { build: Some(build), layout: CoverageLayout::default(), reached: reached.into() }
+            Coverage { build: Some(build), reached: reached.into(), ..Coverage::default() }
         };
         let mut sum = coverage("before", [1, 0]);
         assert_eq!((sum.absorb(coverage("after", [0, 1])), sum.reached()), (false, 1));

@@ -14,6 +14,7 @@ use strum::Display;
 
 use super::atomic;
 use super::build::Build;
+use super::rank::StoredRank;
 use super::state::State;
 use crate::source::Source;
 
@@ -29,6 +30,9 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     pub verdict: Verdict,
+    /// Where it stood when the lists were last written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<StoredRank>,
     pub signature: Signature,
     pub level: Level,
     pub stage: Stage,

@@ -48,6 +48,8 @@ pub struct Writer {
 }
 
 impl Folder {
+    pub const CHECKLIST: &str = "not-implemented.md";
+
     /// Names on stderr each entry of `findings/` that is no readable finding. Everything else passes over those.
     pub fn open(root: &Path) -> Result<Self> {
         let folder = Self::open_quietly(root)?;
@@ -121,6 +123,29 @@ impl Folder {
     /// Needs no lock: the page is made from the other files, and nothing reads it.
     pub fn save_page(&self, page: &str) -> Result<()> {
         atomic::replace(&self.root, &self.page(), page.as_bytes())
+    }
+
+    pub fn checklist(&self) -> PathBuf {
+        self.root.join(Self::CHECKLIST)
+    }
+
+    /// Needs no lock either. With nothing to put on it, there is no checklist.
+    pub fn save_checklist(&self, checklist: Option<&str>) -> Result<()> {
+        let path = self.checklist();
+        match checklist {
+            Some(text) => atomic::replace(&self.root, &path, text.as_bytes()),
+            None if path.exists() => {
+                fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// This folder for writing, if its lock can be had at once.
+    pub fn try_writer(&self) -> Result<Option<Writer>> {
+        let marker = File::options().write(true).open(self.root.join(format!("{MARKER}{FORMAT}")));
+        let lock = marker.ok().filter(|marker| marker.try_lock().is_ok());
+        lock.map(|lock| Writer::new(Self { root: self.root.clone() }, lock)).transpose()
     }
 
     pub fn read_text(&self, finding: &Finding, name: &str) -> Result<String> {
@@ -242,6 +267,11 @@ impl Writer {
         let folder = Folder::open(root)?;
         let lock =
             lock(&root.join(format!("{MARKER}{FORMAT}"))).with_context(|| format!("cannot lock {}", root.display()))?;
+        Self::new(folder, lock)
+    }
+
+    fn new(folder: Folder, lock: File) -> Result<Self> {
+        let root = folder.root();
         // Whatever is there was left half written.
         drop(fs::remove_dir_all(root.join(SCRATCH)));
         for name in [SCRATCH, FINDINGS, CORPUS] {

@@ -16,7 +16,8 @@ static CAMPAIGN: LazyLock<PathBuf> = LazyLock::new(|| {
     let desk = Desk::new();
     let ran = desk.command(&format!("fuzz --count {PROGRAMS} --jobs 1 --fail-on-new -o")).arg(&folder).output();
     let table = Ran::from(ran.unwrap()).exits(1).stdout;
-    assert!(table.starts_with("FINDING") && table.contains("new findings"), "{table}");
+    assert!(table.starts_with("  1. ") && table.contains("new findings"), "{table}");
+    assert!(table.contains("\n 10. ") && !table.contains("\n 11. ") && table.contains("ranked list has"), "{table}");
     folder
 });
 
@@ -78,7 +79,9 @@ fn statistics_add_up() {
     assert_eq!(stats["findings"], findings(&desk, "out").len());
     assert!(stats["blocks_reached"].as_u64().unwrap() > 5000);
     assert!(desk.list("out/corpus").len() > 20);
-    assert!(desk.read("out/report.html").contains("SPIRVInstructionSelector"));
+    let (page, coverage) = (desk.read("out/report.html"), desk.read("out/coverage.json"));
+    assert!(page.contains("SPIRVInstructionSelector"));
+    assert!(coverage.contains("initializeSPIRVRegularizerPassOnce") && !page.contains("PassOnce"));
 }
 
 #[test]

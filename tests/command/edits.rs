@@ -59,6 +59,7 @@ fn an_edited_report_and_added_keys_are_kept() {
         let mut now = desk.json(format!("{home}/finding.json"));
         assert_eq!(now["retests"].take().as_array().unwrap().len(), 1);
         now["retests"] = json!([]);
+        now.as_object_mut().unwrap().retain(|key, _| finding.get(key).is_some());
         assert_eq!((&now, &desk.read(format!("{home}/report.md"))), (&finding, &edited));
     }
 }

@@ -10,6 +10,7 @@ mod dialect;
 mod durability;
 mod edits;
 mod generate;
+mod lists;
 mod machine;
 mod recipes;
 mod reduce;

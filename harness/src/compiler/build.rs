@@ -33,7 +33,6 @@ enum Access {
 
 /// A build in the process that will run it.
 pub(crate) struct OpenBuild {
-    pub compiler: Box<dyn Compiler>,
     /// Its code, if that runs in this process.
     pub shim: Option<&'static Shim>,
     pub symbols: Symbols,
@@ -127,28 +126,28 @@ impl LlvmBuild {
 
     /// The compiler without a sandbox, for [`judge_in_process`](crate::judge_in_process).
     pub fn compiler(&self) -> io::Result<Box<dyn Compiler>> {
-        Ok(self.open()?.compiler)
+        let OpenBuild { shim, symbols } = self.open()?;
+        Ok(self.start(shim, &symbols))
     }
 
-    /// Sets the compiler up in this process.
+    /// Loads its code into this process, and runs none of the backend yet.
     pub(crate) fn open(&self) -> io::Result<OpenBuild> {
-        let in_process = |shim, symbols, slowness| OpenBuild {
-            compiler: Box::new(InProcess::new(shim, &symbols, slowness)),
-            shim: Some(shim),
-            symbols,
+        let (shim, folder) = match &self.access {
+            Access::Linked => (Some(Shim::linked()), None),
+            Access::Libraries(libraries) => (Some(Shim::load(&libraries.shim())?), Some(libraries.folder.as_path())),
+            Access::Executables(_) => (None, None),
         };
-        Ok(match &self.access {
-            Access::Linked => in_process(Shim::linked(), Symbols::load(None)?, 1),
-            Access::Libraries(libraries) => {
-                let shim = Shim::load(&libraries.shim())?;
-                in_process(shim, Symbols::load(Some(&libraries.folder))?, libraries.slowness)
-            }
-            Access::Executables(tools) => OpenBuild {
-                compiler: Box::new(Executables::new(tools.clone())),
-                shim: None,
-                symbols: Symbols::load(None)?,
-            },
-        })
+        Ok(OpenBuild { shim, symbols: Symbols::load(folder)? })
+    }
+
+    /// Sets the compiler up, from the parts that [`Self::open`] gave.
+    pub(crate) fn start(&self, shim: Option<&'static Shim>, symbols: &Symbols) -> Box<dyn Compiler> {
+        let in_process = |slowness| Box::new(InProcess::new(shim.expect("it has code to run"), symbols, slowness));
+        match &self.access {
+            Access::Linked => in_process(1),
+            Access::Libraries(libraries) => in_process(libraries.slowness),
+            Access::Executables(tools) => Box::new(Executables::new(tools.clone())),
+        }
     }
 }
 

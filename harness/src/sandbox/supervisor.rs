@@ -60,6 +60,8 @@ pub struct Abilities {
     pub coverage: CoverageLayout,
     /// Where they are in LLVM's source.
     pub lines: SourceLines,
+    /// The blocks that ran before the first program, such as those that register the passes.
+    pub start_up: Vec<u32>,
     /// For the user: each thing that was asked for and can't be done, with the reason.
     pub notices: Vec<String>,
 }
@@ -79,7 +81,7 @@ impl Supervisor {
     /// Takes this process over. It must have one thread, and must not have run the backend.
     pub(crate) fn new(decode: Decoder, build: &LlvmBuild, isolation: Isolation) -> io::Result<(Self, Abilities)> {
         oracle::check_validator()?;
-        let (OpenBuild { compiler, shim, symbols }, mut abilities) = (build.open()?, Abilities::default());
+        let (OpenBuild { shim, symbols }, mut abilities) = (build.open()?, Abilities::default());
         let (progress, mapped_bytes) = (system::share(Progress::default())?, symbols.mapped_bytes());
         let mut workplace =
             Workplace { patches: None, progress, record: Record::new()?, log: Log::new()?, shim, mapped_bytes };
@@ -92,6 +94,7 @@ impl Supervisor {
                 Err(why) => abilities.notices.push(format!("no coverage: {why}")),
             }
         }
+        let compiler = build.start(shim, &symbols);
         for object in symbols.objects() {
             if let Err(error) = unwind_table::mend(object) {
                 abilities.notices.push(format!("some stack traces stop short: {error}"));
@@ -116,6 +119,7 @@ impl Supervisor {
         if build.is_in_process() && isolation.shares_workers() {
             supervisor.warm_up_llvm();
         }
+        abilities.start_up = supervisor.take_coverage();
         system::release_free_memory();
         Ok((supervisor, abilities))
     }
@@ -129,7 +133,6 @@ impl Supervisor {
             self.pipeline.run(&job, &Guard::new(&self.workplace, None));
         }
         self.pipeline.forget_program();
-        self.take_coverage();
         self.workplace.progress.take_times();
     }
 

@@ -74,7 +74,7 @@ fn a_renamed_finding_keeps_its_rules_and_its_links() {
     carry_over(&all, &a, Some(&build("trunk"))).unwrap();
     let rules = all.rules().unwrap();
     assert!(!rules.is_empty() && rules.iter().all(|rule| rule.finding == "bug #1? 5%"));
-    assert!(crate::report::campaign_report(&all).unwrap().contains("findings/bug%20%231%3F%205%25/report.md"));
+    assert!(page(&all).contains("findings/bug%20%231%3F%205%25/report.md"));
 }
 
 #[test]

@@ -66,6 +66,10 @@ fn blamed_operations(summary: &Summary) -> Vec<&str> {
     operations
 }
 
+fn page(folder: &Writer) -> String {
+    crate::report::campaign_report(folder, &crate::report::WorkList::new(folder.findings().unwrap())).unwrap()
+}
+
 #[test]
 fn each_planted_bug_is_one_finding_and_is_then_avoided() {
     let (_root, folder) = new_folder();
@@ -161,7 +165,7 @@ fn a_finding_says_when_stock_tools_were_not_run() {
     let finding = folder.findings().unwrap().remove(0);
     assert_eq!(finding.stock_repeats, None);
     assert!(folder.read_text(&finding, "report.md").unwrap().contains("Stock tools were not run"));
-    assert!(crate::report::campaign_report(&folder).unwrap().contains("<td>were not run</td>"));
+    assert!(page(&folder).contains("stock tools were not run"));
 }
 
 /// A build that gives all its crashes one name, and has them on stored reproducers too.

@@ -1,61 +1,50 @@
 //! `report.html`: a campaign on one offline page.
 
+mod findings;
+mod terms;
+
 use std::cmp::Reverse;
 use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_generator::Feature;
-use kernelsmith_model::Verdict;
 use serde_json::{Value, json};
 
+use super::rank::WorkList;
 use super::templates::render;
-use super::versions::versions;
-use crate::store::{Finding, Folder, Stats};
+use crate::store::{Folder, Stats};
 
 /// The size of a plot's drawing area in the template.
 const PLOT: (f64, f64) = (300.0, 140.0);
 
-pub fn campaign_report(folder: &Folder) -> Result<String> {
-    let (stats, mut findings) = (folder.stats()?, folder.findings()?);
-    findings.sort_by_key(|finding| Reverse(finding.verdict));
-    let rows = findings.iter().map(|finding| {
-        let stock_tools = match finding.stock_repeats {
-            Some(true) => "repeat it",
-            Some(false) => "don't repeat it",
-            None => "were not run",
-        };
-        json!({
-            "finding": finding,
-            "ir": folder.read_text(finding, Finding::REDUCED).unwrap_or_else(|error| format!("{error:#}")),
-            "stock_tools": stock_tools,
-            "versions": versions(finding),
-            "builds": results_by_build(finding),
-        })
-    });
+pub fn campaign_report(folder: &Folder, list: &WorkList) -> Result<String> {
+    let stats = folder.stats()?;
     let builds: Vec<String> = stats.all_builds().iter().map(ToString::to_string).collect();
+    let subtitle = match builds.is_empty() {
+        true => "Nothing has been fuzzed yet".into(),
+        false => format!("LLVM {}, fuzzed for {}", builds.join(" and "), duration(stats.counts.seconds)),
+    };
     let values = json!({
-        "subtitle": format!("LLVM {}, fuzzed for {}", builds.join(" and "), duration(stats.counts.seconds)),
-        "figures": figures(&stats, &findings),
+        "style": include_str!("../../../templates/report.css"),
+        "script": include_str!("../../../templates/report.js"),
+        "subtitle": subtitle,
+        "total": list.findings().count(),
+        "verdicts": findings::verdict_counts(list),
+        "columns": terms::COLUMNS.map(terms::term),
+        "entries": list.entries.iter().map(|entry| findings::entry(folder, entry)).collect::<Vec<_>>(),
+        "checklist": Folder::CHECKLIST,
+        "figures": figures(&stats),
         "plots": plots(&stats),
-        "findings": rows.collect::<Vec<_>>(),
         "tables": [features(&stats), skips(&stats), functions(folder)?],
+        "terms": terms::all(),
     });
     Ok(render("report.html", &values))
 }
 
-fn results_by_build(finding: &Finding) -> Vec<String> {
-    let baseline = finding.baseline.iter().map(|build| format!("{build}, the baseline: passes"));
-    let retests = finding.retests.iter().map(|retest| format!("{}, retested: {}", retest.build, retest.standing));
-    baseline.chain([format!("{}: fails", finding.build)]).chain(retests).collect()
-}
-
-fn figures(stats: &Stats, findings: &[Finding]) -> Vec<Value> {
+fn figures(stats: &Stats) -> Vec<Value> {
     let counts = &stats.counts;
-    let wrong_code = findings.iter().filter(|it| it.verdict == Verdict::WrongCode);
     let reached = percent(stats.blocks_reached as u64, stats.blocks as u64);
     let figures = [
-        (findings.len().to_string(), "findings"),
-        (wrong_code.count().to_string(), "of them wrong code"),
         (counts.programs.to_string(), "programs"),
         (percent(counts.clean(), counts.programs), "clean"),
         (percent(counts.compared, counts.valid), "of valid ones compared"),
@@ -76,18 +65,19 @@ fn plots(stats: &Stats) -> [Value; 3] {
     [
         plot("Blocks reached", stats.blocks, blocks.collect()),
         plot("Findings", stats.findings, findings.collect()),
-        plot("Clean programs, in percent", 100, clean.collect()),
+        plot("Clean programs lately, in percent", 100, clean.collect()),
     ]
 }
 
 fn plot(title: &str, top: usize, points: Vec<(f64, f64)>) -> Value {
     let end = points.last().map_or(0.0, |point| point.0);
+    let current = points.last().map_or("–".into(), |point| format!("{:.0}", point.1));
     let place = |&(seconds, value): &(f64, f64)| {
         let (x, y) = (seconds / end.max(1e-9), value / top.max(1) as f64);
         format!("{:.1},{:.1}", x * PLOT.0, (1.0 - y) * PLOT.1)
     };
     let points: Vec<String> = points.iter().map(place).collect();
-    json!({ "title": title, "top": top, "end": duration(end), "points": points.join(" ") })
+    json!({ "title": title, "current": current, "top": top, "end": duration(end), "points": points.join(" ") })
 }
 
 fn features(stats: &Stats) -> Value {
@@ -134,7 +124,10 @@ fn functions(folder: &Folder) -> Result<Value> {
     Ok(json!({
         "id": "functions",
         "title": "Coverage by function",
-        "about": format!("Machine-code blocks of the backend of {whose}. A function includes what was inlined into it."),
+        "about": format!(
+            "Machine-code blocks of the backend of {whose}. A function includes what was inlined into it. \
+             Start-up code and destructors that no program reached are left out."
+        ),
         "columns": ["Function", "Blocks", "Reached", "Missed", "Share"],
         "rows": functions.into_iter().map(row).collect::<Vec<_>>(),
     }))
