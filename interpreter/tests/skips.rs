@@ -38,6 +38,12 @@ fn skip(launch: &str, body: &str) -> Option<(SkipReason, String)> {
 fn each_skip_names_its_cause() {
     let cases = [
         (ONE, "%x = udiv i32 1, 0", UndefinedBehaviour, "division by zero in udiv"),
+        (
+            ONE,
+            "%x = call i32 @llvm.udiv.fix.sat.i32(i32 1, i32 0, i32 2)",
+            UndefinedBehaviour,
+            "division by zero in call",
+        ),
         (ONE, "%x = srem i8 -128, -1", UndefinedBehaviour, "overflowing division in srem"),
         (
             ONE,

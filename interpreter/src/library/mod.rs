@@ -93,12 +93,12 @@ impl CodeBuilder {
 
     /// As [`CodeBuilder::map`], and an integer division that has no result is undefined behaviour.
     pub fn arithmetic(&mut self, op: LaneOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
-        match (op, args) {
-            (LaneOp::UDiv | LaneOp::UMod, &[dividend, divisor]) => self.require_divisible(dividend, divisor, false)?,
-            (LaneOp::SDiv | LaneOp::SRem | LaneOp::SMod, &[dividend, divisor]) => {
-                self.require_divisible(dividend, divisor, true)?
-            }
-            _ => {}
+        use LaneOp::*;
+        let can_overflow = matches!(op, SDiv | SRem | SMod | SDivFix);
+        if let [dividend, divisor, ..] = *args
+            && (can_overflow || matches!(op, UDiv | UMod | UDivFix | SDivFixSat | UDivFixSat))
+        {
+            self.require_divisible(dividend, divisor, can_overflow)?;
         }
         self.map(op, dest, args)
     }

@@ -103,7 +103,7 @@ pub fn plain_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &[Reg
         let axis = out.literal(Scalar::I32, axis);
         return out.built_in_along(built_in, dest, axis);
     }
-    out.map(lane_op(name).ok_or_else(|| Skip::unsupported(format!("llvm.{name}")))?, dest, args)
+    out.arithmetic(lane_op(name).ok_or_else(|| Skip::unsupported(format!("llvm.{name}")))?, dest, args)
 }
 
 /// Reads the metadata operand that names a rounding mode.
