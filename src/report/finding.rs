@@ -43,6 +43,7 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         "levels_fail_alike": finding.other_level == OtherLevel::Fails(finding.signature.clone()),
         "device": finding.device.as_ref().map(ToString::to_string),
         "stack": finding.stack.join("\n"),
+        "suspects": finding.placed_suspects().join("\n"),
         "frames": telling_frames(&finding.stack).join("\n"),
         "other_verdict": match &finding.other_level {
             OtherLevel::Fails(signature) => Some(signature.verdict()),

@@ -202,6 +202,12 @@ impl Finding {
         Ok(finding)
     }
 
+    /// Each suspect, with its line where that is known.
+    pub fn placed_suspects(&self) -> Vec<String> {
+        let line = |name| self.suspect_lines.get(name).map(|line| format!(" at {line}")).unwrap_or_default();
+        self.suspects.iter().map(|name| format!("{name}{}", line(name))).collect()
+    }
+
     /// The cause of the reduced program, and then of each witness.
     pub fn causes(&self) -> impl Iterator<Item = &Cause> {
         std::iter::once(&self.cause).chain(self.witnesses.iter().map(|it| &it.cause))

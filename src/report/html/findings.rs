@@ -6,6 +6,7 @@ use kernelsmith_harness::shell_word;
 use serde_json::{Value, json};
 
 use super::terms;
+use crate::report::frames::telling_frames;
 use crate::report::rank::{Entry, Item, WorkList, reason, settlement};
 use crate::report::versions::versions;
 use crate::store::{Build, Decision, Finding, Folder, Rank};
@@ -66,17 +67,11 @@ fn blocks(folder: &Folder, finding: &Finding) -> Vec<Value> {
         blocks.push(("Command", finding.command.clone()));
         blocks.push(("Result", finding.output.clone()));
     }
-    blocks.push(("Stack, innermost first", finding.stack.join("\n")));
-    blocks.push(("Suspects, likeliest first", suspects(finding).join("\n")));
+    blocks.push(("Stack, innermost first", telling_frames(&finding.stack).join("\n")));
+    blocks.push(("Suspects, likeliest first", finding.placed_suspects().join("\n")));
     blocks.push(("SPIR-V", finding.disassembly.clone().unwrap_or_default()));
     blocks.retain(|(_, text)| !text.is_empty());
     blocks.iter().map(|(title, text)| json!({ "title": title, "text": text })).collect()
-}
-
-fn suspects(finding: &Finding) -> Vec<String> {
-    let placed =
-        |name: &String| finding.suspect_lines.get(name).map_or(name.clone(), |line| format!("{name} at {line}"));
-    finding.suspects.iter().map(placed).collect()
 }
 
 /// A finding doesn't say how its build was reached. Its `llc` will do if it has one, and otherwise it has libraries.

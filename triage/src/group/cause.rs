@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use kernelsmith_generator::OpId;
 use kernelsmith_model::{Failure, Level, Signature, Verdict, pattern};
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +11,8 @@ use crate::blame::Blame;
 use crate::locate::Footprint;
 use crate::unusual_type::UnusualType;
 
-/// A title lists a reproducer's ingredients only if it has at most so many.
-const MAX_INGREDIENTS_IN_TITLE: usize = 4;
+/// An id lists a reproducer's ingredients only if it has at most so many.
+const MAX_INGREDIENTS_IN_SLUG: usize = 4;
 /// A folder's name has at most so many words.
 const MAX_WORDS_IN_SLUG: usize = 10;
 
@@ -78,15 +77,6 @@ impl Cause {
         self.beside.is_empty() && !self.optimized
     }
 
-    /// One line that says what fails, and how.
-    pub fn title(&self) -> String {
-        let others = if self.any_op && self.is_clear() { " (and other operations)" } else { "" };
-        let is_about_options = self.op.parse::<OpId>().is_err() && self.listed_ingredients().is_none();
-        let options = self.options.iter().filter(|_| !is_about_options);
-        let options: String = options.map(|option| format!(", {option}")).collect();
-        format!("{}{others}{options}: {}", self.subject(), self.signature)
-    }
-
     /// The blamed step, or where that says too little, what the reproducer is made of.
     fn subject(&self) -> String {
         // The name of a builtin may have gaps for its types.
@@ -104,7 +94,7 @@ impl Cause {
             other => other.to_string(),
         };
         let names: Vec<String> = self.ingredients.iter().flatten().map(name).collect();
-        (!self.is_clear() && (1..=MAX_INGREDIENTS_IN_TITLE).contains(&names.len())).then_some(names)
+        (!self.is_clear() && (1..=MAX_INGREDIENTS_IN_SLUG).contains(&names.len())).then_some(names)
     }
 
     /// A few words that are safe as a file name.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use kernelsmith_model::{Failure, Level, Reproducer, pattern};
+use kernelsmith_model::{Failure, Level, Reproducer, Verdict, pattern};
 
 use crate::ir_text::names;
 
@@ -18,10 +18,12 @@ pub fn tidy(
     // Without it, passes could rightly change what the program computes, and a convergence token has no meaning.
     let needs_convergent =
         failure.level == Some(Level::O2) || failure.wrong_code.is_some() || best.ir.contains("convergencectrl");
+    // A compiler that dies early never asks for an extension, which the module will need once that is fixed.
+    let may_drop_extensions = !matches!(failure.verdict(), Verdict::Crash | Verdict::Fatal | Verdict::Hang);
     // What has gone is no longer offered, so the candidates that were refused stay at the front.
     let mut refused = 0;
     while budget > 0
-        && let Some(candidate) = simpler(&best, needs_convergent).into_iter().nth(refused)
+        && let Some(candidate) = simpler(&best, needs_convergent, may_drop_extensions).into_iter().nth(refused)
     {
         budget -= 1;
         let tried = fails(candidate.clone())?.map(|printed| candidate.with_ir(printed));
@@ -38,7 +40,7 @@ pub fn without_printed_remarks(ir: &str) -> String {
     pattern!(r"(?m)^(source_filename = |; ModuleID|; Function Attrs:).*\n").replace_all(ir, "").into()
 }
 
-fn simpler(reproducer: &Reproducer, needs_convergent: bool) -> Vec<Reproducer> {
+fn simpler(reproducer: &Reproducer, needs_convergent: bool, may_drop_extensions: bool) -> Vec<Reproducer> {
     let Reproducer { ir, target, flags, launches } = reproducer;
     let mut candidates = Vec::new();
     let mut edit = |change: &dyn Fn(&mut Reproducer)| {
@@ -49,7 +51,7 @@ fn simpler(reproducer: &Reproducer, needs_convergent: bool) -> Vec<Reproducer> {
     for switch in &flags.switches {
         edit(&|it| it.flags.switches.retain(|other| other != switch));
     }
-    for extension in &flags.extensions {
+    for extension in flags.extensions.iter().filter(|_| may_drop_extensions) {
         edit(&|it| it.flags.extensions.retain(|other| other != extension));
     }
     edit(&|it| it.target = target.without_version());
@@ -119,7 +121,7 @@ fn without_an_attribute(ir: &str, needs_convergent: bool) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use kernelsmith_model::{Flags, Signature, Switch, Target};
+    use kernelsmith_model::{Flags, Switch, Target};
 
     use super::*;
 
@@ -141,7 +143,10 @@ mod tests {
             let has_all = it.flags.extensions.contains(&"+B".into()) && it.ir.contains("!needed");
             Ok((has_all && it.ir.contains("optnone")).then_some(it.ir))
         };
-        let left = tidy(cluttered, &Failure::new(Signature::Hang { pass: None }, ""), 100, fails).unwrap();
+        let tidied =
+            |signature: &str| tidy(cluttered.clone(), &Failure::new(signature.parse().unwrap(), ""), 100, fails);
+        assert_eq!(tidied("crash: SIGSEGV").unwrap().flags.options(), ["--spirv-ext=+A,+B"]);
+        let left = tidied("invalid: a complaint").unwrap();
         assert_eq!(left.flags.options(), ["--spirv-ext=+B"]);
         assert_eq!(left.target.triple(), "spirv64-unknown-unknown");
         assert_eq!(
