@@ -128,6 +128,7 @@ fn check_evidence(seen: &Value, finding: &Value) {
     assert!(seen["narrowest"].as_u64() > Some(800) && seen["overflows"] == false, "{seen}");
     let shows = |text: &str| seen["texts"].as_array().unwrap().contains(&text.into());
     assert_eq!(shows("kernelsmith check reduced.ll"), finding["verdict"] == "wrong-code");
-    let stack: Vec<String> = serde_json::from_value(finding["stack"].clone()).unwrap();
-    assert_eq!(shows(&stack.join("\n")), !stack.is_empty());
+    let texts = seen["texts"].to_string();
+    assert!(finding["id"] != CRASH || texts.contains("\"SPIRVLegalizePointerCast::transformStore\\n"), "{texts}");
+    assert!(!texts.contains("kernelsmith_emit"), "{texts}");
 }
