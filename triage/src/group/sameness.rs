@@ -4,7 +4,7 @@
 //! far the footprints in the backend overlap. The less the signatures agree, the more the other two have to.
 
 use kernelsmith_generator::{Input, Step};
-use kernelsmith_model::{Crash, Failure, Signature};
+use kernelsmith_model::{Crash, Failure, Signature, Verdict};
 
 use super::cause::Cause;
 use super::family::family;
@@ -39,11 +39,15 @@ impl Cause {
         let overlap =
             self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
         let (same_blame, same_path) = (self.blames_same_as(other), overlap >= Some(MOST_OVERLAP));
+        let same_rare_type = self.rare_type().zip(other.rare_type()).map(|(ours, theirs)| ours == theirs);
         if is_same_signature(&self.signature, &other.signature) {
-            let by_signature_alone = is_specific(&self.signature) && self.rare_type() == other.rare_type();
-            same_blame || overlap.map_or(by_signature_alone, |overlap| overlap >= SOME_OVERLAP)
+            let same_options = !self.options.is_empty() && self.options == other.options;
+            let by_path = overlap.map_or(same_rare_type != Some(false), |overlap| overlap >= SOME_OVERLAP);
+            let shares_some_path = overlap >= Some(SOME_OVERLAP);
+            let is_alike = if is_specific(&self.signature) { by_path || same_options } else { shares_some_path };
+            same_blame || is_alike || other.has_only_its_signature()
         } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
-            same_blame || same_path
+            same_blame || same_path || same_rare_type == Some(true)
         } else {
             same_blame && same_path
         }
@@ -52,8 +56,8 @@ impl Cause {
     /// Whether `other` would be no use as a witness beside this.
     pub fn is_repeated_by(&self, other: &Self) -> bool {
         // Under a signature that says little, each operation is worth a test of its own.
-        let adds_nothing =
-            is_specific(&self.signature) || (&self.family, self.rare_type()) == (&other.family, other.rare_type());
+        let same_step = (&self.family, self.rare_type()) == (&other.family, other.rare_type());
+        let adds_nothing = is_specific(&self.signature) || same_step || other.has_only_its_signature();
         is_same_signature(&self.signature, &other.signature) && self.explains(other) && adds_nothing
     }
 
@@ -72,11 +76,15 @@ impl Cause {
                 .map_or_else(has_blamed_step, |same| same && (is_specific(&self.signature) || has_blamed_step()))
     }
 
+    /// Where several steps or the O2 passes are needed, blame and footprint are as likely to show what stands by as the
+    /// bug, and so can't set it apart. A bare "wrong value" says too little to go by even then.
+    fn has_only_its_signature(&self) -> bool {
+        !self.is_clear() && (self.verdict != Verdict::WrongCode || is_specific(&self.signature))
+    }
+
     /// Whether experiments blamed one operation on one kind of type, or that type whatever the operation.
     fn blames_same_as(&self, other: &Self) -> bool {
-        // What is not implemented has to be added for each operation.
-        let about_type =
-            self.any_op && other.any_op && self.rare_type().is_some() && !self.signature.is_not_implemented();
+        let about_type = self.any_op && other.any_op && self.rare_type().is_some();
         (self.family == other.family || about_type)
             && self.rare_type() == other.rare_type()
             && self.options == other.options
@@ -153,6 +161,17 @@ mod tests {
             let known = through(&[1, 2, 3], cause(signature, "select", None));
             assert!(known.explains(&through(&[2, 3, 4], cause(signature, "cmpxchg", None))));
             assert!(!known.explains(&through(&[7, 8, 9], cause(signature, "cmpxchg", None))));
+        }
+    }
+
+    #[test]
+    fn a_failure_that_needs_several_steps_goes_by_its_message() {
+        for (signature, is_known) in
+            [("fatal: Bad machine code: no dominance", true), ("wrong-code: wrong value", false)]
+        {
+            let known = through(&[1, 2, 3], cause(signature, "select", None));
+            let tangled = Cause { beside: vec!["if".into()], ..through(&[7, 8], cause(signature, "cmpxchg", None)) };
+            assert_eq!([known.is_repeated_by(&tangled), tangled.explains(&known)], [is_known, false]);
         }
     }
 
