@@ -117,8 +117,9 @@ impl Home {
     /// The reports of a campaign on the planted bug.
     fn reports(&self, campaign: &str) -> Vec<String> {
         let folders = self.desk.list(format!("{campaign}/findings")).into_iter();
-        let reports = folders.map(|folder| self.desk.read(folder.join("report.md")));
-        reports.filter(|report| report.lines().next().unwrap().contains("planted")).collect()
+        let signature = |folder: &PathBuf| self.desk.json(folder.join("finding.json"))["signature"].to_string();
+        let planted = folders.filter(|folder| signature(folder).contains("planted"));
+        planted.map(|folder| self.desk.read(folder.join("report.md"))).collect()
     }
 
     /// For a recipe that leaves findings in `campaigns`. `run` gets whether the bug is there.
