@@ -137,8 +137,9 @@ impl StockCommand {
             tools.confine(command.args(args).current_dir(&folder).env("TMPDIR", folder.path()), time_limit);
             let ended = system::watched_output(&mut command)?;
             let log = in_words_of_llc(&String::from_utf8_lossy(&ended.stderr));
-            // A driver that goes on after an error writes output that the backend has disowned.
-            if ended.status.success() && !pattern!("(?m)^error: ").is_match(&log) {
+            // A driver that goes on after an error writes output that the backend has disowned, and a wrapper
+            // may swallow the status.
+            if ended.status.success() && !pattern!("(?m)^(LLVM ERROR|error): ").is_match(&log) {
                 continue;
             }
             let remains = remains(&log, ending_signal(ended.status));
