@@ -1,7 +1,7 @@
 //! What a maintainer takes upstream: an issue and a test.
 
 use kernelsmith_harness::{StockCommand, shell_word, validator_arguments};
-use kernelsmith_model::{MismatchKind, Reproducer, Verdict};
+use kernelsmith_model::{MismatchKind, Reproducer, Stage, Verdict};
 use serde_json::{Value, json};
 
 use super::VERSION;
@@ -51,7 +51,7 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         },
         "slice": finding.disassembly.as_ref().zip(finding.mismatch.as_ref()).map(|(code, it)| marked_slice(code, it)),
         "was_run": kind.is_some_and(MismatchKind::is_of_a_run),
-        "by_specification": matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
+        "by_specification": finding.stage == Stage::Backend && matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
         "stock_tools_ran": finding.stock_repeats.is_some(),
         "state": (!finding.state.is_open()).then(|| finding.state.to_string()),
         "versions": versions(finding),

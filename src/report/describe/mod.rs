@@ -11,6 +11,7 @@ use inkwell::context::Context;
 use kernelsmith_interpreter::raw::Module;
 use kernelsmith_model::{Crash, CrashSite, Failure, Mismatch, MismatchKind, Reproducer, Signature, Stage, Switch};
 use kernelsmith_model::{WrongCode, pattern};
+use regex::Captures;
 
 use super::frames::telling_frames;
 use subject::{GLUE, Part, ranked_parts};
@@ -61,7 +62,12 @@ pub fn describe(reproducer: &Reproducer, failure: &Failure) -> Description {
     let subject = capitalized(&with_operands.or(entry_point).unwrap_or_else(|| subject(&parts, reproducer)));
     let predicate = predicate(failure, parts.first(), results.as_ref(), is_alone);
 
-    let mut titles = predicate.endings.iter().map(|ending| format!("{subject} {ending}"));
+    // What the tool complains of matters more than the subject's types.
+    let bare = parts.first().filter(|part| subject.starts_with(&part.name)).map(|part| placed(&part.name, reproducer));
+    let (last, better) = predicate.endings.split_last().expect("a predicate has an ending");
+    let subjects = [Some(&subject), bare.as_ref()].into_iter().flatten();
+    let titles = subjects.flat_map(|subject| better.iter().map(move |ending| format!("{subject} {ending}")));
+    let mut titles = titles.chain([format!("{subject} {last}")]);
     let fitting = titles.clone().find(|title| title.chars().count() <= MAX_TITLE_CHARS);
     Description {
         title: fitting.or(titles.next_back()).unwrap_or_default().replace(char::is_control, " "),
@@ -118,7 +124,9 @@ impl Predicate {
 
     /// `lead` and a tool's words, or else `alone`.
     fn quoting(lead: &str, quoted: &str, alone: &str) -> Self {
-        let gist = pattern!(", or | while | only if |: expected no more").split(quoted).next().unwrap_or(quoted);
+        let aside = pattern!(r", or | while | only if |: expected no more|\. |, and |, but no ");
+        let plain = pattern!(r" \(Op\w+\)|^NonSemantic\S* ").replace_all(quoted, "");
+        let gist = aside.split(&plain).next().unwrap_or(quoted);
         let endings = vec![format!("{lead}: {quoted}"), format!("{lead}: {gist}"), alone.into()];
         Self { endings, in_full: format!("{alone}: {quoted}") }
     }
@@ -193,7 +201,10 @@ fn crashing(crash: &Crash, stack: &[String]) -> String {
 
 fn wrong_code(mismatch: &Mismatch, results: Option<&[String; 2]>, gives: &str, in_passes: bool) -> Predicate {
     // The interpreter names an instruction as the grammar does, without its prefix.
-    let cause = pattern!(r"(^| in )([A-Z]\w+)$").replace(&mismatch.cause, "${1}Op$2");
+    let cause = pattern!(r"(^| in )([A-Z]\w+)$").replace(&mismatch.cause, |found: &Captures| match in_passes {
+        true => found[0].to_lowercase(),
+        false => format!("{}Op{}", &found[1], &found[2]),
+    });
     let (when, compiled) = if in_passes { (" after the O2 passes", "the optimized IR") } else { ("", "the SPIR-V") };
     let (ending, in_full) = match (mismatch.kind, results) {
         (MismatchKind::WrongValue, Some([expected, actual])) => (

@@ -43,7 +43,7 @@ const OTHER_NAMES: [(&str, &str); 15] = [
     ("atomicrmw", "OpAtomic"),
     ("cmpxchg", "CompareExchange"),
     ("alloca", r"\b(Op)?Variable\b"),
-    ("global", "OpVariable"),
+    ("global", "OpVariable|spec constant"),
     ("br", "OpBranch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),
     ("switch", "OpSwitch|OpLabel|OpSelectionMerge|Structurizer"),
     (INITIALIZER, "SpecConstantOp"),
@@ -70,10 +70,10 @@ pub(super) struct Part<'m> {
 /// The module's parts, the likeliest to be at fault first. `clues` is all that the failure says.
 pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>> {
     let all: Vec<Value> = instructions(module).collect();
-    let forks = all.iter().filter(|instruction| instruction.successors().len() > 1).count();
-    let code = all.iter().filter_map(|&instruction| instruction_part(instruction, forks));
+    let flow = control_flow(module);
+    let code = all.iter().filter_map(|&instruction| instruction_part(instruction, flow.as_deref()));
     let constants = all.iter().flat_map(|instruction| instruction.operands()).filter(|operand| operand.is_constant());
-    let mut parts: Vec<Part> = code.chain(constants.filter_map(address_part)).collect();
+    let mut parts: Vec<Part> = code.chain(constants.filter_map(constant_part)).collect();
     parts.extend(module.variables().filter_map(variable_part));
     for part in parts.iter_mut().filter(|part| is_named(&part.name, clues)) {
         // A plain load or store is only where a fault in its operands comes to light.
@@ -108,7 +108,42 @@ fn is_named(name: &str, clues: &str) -> bool {
     others.chain([own.as_str()]).any(|names| Regex::new(names).is_ok_and(|names| names.is_match(clues)))
 }
 
-fn instruction_part(value: Value, forks: usize) -> Option<Part> {
+/// What the module's control flow consists of, if that is more than one branch forward: `a loop and 2 branches`.
+fn control_flow(module: Module) -> Option<String> {
+    let mut counts = [("loop", "loops", 0), ("switch", "switches", 0), ("branch", "branches", 0)];
+    for function in module.functions() {
+        let blocks = function.blocks();
+        for (place, exit) in blocks.iter().filter_map(|block| block.instructions().last()).enumerate() {
+            let goes_back = |target: &Value| blocks[..=place].contains(target) && leads_to(*target, blocks[place]);
+            match exit.successors().as_slice() {
+                targets if targets.iter().any(goes_back) => counts[0].2 += 1,
+                [] | [_] => {}
+                _ if exit.printed().trim_start().starts_with("switch") => counts[1].2 += 1,
+                _ => counts[2].2 += 1,
+            }
+        }
+    }
+    let is_notable = counts[0].2 > 0 || counts[1].2 + counts[2].2 > 1;
+    let counted = counts.into_iter().filter_map(|(one, many, count)| match count {
+        0 => None,
+        1 => Some(format!("a {one}")),
+        _ => Some(format!("{count} {many}")),
+    });
+    is_notable.then(|| counted.collect::<Vec<_>>().join(" and "))
+}
+
+fn leads_to<'m>(from: Value<'m>, to: Value<'m>) -> bool {
+    let (mut reached, mut visited) = (vec![from], 0);
+    while let Some(block) = reached.get(visited) {
+        let mut next = block.instructions().last().map(Value::successors).unwrap_or_default();
+        next.retain(|block| !reached.contains(block));
+        reached.extend(next);
+        visited += 1;
+    }
+    reached.contains(&to)
+}
+
+fn instruction_part<'m>(value: Value<'m>, flow: Option<&str>) -> Option<Part<'m>> {
     let printed = value.printed();
     let mnemonic = pattern!(r#"^\s*(?:%(?:"[^"]*"|\S+) = )?(\w+) ?(?:volatile )?(\w*)"#).captures(&printed)?;
     let (_, [opcode, operation]) = mnemonic.extract();
@@ -123,10 +158,7 @@ fn instruction_part(value: Value, forks: usize) -> Option<Part> {
         _ if value.callee().is_some() => call_part(value),
         "ret" | "unreachable" => None,
         "br" if value.successors().len() < 2 => None,
-        "br" | "switch" if forks > 1 => {
-            let forking = if opcode == "br" { "conditional branches" } else { "a switch among its branches" };
-            part(opcode, format!("control flow with {forking}"), kind, true)
-        }
+        "br" | "switch" if flow.is_some() => part(opcode, format!("a function with {}", flow?), kind, true),
         "br" => part(opcode, "a conditional branch".into(), kind, false),
         "alloca" => part(opcode, format!("alloca of {}", in_words(value.allocated_type()?)), ACCESS, false),
         "load" | "store" => {
@@ -158,6 +190,10 @@ fn instruction_part(value: Value, forks: usize) -> Option<Part> {
         }
         "atomicrmw" => typed(&format!("{opcode} {operation}"), value.ty()),
         "cmpxchg" => typed(opcode, operand(1)?),
+        // A plain number merely gives a loop or a branch something to do.
+        "phi" if is_numeric(value.ty()) && !is_unusual(value.ty()) => {
+            part(opcode, applied(opcode, value.ty()), GLUE, false)
+        }
         "phi" | "select" => typed(opcode, value.ty()),
         _ => operand(0).map_or_else(|| part(opcode, opcode.into(), kind, false), |ty| typed(opcode, ty)),
     }
@@ -166,6 +202,17 @@ fn instruction_part(value: Value, forks: usize) -> Option<Part> {
 /// `add on i1`, or `freeze of a struct`.
 fn applied(name: &str, ty: Ty) -> String {
     format!("{name} {} {}", if is_numeric(ty) { "on" } else { "of" }, in_words(ty))
+}
+
+/// An expression among an instruction's operands. Only the optimizer writes any but an address.
+fn constant_part(value: Value) -> Option<Part> {
+    let printed = value.printed();
+    let Some(cast) = pattern!(r"^(?:<[^>]*>|\w+) (bitcast|ptrtoint) \(").captures(&printed) else {
+        return address_part(value);
+    };
+    let (from, to) = (in_words(value.operand(0)?.ty()), in_words(value.ty()));
+    let phrase = format!("a constant {} of {from} to {to}", &cast[1]);
+    Some(Part { value, name: cast[1].into(), phrase, kind: COMPUTATION, weight: BUILTIN + GLUE })
 }
 
 fn address_part(value: Value) -> Option<Part> {

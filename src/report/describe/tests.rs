@@ -110,6 +110,16 @@ fn wrong_values_and_their_operands_are_shown_in_their_types() {
 }
 
 #[test]
+fn constant_expressions_and_control_flow_can_be_the_subject() {
+    let title = |body| describe(&kernel("i1 %a", body), &Failure::new(Signature::Hang { pass: None }, "")).title;
+    let folded = "  %r = call i16 @llvm.vector.reduce.mul.v2i16(<2 x i16> bitcast (<1 x i32> <i32 7> to <2 x i16>))";
+    assert!(title(folded).starts_with("A constant bitcast of <1 x i32> to <2 x i16> "), "{}", title(folded));
+    let looping = "entry:\n  br i1 %a, label %loop, label %end\nloop:\n  %i = phi i32 [0, %entry], [1, %loop]\n  \
+                   br i1 %a, label %loop, label %end\nend:";
+    assert!(title(looping).starts_with("A function with a loop and a branch "), "{}", title(looping));
+}
+
+#[test]
 fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_title() {
     let program = kernel("i1 %a, float %x", "  %sum = add i1 %a, %a\n  %power = call float @llvm.exp10.f32(float %x)");
     let title = |program, signature: fn(Message) -> Signature, message: &str| {

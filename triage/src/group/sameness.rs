@@ -13,8 +13,10 @@ use crate::unusual_type::UnusualType;
 
 /// Under one signature, so much overlap shows a shared path and not just a shared type.
 const SOME_OVERLAP: f64 = 0.25;
-/// With so much, two failures took much the same path, whatever they are called.
+/// With so much, two opcodes took much the same path.
 const MOST_OVERLAP: f64 = 0.6;
+/// One operation takes much the same path to all its bugs, so two unlike complaints need nearly the same one.
+const FULL_OVERLAP: f64 = 0.9;
 
 /// A known cause, under the signature that its reproducer has on another build.
 pub struct Alias {
@@ -38,7 +40,7 @@ impl Cause {
     pub fn explains(&self, other: &Self) -> bool {
         let overlap =
             self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
-        let (same_blame, same_path) = (self.blames_same_as(other), overlap >= Some(MOST_OVERLAP));
+        let same_blame = self.blames_same_as(other);
         let same_rare_type = self.rare_type().zip(other.rare_type()).map(|(ours, theirs)| ours == theirs);
         if is_same_signature(&self.signature, &other.signature) {
             let same_options = !self.options.is_empty() && self.options == other.options;
@@ -47,9 +49,11 @@ impl Cause {
             let is_alike = if is_specific(&self.signature) { by_path || same_options } else { shares_some_path };
             same_blame || is_alike || other.has_only_its_signature()
         } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
-            same_blame || same_path || same_rare_type == Some(true)
+            // The backend has a rule for each opcode, so a type that most operations take is added to them one by one.
+            let is_gap_of_its_own = other.signature.is_not_implemented() && other.is_clear() && !other.any_op;
+            same_blame || overlap >= Some(MOST_OVERLAP) || same_rare_type == Some(true) && !is_gap_of_its_own
         } else {
-            same_blame && same_path
+            same_blame && overlap >= Some(FULL_OVERLAP)
         }
     }
 
@@ -181,7 +185,7 @@ mod tests {
         let invalid = |op| cause("invalid: ID _ has not been defined", op, None);
         assert!(known.explains(&through(&[1, 2, 3], invalid("select"))));
         assert!(!known.explains(&through(&[1, 2, 3], invalid("cmpxchg"))));
-        assert!(!known.explains(&through(&[7, 8, 9], invalid("select"))));
+        assert!(!known.explains(&through(&[1, 2, 9], invalid("select"))));
     }
 
     #[test]
@@ -239,5 +243,13 @@ mod tests {
         let add = missing("G_SADDO", "llvm.sadd.with.overflow");
         assert!(add.explains(&missing("G_SSUBO", "llvm.ssub.with.overflow")));
         assert!(!add.explains(&missing("G_FEXP10", "llvm.exp10")));
+
+        let on_bool = |opcode, op, any_op| Cause { unusual: Some(UnusualType::Bool), any_op, ..missing(opcode, op) };
+        for any_op in [false, true] {
+            assert_eq!(
+                on_bool("G_SMIN", "llvm.smin", any_op).explains(&on_bool("G_CTLZ", "llvm.ctlz", any_op)),
+                any_op
+            );
+        }
     }
 }

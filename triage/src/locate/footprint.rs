@@ -8,8 +8,6 @@ use super::spectrum::ScoredBlock;
 
 /// A path through a few functions has about so many blocks of its own.
 const MAX_BLOCKS: usize = 48;
-/// If the best block scores less, the faulty code has no branch of its own, and coverage says nothing.
-const LEAST_TELLING_SCORE: f64 = 0.05;
 /// A program that reaches so much of a footprint takes its path. The rest is blocks that depend on the context.
 const SHARE_TO_RECOGNISE: f64 = 0.8;
 
@@ -24,7 +22,7 @@ pub struct Footprint {
 
 impl Footprint {
     pub(crate) fn new(scores: &[ScoredBlock], numbering: u32) -> Option<Self> {
-        let best = scores.first().filter(|best| best.score >= LEAST_TELLING_SCORE)?.score;
+        let best = scores.first().filter(|best| best.is_telling())?.score;
         let weighed = scores.iter().take(MAX_BLOCKS).map(|scored| (scored.block, (100.0 * scored.score / best) as u8));
         Some(Self { numbering, blocks: weighed.filter(|&(_, weight)| weight > 0).collect() })
     }

@@ -12,6 +12,8 @@ use crate::testbed::Testbed;
 /// A neighbour has at most twice the reproducer's instructions and so many more, which leaves room for another
 /// operation's guards. Larger programs reach too much else to tell anything.
 const EXTRA_INSTRUCTIONS: usize = 10;
+/// A block that scores less only stands by. If the best one does, the faulty code has no branch of its own.
+const LEAST_TELLING_SCORE: f64 = 0.05;
 
 /// How many of a campaign's clean programs have reached each block.
 #[derive(Default)]
@@ -38,6 +40,12 @@ struct Sample {
 pub(crate) struct ScoredBlock {
     pub block: u32,
     pub score: f64,
+}
+
+impl ScoredBlock {
+    pub(crate) fn is_telling(self) -> bool {
+        self.score >= LEAST_TELLING_SCORE
+    }
 }
 
 impl CleanReach {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernelsmith_model::{CoverageLayout, Failure, Stage};
+use kernelsmith_model::{CoverageLayout, Failure, Stage, Verdict};
 
 use super::spectrum::ScoredBlock;
 
@@ -21,9 +21,23 @@ const TARGET_HOOKS: [(&str, &str); 3] = [
     ("IRTranslator::", "SPIRVPrepareFunctions::runOnModule"),
 ];
 
+/// A builtin stays an import because this function doesn't find it.
+const BUILTIN_LOOKUP: &str = "lookupBuiltin";
+
 /// Bookkeeping, which takes a new path for every new type or opcode, whichever pass has got that wrong.
-const BOOKKEEPING: [&str; 6] =
-    ["GlobalRegistry::", "IRMapping::", "Subtarget::", "ModuleAnalysis::", "getSymbolicOperand", "instrToSignature"];
+const BOOKKEEPING: [&str; 9] = [
+    "GlobalRegistry::",
+    "IRMapping::",
+    "Subtarget::",
+    "ModuleAnalysis::",
+    "getSymbolicOperand",
+    "instrToSignature",
+    "SmallSet",
+    "SmallVector",
+    "DenseMap",
+];
+/// Collecting capabilities can make a module invalid, but can't change what it computes.
+const REQUIREMENTS: &str = "Requirement";
 /// It still wins where no pass has a path of its own.
 const BOOKKEEPING_WEIGHT: f64 = 0.35;
 
@@ -40,12 +54,17 @@ pub(crate) fn suspects(failure: &Failure, scores: &[ScoredBlock], layout: &Cover
     if failure.stage == Some(Stage::Passes) {
         return Vec::new();
     }
-    let by_coverage = by_coverage(scores, layout);
+    let direct = named_by(failure, layout);
+    // A weak hint is better than none, and worse than nothing beside a strong one.
+    let has_evidence = !direct.is_empty() || scores.first().is_some_and(|best| best.is_telling());
+    let worth_naming = scores.partition_point(|scored| !has_evidence || scored.is_telling());
+    let mut by_coverage = by_coverage(&scores[..worth_naming], layout);
+    by_coverage.retain(|suspect| failure.verdict() != Verdict::WrongCode || !suspect.function.contains(REQUIREMENTS));
     let with_block = |function: &str| {
         let block = by_coverage.iter().find(|suspect| suspect.function == function).and_then(|suspect| suspect.block);
         Suspect { function: function.into(), block }
     };
-    let mut candidates: Vec<Suspect> = on_stack(failure, layout).into_iter().map(with_block).collect();
+    let mut candidates: Vec<Suspect> = direct.into_iter().map(with_block).collect();
     // One function for each class comes first, since which pass is at fault matters most.
     let (mut classes, mut others) = (HashSet::new(), Vec::new());
     for suspect in &by_coverage {
@@ -61,13 +80,14 @@ fn class(suspect: &Suspect) -> &str {
     suspect.function.rsplit_once("::").map_or(&suspect.function, |(class, _)| class)
 }
 
-/// The backend's innermost frames, or if it has none on the stack, its hook into the pass that gave up.
-fn on_stack<'a>(failure: &'a Failure, layout: &CoverageLayout) -> Vec<&'a str> {
+/// The backend's innermost frames, or if it has none on the stack, its hook into what gave up.
+fn named_by<'a>(failure: &'a Failure, layout: &CoverageLayout) -> Vec<&'a str> {
     let is_watched = |name: &str| layout.functions.iter().any(|function| short(&function.name) == name);
     let mut frames: Vec<&str> = failure.stack.iter().map(|frame| short(frame)).collect();
     frames.dedup();
     let hooks = TARGET_HOOKS.into_iter().filter(|(pass, _)| frames.iter().any(|frame| frame.starts_with(pass)));
-    let hooks: Vec<&str> = hooks.map(|(_, hook)| hook).filter(|hook| is_watched(hook)).collect();
+    let lookup = failure.signature.import().map(|_| BUILTIN_LOOKUP);
+    let hooks: Vec<&str> = hooks.map(|(_, hook)| hook).chain(lookup).filter(|hook| is_watched(hook)).collect();
     frames.retain(|frame| frame.contains("SPIRV") || is_watched(frame));
     frames.truncate(FRAMES);
     if frames.is_empty() { hooks } else { frames }
@@ -123,5 +143,12 @@ mod tests {
     fn the_stack_comes_before_coverage() {
         assert_eq!(names(&["cast", "SPIRVB::one"], &[(0, 1.0), (2, 0.5)]), ["SPIRVB::one", "SPIRVA::one"]);
         assert_eq!(names(&["Legalizer::runOnMachineFunction"], &[]), [TARGET_HOOKS[0].1]);
+    }
+
+    #[test]
+    fn a_weak_hint_is_given_only_if_there_is_no_other() {
+        assert_eq!(names(&[], &[(0, 0.01)]), ["SPIRVA::one"]);
+        assert_eq!(names(&[], &[(2, 0.5), (0, 0.01)]), ["SPIRVB::one"]);
+        assert_eq!(names(&["SPIRVB::one"], &[(0, 0.01)]), ["SPIRVB::one"]);
     }
 }
