@@ -74,7 +74,40 @@ fn amds_intrinsics_and_dynamic_local_memory_are_run() {
         let is_compared = |output: &Output| output.agreed.is_some_and(|bytes| bytes.compared > 0);
         assert!(outcome.outputs.iter().all(is_compared), "{text}\n{outcome:?}");
     }
-    let unknown = case_text("clean-amd-intrinsic.ll").replace("workitem.id.x", "wavefrontsize");
+    let unknown = case_text("clean-amd-intrinsic.ll").replace("workitem.id.x", "groupstaticsize");
     let outcome = runner.run(&ir("k.ll", unknown)).unwrap();
     assert_eq!((outcome.verdict(), outcome.skip().unwrap().reason), (Verdict::Ok, SkipReason::UnsupportedIr));
+}
+
+#[test]
+fn a_shader_has_to_keep_its_stage() {
+    let text = "target triple = \"spirv1.6-unknown-vulkan1.3-pixel\"
+      define void @main() \"hlsl.shader\"=\"pixel\" { ret void }";
+    let request = Request { levels: Levels::Only(Level::O0), ..ir("pixel.ll", text) };
+    assert_eq!(runner(PERSISTENT).run(&request).unwrap().failures, []);
+    let outcome = planted("llc", "s/=\"pixel\"/=\"vertex\"/").1.run(&request).unwrap();
+    assert_eq!(outcome.signature().unwrap().to_string(), "wrong-code: changed interface (shader stage)");
+}
+
+#[test]
+fn symbols_have_to_keep_their_linkage() {
+    let text = "@defined = weak addrspace(1) global i32 1
+      @hidden = hidden addrspace(1) global i32 1
+      @declared = external addrspace(1) global i32
+      define spir_func void @exported() { ret void }
+      define linkonce_odr spir_func void @discardable() { ret void }
+      define spir_kernel void @k() {
+        store i32 1, ptr addrspace(1) @declared
+        ret void
+      }";
+    assert_eq!(runner(PERSISTENT).run(&ir("k.ll", text)).unwrap().failures, []);
+    for (edit, cause) in [
+        ("s/= weak/= internal/", "lost export of a variable"),
+        ("s/define spir_func/define internal spir_func/", "lost export of a function"),
+        ("s/external addrspace(1) global i32/internal addrspace(1) global i32 undef/", "lost import of a variable"),
+    ] {
+        let request = Request { levels: Levels::Only(Level::O0), ..ir("k.ll", text) };
+        let outcome = planted("llc", edit).1.run(&request).unwrap();
+        assert_eq!(outcome.signature().unwrap().to_string(), format!("wrong-code: changed interface ({cause})"));
+    }
 }

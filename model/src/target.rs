@@ -38,6 +38,16 @@ impl Target {
     pub fn vulkan_environment(&self) -> Option<&str> {
         self.vulkan_environment.as_deref()
     }
+
+    /// Whether it is AMD's, whose runtime turns the SPIR-V back into LLVM IR.
+    pub fn is_amd(&self) -> bool {
+        self.triple.split('-').nth(1) == Some("amd")
+    }
+
+    /// Whether it is one of those for offloading HIP or OpenMP, for which nobody compiles OpenCL C.
+    pub fn is_for_offloading(&self) -> bool {
+        self.triple.split('-').any(|part| matches!(part, "amd" | "intel" | "chipstar"))
+    }
 }
 
 impl fmt::Display for Target {

@@ -37,6 +37,8 @@ pub struct Source {
 pub enum NoSource {
     #[error("it is a shader")]
     Shader,
+    #[error("its target is not one for OpenCL C")]
+    Offloading,
     #[error("it is too long")]
     TooLong,
     #[error("the linked LLVM can't read it")]
@@ -57,6 +59,9 @@ pub enum NoSource {
 pub fn write(reproducer: &Reproducer, style: Style) -> Result<OpenCl, NoSource> {
     if reproducer.target.vulkan_environment().is_some() {
         return Err(NoSource::Shader);
+    }
+    if reproducer.target.is_for_offloading() {
+        return Err(NoSource::Offloading);
     }
     if reproducer.ir.len() > MAX_IR_BYTES {
         return Err(NoSource::TooLong);

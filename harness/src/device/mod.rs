@@ -17,7 +17,7 @@ use kernelsmith_interpreter::{Accuracy, Reference, Run, Settings, run_spirv};
 use kernelsmith_model::{Comparison, Contents, Data, Failure, Launch, Outcome, Skip, SkipReason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use spirv::AddressingModel;
+use spirv::{AddressingModel, ExecutionModel};
 use tempfile::TempDir;
 
 use crate::llvm::Case;
@@ -136,6 +136,9 @@ impl Device {
         let output = failure.level.and_then(|level| outcome.output(level));
         let code = output.and_then(|output| output.code.as_ref());
         let (original, code) = outcome.original.as_ref().zip(code).ok_or("no artefacts were kept")?;
+        if original.target.is_amd() {
+            return Err("only AMD's runtime takes the SPIR-V of its triple".into());
+        }
         let launch = &wrong_code.mismatch.launch;
         let DeviceRun { device, buffers } = self.run(code, launch)?;
 
@@ -150,6 +153,10 @@ impl Device {
     /// Runs a pinned launch of a valid SPIR-V module.
     pub fn run(&mut self, code: &[u8], launch: &Launch) -> Result<DeviceRun, String> {
         let words = binary::words(code);
+        let computes = |model| matches!(model, ExecutionModel::Kernel | ExecutionModel::GLCompute);
+        if !binary::execution_models(&words).all(computes) {
+            return Err("only kernels and compute shaders are run on a device".into());
+        }
         let api = match binary::addressing_model(&words) {
             Some(AddressingModel::Logical) => Api::Vulkan,
             _ => Api::OpenCl,

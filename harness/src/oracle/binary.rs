@@ -1,7 +1,7 @@
 //! The little that the harness reads from a SPIR-V module itself, which need not be valid.
 
 use kernelsmith_model::Binding;
-use spirv::{AddressingModel, Decoration, Op, StorageClass};
+use spirv::{AddressingModel, Decoration, ExecutionModel, Op, StorageClass};
 
 /// The magic number, the version, the generator, the bound on ids and a reserved word.
 const HEADER_WORDS: usize = 5;
@@ -44,6 +44,10 @@ pub(crate) fn extensions(words: &[u32]) -> impl Iterator<Item = String> {
 pub(crate) fn addressing_model(words: &[u32]) -> Option<AddressingModel> {
     let memory_model = operands(words, Op::MemoryModel).next()?;
     AddressingModel::from_u32(*memory_model.first()?)
+}
+
+pub(crate) fn execution_models(words: &[u32]) -> impl Iterator<Item = ExecutionModel> {
+    operands(words, Op::EntryPoint).filter_map(|entry_point| ExecutionModel::from_u32(*entry_point.first()?))
 }
 
 /// The value with which an id is decorated.

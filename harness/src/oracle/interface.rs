@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kernelsmith_interpreter::made_up_launches;
 use kernelsmith_interpreter::raw::{self, Ty, TypeKind, Value};
 use kernelsmith_model::{Depth, Launch, Layout, Level, Mismatch, MismatchKind, Phase, Request, Skip};
-use spirv::{MAGIC_NUMBER, Op, StorageClass};
+use spirv::{ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 
 use super::{Compiled, Judgement, Oracle, binary};
 use crate::llvm::Case;
@@ -19,6 +19,10 @@ const STORAGE_CLASSES: [StorageClass; 5] = [
     StorageClass::Generic,
 ];
 
+/// The execution model of each value of `hlsl.shader` that has only one.
+const STAGES: [(&str, ExecutionModel); 3] =
+    [("compute", ExecutionModel::GLCompute), ("vertex", ExecutionModel::Vertex), ("pixel", ExecutionModel::Fragment)];
+
 /// The backend may widen an integer of any other width.
 const STANDARD_WIDTHS: [u32; 4] = [8, 16, 32, 64];
 
@@ -30,9 +34,15 @@ pub(super) struct InterfaceOracle {
 struct Kernel {
     /// One that fits it, for a reproducer.
     launch: Launch,
-    parameters: Vec<Shape>,
+    entry_point: EntryPoint,
     /// Whether its linkage lets the passes drop or change it.
     is_discardable: bool,
+}
+
+struct EntryPoint {
+    /// The IR gives none for a kernel, nor for a stage that isn't known.
+    stage: Option<ExecutionModel>,
+    parameters: Vec<Shape>,
 }
 
 /// What a host has to pass for a parameter.
@@ -46,8 +56,8 @@ enum Shape {
     Other,
 }
 
-/// The parameters of each entry point, by its name.
-type Interface = HashMap<String, Vec<Shape>>;
+/// The entry points, by name.
+type Interface = HashMap<String, EntryPoint>;
 
 impl Oracle for InterfaceOracle {
     fn depth(&self) -> Depth {
@@ -67,7 +77,7 @@ impl Oracle for InterfaceOracle {
         let mut launches: HashMap<_, _> = launches.map(|launch| (launch.kernel.clone(), launch)).collect();
         let kernel = |function: Value| {
             let launch = launches.remove(&*function.name())?;
-            Some(Kernel { launch, parameters: parameters(function), is_discardable: function.is_discardable() })
+            Some(Kernel { launch, entry_point: EntryPoint::of(function), is_discardable: function.is_discardable() })
         };
         self.kernels = entry_points(case).filter_map(kernel).collect();
         None
@@ -87,11 +97,12 @@ impl Oracle for InterfaceOracle {
 impl InterfaceOracle {
     fn change(&self, interface: &Interface, level: Level) -> Option<Mismatch> {
         let mut lasting = self.kernels.iter().filter(|kernel| level == Level::O0 || !kernel.is_discardable);
-        lasting.find_map(|Kernel { launch, parameters, .. }| {
+        lasting.find_map(|Kernel { launch, entry_point: EntryPoint { stage, parameters }, .. }| {
             let cause = match interface.get(&launch.kernel) {
                 None => "lost entry point",
-                Some(now) if now.len() != parameters.len() => "number of parameters",
-                Some(now) if !now.iter().zip(parameters).all(|(now, before)| now.may_stand_for(before)) => {
+                Some(now) if stage.is_some() && now.stage != *stage => "shader stage",
+                Some(now) if now.parameters.len() != parameters.len() => "number of parameters",
+                Some(now) if !now.parameters.iter().zip(parameters).all(|(now, before)| now.may_stand_for(before)) => {
                     "type of a parameter"
                 }
                 Some(_) => return None,
@@ -107,12 +118,17 @@ fn entry_points<'a>(case: &'a Case) -> impl Iterator<Item = Value<'a>> {
     raw::Module::new(&case.module).functions().filter(|it| it.is_entry_point() && !it.name().is_empty())
 }
 
-fn parameters(function: Value) -> Vec<Shape> {
-    function.parameters().into_iter().map(|parameter| Shape::of(parameter.ty())).collect()
+impl EntryPoint {
+    fn of(function: Value) -> Self {
+        let written = function.string_attribute("hlsl.shader");
+        let stage = STAGES.iter().find(|(name, _)| written == Some(name)).map(|&(_, model)| model);
+        let parameters = function.parameters().into_iter().map(|parameter| Shape::of(parameter.ty())).collect();
+        Self { stage, parameters }
+    }
 }
 
 fn interface_of_ir(case: &Case) -> Interface {
-    entry_points(case).map(|function| (function.name().into(), parameters(function))).collect()
+    entry_points(case).map(|function| (function.name().into(), EntryPoint::of(function))).collect()
 }
 
 fn interface_of_spirv(words: &[u32]) -> Interface {
@@ -121,7 +137,9 @@ fn interface_of_spirv(words: &[u32]) -> Interface {
     for (op, operands) in binary::instructions(words) {
         let shape_of = |id| shapes.get(&id).cloned().unwrap_or(Shape::Other);
         match (op, operands) {
-            (Some(Op::EntryPoint), &[_, function, ref name @ ..]) => names.push((binary::string(name), function)),
+            (Some(Op::EntryPoint), &[model, function, ref name @ ..]) => {
+                names.push((binary::string(name), model, function))
+            }
             (Some(Op::Function), &[_, id, ..]) => function = id,
             (Some(Op::FunctionParameter), &[ty, _]) => parameters.entry(function).or_default().push(shape_of(ty)),
             (Some(op), &[id, first, ref rest @ ..]) => {
@@ -137,7 +155,11 @@ fn interface_of_spirv(words: &[u32]) -> Interface {
             _ => {}
         }
     }
-    names.into_iter().map(|(name, function)| (name, parameters.get(&function).cloned().unwrap_or_default())).collect()
+    let entry_point = |(name, model, function)| {
+        let parameters = parameters.get(&function).cloned().unwrap_or_default();
+        (name, EntryPoint { stage: ExecutionModel::from_u32(model), parameters })
+    };
+    names.into_iter().map(entry_point).collect()
 }
 
 impl Shape {

@@ -1,8 +1,9 @@
-//! What judges a compiler's output: the validator, a look at its entry points, and then a run that is compared with the IR's.
+//! What judges a compiler's output: the validator, a look at its entry points and symbols, and then a run that is compared with the IR's.
 
 pub(crate) mod binary;
 mod comparison;
 mod interface;
+mod linkage;
 mod validation;
 mod validator;
 mod wrong_code;
@@ -77,6 +78,7 @@ pub fn standard_oracles() -> Vec<Box<dyn Oracle>> {
     vec![
         Box::new(validation::ValidityOracle),
         Box::new(interface::InterfaceOracle::default()),
+        Box::new(linkage::LinkageOracle::default()),
         Box::new(comparison::WrongCodeOracle::default()),
     ]
 }

@@ -78,6 +78,14 @@ impl CodeBuilder {
             (SpirvOp::UMulExtended, _) => self.pair([LaneOp::IMul, LaneOp::u_mul_hi], dest.halves(), args),
             (SpirvOp::SMulExtended, _) => self.pair([LaneOp::IMul, LaneOp::s_mul_hi], dest.halves(), args),
             (SpirvOp::AssumeTrueKHR, [_]) => self.emitted(MachineOp::Require("false assumption"), Reg::NONE, args),
+            // A helper invocation goes on, but writes nothing more.
+            (SpirvOp::Kill | SpirvOp::TerminateInvocation | SpirvOp::DemoteToHelperInvocation, _) => {
+                self.emitted(MachineOp::Discard, Reg::NONE, &[])
+            }
+            // A derivative depends on the neighbouring pixels, which a launch doesn't have.
+            _ if (SpirvOp::DPdx..=SpirvOp::FwidthCoarse).contains(&op) => {
+                self.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
+            }
             (SpirvOp::MemoryBarrier, _) => Ok(()),
             (SpirvOp::ControlBarrier, &[_, _, semantics]) => self.barrier(semantics),
             (SpirvOp::ReadClockKHR, _) => self.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified)),

@@ -5,8 +5,14 @@ use kernelsmith_model::{Binding, Skip};
 use super::raw::{Value, ValueKind};
 use super::{Translator, address_space, grammar, malformed, mangling, space_of};
 use crate::functions::Modifiers;
-use crate::program::{Access, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
+use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
+
+fn is_stage_interface(variable: Value) -> bool {
+    let is_input_or_output =
+        matches!(variable.ty().address_space(), Some(address_space::INPUT | address_space::OUTPUT));
+    is_input_or_output && variable.is_declaration()
+}
 
 impl<'m> Translator<'m> {
     pub(super) fn constant(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
@@ -57,10 +63,16 @@ impl<'m> Translator<'m> {
             return Ok(address);
         } else if variable.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
+        } else if let Some(&member) = self.buffer_members.get(&variable) {
+            return self.address_of_member(member);
+        } else if is_stage_interface(variable) {
+            return Err(Skip::unsupported("an input or output of a shader stage"));
         }
         let align = if variable.alignment() == 0 { ty.align } else { variable.alignment() };
         if self.symbols.is_dynamic_local(&symbol) {
             return Ok(self.out.dynamic_local_memory(align));
+        } else if variable.is_declaration() && ty.size == 0 {
+            return Err(Skip::unsupported("an external variable of unknown size"));
         }
         self.pending.push(variable);
         Ok(self.out.global(Global::Variable {
@@ -81,14 +93,14 @@ impl<'m> Translator<'m> {
     }
 
     fn initialise(&mut self, variable: Value<'m>) -> Result<(), Skip> {
-        self.out.section = CodeSection::initialising(space_of(variable.ty()).ok_or_else(malformed)?);
+        let space = space_of(variable.ty()).ok_or_else(malformed)?;
+        self.out.section = CodeSection::initialising(space);
         let (address, ty) = (self.value(variable)?, self.ty(variable.value_type().ok_or_else(malformed)?)?);
-        let initializer = variable.initializer();
         let is_undefined = |constant: Value| {
             matches!(constant.kind(), ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind)
         };
-        match initializer {
-            None => self.out.fill(address, Lane::arbitrary(Scalar::I8, LaneKind::Unknown), ty.size),
+        // The SPIR-V may import an `available_externally` variable, and so lack its contents.
+        match variable.initializer().filter(|_| !variable.is_external()) {
             Some(constant) if is_undefined(constant) => {
                 self.out.fill(
                     address,
@@ -96,10 +108,12 @@ impl<'m> Translator<'m> {
                     ty.size,
                 );
             }
-            Some(constant) => {
+            // Neither OpenCL nor Vulkan gives an initialiser of local memory a meaning.
+            Some(constant) if space != AddressSpace::Local => {
                 let value = self.value(constant)?;
                 self.out.emit(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[address, value]);
             }
+            _ => self.out.fill(address, Lane::arbitrary(Scalar::I8, LaneKind::Unknown), ty.size),
         }
         Ok(())
     }

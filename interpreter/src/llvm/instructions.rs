@@ -190,6 +190,7 @@ impl<'m> Translator<'m> {
     }
 
     fn access(&mut self, instruction: Value<'m>, value: Value<'m>) -> Result<Access, Skip> {
+        self.refuse_matrix_with_gaps(instruction, value.ty())?;
         let ty = self.ty(value.ty())?;
         let mut access = Access { atomic: instruction.is_atomic(), ..Access::of(&ty, instruction.alignment()) };
         if matches!(value.ty().kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind) {

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::raw::{Module, TargetType, Value};
 use super::shader::binding_of;
-use super::{KINDS, address_space, space_of};
+use super::{KINDS, address_space, constant_buffers, passed_by_value, space_of};
 use crate::program::AddressSpace;
 
 /// A module that declares a symbol with one of these in its name probably asks which work-item is running.
@@ -34,7 +34,7 @@ pub fn made_up_launches(module: &inkwell::module::Module) -> Vec<Launch> {
         .any(|global| global.is_declaration() && POSITION_HINTS.iter().any(|part| global.name().contains(part)));
     let (required_sizes, mut launches) = (required_sizes(module), Vec::new());
     for function in module.functions().filter(|function| function.is_entry_point()) {
-        let args = if function.is_shader() { resources(function) } else { arguments(function) };
+        let args = if function.is_shader() { resources(module, function) } else { arguments(module, function) };
         let sizes = match required_sizes.get(&function) {
             Some(&size) => vec![size],
             None if asks_position => vec![[1; 3], SMALL_GROUP],
@@ -74,13 +74,13 @@ fn own_size(function: Value) -> Option<[u32; 3]> {
     sizes.try_into().ok()
 }
 
-fn arguments(function: Value) -> Vec<Argument> {
+fn arguments(module: Module, function: Value) -> Vec<Argument> {
     let argument = |(parameter, index): (Value, u32)| {
         let promised = function.attribute(index, KINDS.dereferenceable).map_or(0, |bytes| bytes.number());
         let bytes = BUFFER_BYTES.max(promised as usize);
         let data = match space_of(parameter.ty()).filter(|_| parameter.ty().sequence().is_none()) {
             _ if parameter.ty().target_type().is_some() => Data::Opaque,
-            _ if function.attribute(index, KINDS.byval).is_some() => Data::Value(None),
+            _ if passed_by_value(module, function, index).is_some() => Data::Value(None),
             Some(AddressSpace::Local) => Data::Local(bytes),
             Some(_) => Data::Buffer(Contents::MadeUp(bytes)),
             None => Data::Value(None),
@@ -90,20 +90,23 @@ fn arguments(function: Value) -> Vec<Argument> {
     function.parameters().into_iter().zip(1..).map(argument).collect()
 }
 
-fn resources(shader: Value) -> Vec<Argument> {
+fn resources<'m>(module: Module<'m>, shader: Value<'m>) -> Vec<Argument> {
     let resource = |binding| {
         let size = if binding == Binding::PushConstants { PUSH_CONSTANT_BYTES } else { BUFFER_BYTES };
         Argument { binding: Some(binding), data: Data::Buffer(Contents::MadeUp(size)) }
     };
-    bindings(shader).into_keys().map(resource).collect()
+    bindings(module, shader).into_keys().map(resource).collect()
 }
 
 /// Where the resources are bound that a shader or its callees use, and whether each is a buffer.
-fn bindings(shader: Value) -> BTreeMap<Binding, bool> {
+fn bindings<'m>(module: Module<'m>, shader: Value<'m>) -> BTreeMap<Binding, bool> {
+    let buffer_members = constant_buffers::members(module);
     let (mut bindings, mut seen, mut pending) = (BTreeMap::new(), FxHashSet::default(), vec![shader]);
     while let Some(value) = pending.pop() {
         if let Some(binding) = binding_of(value) {
             bindings.insert(binding, matches!(value.ty().target_type(), Some(TargetType::VulkanBuffer { .. })));
+        } else if let Some(binding) = buffer_members.get(&value).and_then(|member| member.binding) {
+            bindings.insert(binding, true);
         } else if value.is_constant() && value.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
             bindings.insert(Binding::PushConstants, true);
         }
@@ -134,15 +137,15 @@ pub fn misfits(module: &inkwell::module::Module, launches: &[Launch]) -> Vec<Opt
     launches.iter().map(misfit).collect()
 }
 
-fn check_arguments(module: Module, function: Value, launch: &Launch) -> Result<(), String> {
+fn check_arguments<'m>(module: Module<'m>, function: Value<'m>, launch: &Launch) -> Result<(), String> {
     let (bound, positional): (Vec<_>, Vec<_>) = launch.args.iter().partition(|argument| argument.binding.is_some());
     let parameters = function.parameters();
     if positional.len() != parameters.len() {
         return Err(format!("has {} arguments for {} parameters", positional.len(), parameters.len()));
     }
-    for (index, (given, wanted)) in positional.into_iter().zip(arguments(function)).enumerate() {
+    for (index, (given, wanted)) in positional.into_iter().zip(arguments(module, function)).enumerate() {
         let ty = parameters[index].ty();
-        let by_value = function.attribute(index as u32 + 1, KINDS.byval).and_then(|byval| byval.ty());
+        let by_value = passed_by_value(module, function, index as u32 + 1);
         let size = module.extent(by_value.unwrap_or(ty)).map_or(0, |extent| extent.size);
         match (&given.data, &wanted.data) {
             (Data::Value(Some(bytes)), _) if bytes.len() as u64 > size => {
@@ -150,6 +153,8 @@ fn check_arguments(module: Module, function: Value, launch: &Launch) -> Result<(
             }
             // A pointer may be given as null, or stand for an image.
             (Data::Value(Some(_)) | Data::Opaque, Data::Buffer(_) | Data::Local(_)) => {}
+            // What is passed by reference may lie in a buffer.
+            (Data::Buffer(_), _) if function.attribute(index as u32 + 1, KINDS.byref).is_some() => {}
             (given, wanted) if discriminant(given) == discriminant(wanted) => {}
             _ => return Err(format!("needs something like {wanted} for argument {index}")),
         }
@@ -157,7 +162,7 @@ fn check_arguments(module: Module, function: Value, launch: &Launch) -> Result<(
     if !function.is_shader() {
         return if bound.is_empty() { Ok(()) } else { Err("has a binding, which only a shader takes".into()) };
     }
-    for (binding, _) in bindings(function).into_iter().filter(|&(_, is_buffer)| is_buffer) {
+    for (binding, _) in bindings(module, function).into_iter().filter(|&(_, is_buffer)| is_buffer) {
         let given = bound.iter().find(|argument| argument.binding == Some(binding));
         if !given.is_some_and(|given| matches!(given.data, Data::Buffer(_) | Data::Opaque)) {
             let wanted = Argument { binding: Some(binding), data: Data::Buffer(Contents::MadeUp(BUFFER_BYTES)) };

@@ -1,12 +1,15 @@
 //! Translates LLVM IR, by the Language Reference.
 
+mod amd;
 mod calls;
+mod constant_buffers;
 mod constants;
 mod grammar;
 mod instructions;
 mod intrinsics;
 mod launches;
 mod mangling;
+mod matrices;
 mod opcodes;
 mod opencl;
 mod promises;
@@ -21,7 +24,8 @@ use std::sync::LazyLock;
 use kernelsmith_model::{Layout, Skip};
 use rustc_hash::FxHashMap;
 
-pub use intrinsics::plain_intrinsic;
+pub use amd::passed_on_intrinsic;
+use constant_buffers::BufferMember;
 pub use launches::{made_up_launches, misfits};
 pub use promises::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA};
 use raw::{Module, Ty, Value, WHOLE_FUNCTION};
@@ -53,6 +57,7 @@ const TYPICAL_VALUES: usize = 512;
 /// The numbers of the attributes that matter here.
 struct AttributeKinds {
     align: u32,
+    byref: u32,
     byval: u32,
     denormal_fpenv: u32,
     dereferenceable: u32,
@@ -61,9 +66,9 @@ struct AttributeKinds {
 }
 
 static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
-    let [align, byval, denormal_fpenv, dereferenceable, immarg, sret] =
-        ["align", "byval", "denormal_fpenv", "dereferenceable", "immarg", "sret"].map(raw::attribute_kind);
-    AttributeKinds { align, byval, denormal_fpenv, dereferenceable, immarg, sret }
+    let [align, byref, byval, denormal_fpenv, dereferenceable, immarg, sret] =
+        ["align", "byref", "byval", "denormal_fpenv", "dereferenceable", "immarg", "sret"].map(raw::attribute_kind);
+    AttributeKinds { align, byref, byval, denormal_fpenv, dereferenceable, immarg, sret }
 });
 
 /// A function attribute that acts like a fast-math flag on every instruction.
@@ -97,6 +102,7 @@ struct Translator<'m> {
     values: FxHashMap<Value<'m>, Reg>,
     labels: FxHashMap<Value<'m>, Label>,
     routines: FxHashMap<Value<'m>, u32>,
+    buffer_members: FxHashMap<Value<'m>, BufferMember<'m>>,
     /// Variables whose initialisers are still to be translated.
     pending: Vec<Value<'m>>,
 }
@@ -116,6 +122,7 @@ pub fn translate(module: &inkwell::module::Module, layout: Option<&Layout>) -> T
         values: FxHashMap::with_capacity_and_hasher(TYPICAL_VALUES, Default::default()),
         labels: FxHashMap::default(),
         routines: definitions.iter().copied().zip(0..).collect(),
+        buffer_members: constant_buffers::members(module),
         pending: Vec::new(),
     };
     let required_sizes = launches::required_sizes(module);
@@ -136,6 +143,14 @@ fn space_of(ty: Ty) -> Option<AddressSpace> {
         GENERIC => AddressSpace::Generic,
         _ => AddressSpace::Global,
     })
+}
+
+/// What the parameter with the attributes at `index` points to, if the function gets a copy of that. AMD's kernels
+/// take their aggregates `byref`, from memory that the launch fills.
+fn passed_by_value<'m>(module: Module, function: Value<'m>, index: u32) -> Option<Ty<'m>> {
+    let by_reference =
+        || function.attribute(index, KINDS.byref).filter(|_| function.is_entry_point() && module.target().is_amd());
+    function.attribute(index, KINDS.byval).or_else(by_reference)?.ty()
 }
 
 /// What a function's attributes allow each of its instructions.
@@ -191,7 +206,7 @@ impl<'m> Translator<'m> {
     }
 
     fn parameter(&mut self, function: Value<'m>, parameter: Value<'m>, index: u32) -> Result<Parameter, Skip> {
-        let pointee = function.attribute(index, KINDS.byval).and_then(|attribute| attribute.ty());
+        let pointee = passed_by_value(self.module, function, index);
         let align = function.attribute(index, KINDS.align).map(|attribute| attribute.number());
         let pointee = pointee.map(|ty| self.ty(ty)).transpose()?;
         let by_value = pointee.map(|pointee| ByValue { align: align.unwrap_or(pointee.align), pointee });

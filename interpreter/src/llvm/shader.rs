@@ -9,7 +9,7 @@ use super::{Translator, malformed, opcodes};
 use crate::functions::LaneOp;
 use crate::library::{Reduction, SignedFactors};
 use crate::program::{Global, Reg, Scan, TypeStructure};
-use crate::value::Scalar;
+use crate::value::{Lane, LaneKind, Scalar};
 
 fn built_in(name: &str) -> Option<BuiltIn> {
     Some(match name {
@@ -149,6 +149,14 @@ impl<'m> Translator<'m> {
                     out.global(Global::Resource(binding_of(instruction).ok_or_else(|| Skip::unsupported(name))?));
                 out.copy(dest, &[buffer])
             }
+            // clang makes one for each structured buffer. Only updating the counter can't be run.
+            ("resource.counterhandlefrombinding" | "resource.counterhandlefromimplicitbinding", _) => {
+                out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
+            }
+            ("discard", []) => out.instruction(SpirvOp::Kill, dest, args),
+            ("fwidth", _) => out.instruction(SpirvOp::Fwidth, dest, args),
+            ("ddx" | "ddx.coarse" | "ddx.fine", _) => out.instruction(SpirvOp::DPdx, dest, args),
+            ("ddy" | "ddy.coarse" | "ddy.fine", _) => out.instruction(SpirvOp::DPdy, dest, args),
             ("resource.getpointer", &[buffer, index]) => self.buffer_element(call, buffer, index),
             _ => Err(Skip::unsupported(name)),
         }

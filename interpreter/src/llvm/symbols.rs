@@ -11,6 +11,8 @@ use crate::value::Rounding;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Symbol {
     Defined,
+    /// Another name for a definition.
+    Alias,
     /// Declared, and left to another module.
     External,
     /// Declared, and left to the backend.
@@ -38,9 +40,10 @@ impl Symbols {
             false => Symbol::Defined,
         };
         let globals = module.functions().chain(module.variables());
+        let aliases = module.aliases().map(|alias| (alias.name().into(), Symbol::Alias));
         Self {
-            by_name: globals.map(|global| (global.name().into(), symbol(global))).collect(),
-            passes_intrinsics_on: module.triple().split('-').nth(1) == Some("amd"),
+            by_name: globals.map(|global| (global.name().into(), symbol(global))).chain(aliases).collect(),
+            passes_intrinsics_on: module.target().is_amd(),
         }
     }
 
@@ -59,6 +62,7 @@ impl Symbols {
         let family = || family(BuiltinName::parse(name).name);
         match (self.by_name.get(name), imported_intrinsic(name)) {
             (Some(Symbol::Defined), _) => Some((MismatchKind::UnexpectedImport, "a definition".into())),
+            (Some(Symbol::Alias), _) => Some((MismatchKind::UnexpectedImport, "an alias".into())),
             (_, Some(_)) if self.passes_intrinsics_on => None,
             (Some(Symbol::External | Symbol::DynamicLocal), _) => None,
             (_, Some(intrinsic)) => {

@@ -166,6 +166,8 @@ impl Machine<'_> {
         let is_there = |object: usize| self.memory.objects[object].space == space;
         match pointer.kind {
             LaneKind::Address(object) if is_there(object as usize) => pointer,
+            // A function lies in whichever address space the target has for code.
+            LaneKind::Address(object) if !or_null && self.memory.objects[object as usize].routine.is_some() => pointer,
             LaneKind::Address(_) if or_null => Lane::ZERO,
             LaneKind::Address(_) => Lane::wholly(self.program.pointer, pointer.bits, self.invalid()),
             _ if or_null && !self.memory.target(pointer).is_some_and(is_there) => Lane { bits: 0, ..pointer },

@@ -145,8 +145,10 @@ impl Memory {
             (LaneKind::Address(_), LaneKind::Address(_)) => {
                 inside(a, 1).zip(inside(b, 1)).is_some_and(|(x, y)| {
                     // Equal constants may be merged, and stack slots reused.
-                    let may_overlap =
-                        (x.read_only && y.read_only) || x.liveness != Liveness::Live || y.liveness != Liveness::Live;
+                    let is_constant = |object: &Object| object.read_only && object.routine.is_none();
+                    let may_overlap = (is_constant(x) && is_constant(y))
+                        || x.liveness != Liveness::Live
+                        || y.liveness != Liveness::Live;
                     is_equality && !may_overlap
                 })
             }

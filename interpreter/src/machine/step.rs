@@ -91,6 +91,11 @@ impl Machine<'_> {
                     item.copy(program.code[caller as usize].dest, args.first().copied().unwrap_or(Reg::NONE))?;
                     item.at = caller + 1;
                 }
+                MachineOp::Discard => {
+                    item.frames.clear();
+                    self.unwind(item, 0);
+                    return Ok(ItemState::Finished);
+                }
                 MachineOp::Collective(_) => return Ok(ItemState::Waiting),
                 MachineOp::Stop(skip) => return Err(RunFault::Skip(skip.clone())),
                 _ => self.execute(item, instruction)?,

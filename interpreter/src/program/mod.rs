@@ -223,6 +223,8 @@ pub enum MachineOp {
     CallIndirect,
     /// `[]` or `[value]`
     Return,
+    /// Ends the work-item, from any depth of calls.
+    Discard,
     /// Something that can't be run, which matters only if it is reached.
     Stop(Box<Skip>),
 }

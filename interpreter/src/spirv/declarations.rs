@@ -59,7 +59,7 @@ impl Translator<'_> {
             }
             (SpirvOp::ConstantFunctionPointerINTEL, &[function]) => {
                 let routine = self.routine(function)?;
-                self.out.global(Global::Routine(routine))
+                *self.routine_addresses.entry(routine).or_insert_with(|| self.out.global(Global::Routine(routine)))
             }
             (SpirvOp::Variable, &[class, ref initializer @ ..]) => {
                 self.variable(instruction, class, initializer.first().copied())?

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Translator;
 use super::binary::{Instruction, malformed, number, string};
 use crate::functions::{LaneOp, Modifiers};
-use crate::llvm::{imported_intrinsic, plain_intrinsic};
+use crate::llvm::{imported_intrinsic, passed_on_intrinsic};
 use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure};
 use crate::value::{LaneKind, Scalar, UndefOrigin};
 
@@ -71,7 +71,7 @@ impl Translator<'_> {
                     Some(name) => {
                         let args = self.values(args)?;
                         self.out.modifiers = Modifiers::default();
-                        plain_intrinsic(&mut self.out, &name, dest, &args)
+                        passed_on_intrinsic(&mut self.out, &name, dest, &args)
                     }
                     None => self.with_values(MachineOp::Call(self.routine(function)?), dest, args),
                 }

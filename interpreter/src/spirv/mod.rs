@@ -51,6 +51,8 @@ struct Translator<'a> {
     undecorated: Rc<Decorations>,
     /// The ids of the arrays in local memory whose size is left to the launch.
     dynamic_locals: Vec<u32>,
+    /// A function has one address, however many constants name it.
+    routine_addresses: FxHashMap<u32, Reg>,
     imports: Vec<String>,
 }
 
@@ -77,6 +79,7 @@ pub fn translate(words: &[u32], layout: Option<&Layout>, symbols: &Symbols) -> R
         decorations: FxHashMap::default(),
         undecorated: Rc::default(),
         dynamic_locals: Vec::new(),
+        routine_addresses: FxHashMap::default(),
         imports: Vec::new(),
     };
     translator.collect_forward_references()?;

@@ -18,7 +18,8 @@ impl<'m> Contents<'m> {
     pub(super) fn of(module: &'m inkwell::module::Module) -> Self {
         let module = Module::new(module);
         let instructions = module.functions().flat_map(Value::blocks).flat_map(Value::instructions);
-        let values = reachable(module.variables().chain(module.functions()).chain(instructions), Value::operands);
+        let symbols = module.variables().chain(module.functions()).chain(module.aliases());
+        let values = reachable(symbols.chain(instructions), Value::operands);
         let types = reachable(values.iter().copied().flat_map(types_named_by), Ty::parts);
         Self { module, values, types }
     }

@@ -9,7 +9,6 @@
 
 mod values;
 
-use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
@@ -23,7 +22,7 @@ pub use inkwell::llvm_sys::{
     LLVMRealPredicate as RealPredicate, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMCallConv};
-use kernelsmith_model::pattern;
+use kernelsmith_model::{Target, pattern};
 
 pub(super) use values::starts_with_type;
 pub use values::{AtomicBinOp, Bundle, Indexing};
@@ -101,6 +100,11 @@ impl<'m> Module<'m> {
         unsafe { list(value(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal) }
     }
 
+    pub fn aliases(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: The module is live, and both calls walk its aliases.
+        unsafe { list(value(LLVMGetFirstGlobalAlias(self.0)), LLVMGetNextGlobalAlias) }
+    }
+
     /// Whether this is the text of its data layout.
     pub fn has_layout(self, text: &str) -> bool {
         // SAFETY: The module is live, and owns the C string.
@@ -117,9 +121,9 @@ impl<'m> Module<'m> {
         }
     }
 
-    pub fn triple(self) -> Cow<'m, str> {
+    pub fn target(self) -> Target {
         // SAFETY: The module is live, and owns the C string.
-        unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy()
+        Target::new(&unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy())
     }
 
     /// Whether it has a `module asm`.

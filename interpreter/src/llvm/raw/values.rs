@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::llvm_sys::{
-    LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMGEPFlagInBounds, LLVMGEPFlagNUW, LLVMLinkage,
+    LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMGEPFlagInBounds, LLVMGEPFlagNUW, LLVMLinkage, LLVMVisibility,
 };
 use strum::FromRepr;
 
@@ -136,9 +136,10 @@ impl<'m> Value<'m> {
             use LLVMLinkage::*;
             !matches!(LLVMGetLinkage(raw), LLVMExternalLinkage | LLVMWeakAnyLinkage | LLVMWeakODRLinkage)
         };
+        fn is_hidden(raw) -> bool, if LLVMIsAGlobalValue => LLVMGetVisibility(raw) == LLVMVisibility::LLVMHiddenVisibility;
         fn value_type(raw) -> Option<Ty<'m>>, if LLVMIsAGlobalValue => ty(LLVMGlobalGetValueType(raw));
-        fn initializer(raw) -> Option<Self>, if LLVMIsAGlobalVariable =>
-            value(LLVMGetInitializer(raw)).filter(|_| LLVMIsExternallyInitialized(raw) == 0);
+        /// It counts even if the host may overwrite it, since no launch does.
+        fn initializer(raw) -> Option<Self>, if LLVMIsAGlobalVariable => value(LLVMGetInitializer(raw));
         fn is_read_only(raw) -> bool, if LLVMIsAGlobalVariable => LLVMIsGlobalConstant(raw) != 0;
         fn alignment(raw) -> u64, if LLVMIsALoadInst | LLVMIsAStoreInst | LLVMIsAAllocaInst | LLVMIsAGlobalVariable =>
             LLVMGetAlignment(raw).into();

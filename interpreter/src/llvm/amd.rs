@@ -1,0 +1,61 @@
+//! AMD's intrinsics, which the backend passes on for `spirv64-amd-amdhsa`. A work-group is one wavefront here.
+
+use kernelsmith_model::Skip;
+use rspirv::spirv::{BuiltIn, MemorySemantics, Op as SpirvOp, Scope};
+
+use super::intrinsics::plain_intrinsic;
+use crate::functions::LaneOp;
+use crate::library::Reduction;
+use crate::program::{CodeBuilder, Reg, Scan};
+use crate::value::{Lane, LaneKind, Scalar};
+
+/// These only steer the scheduler, or wait for what has always happened here.
+const WITHOUT_EFFECT: [&str; 6] = ["wave.barrier", "sched.barrier", "s.sleep", "s.nop", "s.waitcnt", "s.setprio"];
+
+/// A call to an intrinsic that is known only by its name, without `llvm.` and its types, and by its operands.
+pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+    let wavefront = out.literal(Scalar::I32, Scope::Subgroup as u32);
+    match (name.strip_prefix("amdgcn.").unwrap_or_default(), args) {
+        (name, _) if WITHOUT_EFFECT.contains(&name) => Ok(()),
+        // The fences around it say what it orders, and no run tells those apart.
+        ("s.barrier", []) => {
+            let memory = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+            let semantics = out.literal(Scalar::I32, memory.bits());
+            out.barrier(semantics)
+        }
+        ("wavefrontsize", []) => out.set_lanes(dest, Lane::partly(dest.ty, 64, 64 | 32, LaneKind::Unspecified)),
+        ("readfirstlane", &[value]) => {
+            out.instruction(SpirvOp::GroupNonUniformBroadcastFirst, dest, &[wavefront, value])
+        }
+        ("readlane", &[value, lane]) => {
+            out.instruction(SpirvOp::GroupNonUniformBroadcast, dest, &[wavefront, value, lane])
+        }
+        ("ballot", &[holds]) => {
+            let (vote, lane) = (out.compute(LaneOp::UConvert, dest.ty, &[holds])?, own_lane(out, dest.ty)?);
+            let bit = out.compute(LaneOp::ShiftLeftLogical, dest.ty, &[vote, lane])?;
+            out.combine(Reduction::Or, Scan::All, dest, bit, None)
+        }
+        ("mbcnt.lo", &[mask, base]) => count_lower_lanes(out, 0, dest, mask, base),
+        ("mbcnt.hi", &[mask, base]) => count_lower_lanes(out, 32, dest, mask, base),
+        _ => plain_intrinsic(out, name, dest, args),
+    }
+}
+
+fn own_lane(out: &mut CodeBuilder, ty: Scalar) -> Result<Reg, Skip> {
+    let lane = out.register(ty, 1u8)?;
+    out.built_in(BuiltIn::SubgroupLocalInvocationId, lane)?;
+    Ok(lane)
+}
+
+/// Adds to `base` the set bits of `mask` that stand for lanes below this one. Its lowest bit stands for `first_lane`.
+fn count_lower_lanes(out: &mut CodeBuilder, first_lane: u8, dest: Reg, mask: Reg, base: Reg) -> Result<(), Skip> {
+    let (lane, one, first_lane) =
+        (own_lane(out, Scalar::I64)?, out.literal(Scalar::I64, 1u8), out.literal(Scalar::I64, first_lane));
+    let own_bit = out.compute(LaneOp::ShiftLeftLogical, Scalar::I64, &[one, lane])?;
+    let lower = out.compute(LaneOp::ISub, Scalar::I64, &[own_bit, one])?;
+    let lower = out.compute(LaneOp::ShiftRightLogical, Scalar::I64, &[lower, first_lane])?;
+    let lower = out.compute(LaneOp::UConvert, mask.ty, &[lower])?;
+    let counted = out.compute(LaneOp::BitwiseAnd, mask.ty, &[lower, mask])?;
+    let count = out.compute(LaneOp::BitCount, dest.ty, &[counted])?;
+    out.map(LaneOp::IAdd, dest, &[base, count])
+}
