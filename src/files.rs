@@ -80,6 +80,13 @@ pub fn files_under(path: &Path, wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf
     Ok(files)
 }
 
+/// The IR in a file or folder.
+pub fn ir_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let files = files_under(path, is_ir_file)?;
+    ensure!(!files.is_empty(), "{} holds no .ll or .bc file", path.display());
+    Ok(files)
+}
+
 /// The generator's inputs in a file or folder, which may be one of AFL++'s or a campaign's.
 pub fn input_files(path: &Path) -> Result<Vec<PathBuf>> {
     let files = files_under(path, |file| {

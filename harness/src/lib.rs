@@ -19,7 +19,8 @@ mod system;
 
 pub use afl::{Afl, MUTATOR_LIBRARY, Question, Relay};
 pub use compiler::{
-    Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, Unit, cache_folder, linked_layout, shell_word,
+    Attempt, Compiler, LlvmBuild, StockCommand, StockRun, Tools, Unit, Vocabulary, cache_folder, linked_layout,
+    shell_word,
 };
 pub use coverage::SourceLines;
 pub use device::{Confirmation, Device, DeviceRun};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
 use super::options::IrOptions;
@@ -27,10 +27,7 @@ impl Check {
         let mut judge = self.judge.start(&self.judge.compiler.build()?)?;
         let mut worst = Status::NoBug;
         for path in self.paths {
-            let files = files::files_under(&path, files::is_ir_file).and_then(|files| {
-                ensure!(!files.is_empty(), "{} holds no .ll or .bc file", path.display());
-                Ok(files)
-            });
+            let files = files::ir_files(&path);
             let (files, error) = files.map_or_else(|error| (Vec::new(), Some(error)), |files| (files, None));
             if let Some(error) = error {
                 worst = worst.max(judge.print(&Name::File(path), &[unreadable(&error).into()])?);

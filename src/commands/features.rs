@@ -9,6 +9,7 @@ use kernelsmith_model::Dialect;
 
 use super::options::CompilerOptions;
 use super::status::Status;
+use crate::gaps::Unused;
 use crate::survey;
 
 #[derive(Args)]
@@ -19,15 +20,36 @@ pub struct Features {
 
 impl Features {
     pub fn run(self) -> Result<Status> {
-        let dialect = self.compiler.surveyed_build()?.dialect;
+        let build = self.compiler.surveyed_build()?;
+        let dialect = &build.dialect;
         let width = Feature::all().map(|it| it.name().len()).max().unwrap_or(0);
         for feature in Feature::all() {
-            let mark = mark(feature, &dialect).map(|mark| format!(" [{mark}]")).unwrap_or_default();
+            let mark = mark(feature, dialect).map(|mark| format!(" [{mark}]")).unwrap_or_default();
             writeln!(io::stdout(), "{:width$}  {}{mark}", feature.name(), feature.about())?;
         }
-        survey::notes(&dialect).iter().for_each(|note| eprintln!("note: {note}"));
+        survey::notes(dialect).iter().for_each(|note| eprintln!("note: {note}"));
+        match Unused::of(&build)? {
+            Some(unused) => print_unused(&unused)?,
+            None => eprintln!(
+                "note: listing what this build has and no row uses needs its libraries; name them with --llvm"
+            ),
+        }
         Ok(Status::NoBug)
     }
+}
+
+fn print_unused(Unused { intrinsics, extensions, internal }: &Unused) -> io::Result<()> {
+    let internal = &internal.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
+    let lists = [
+        ("Intrinsics of this build that have no row", intrinsics),
+        ("Extensions of this build that have no row", extensions),
+        ("Intrinsics that need no row, since only the backend may write them", internal),
+    ];
+    for (title, lines) in lists {
+        writeln!(io::stdout(), "\n{title} ({}):", lines.len())?;
+        lines.iter().try_for_each(|line| writeln!(io::stdout(), "  {line}"))?;
+    }
+    Ok(())
 }
 
 /// What the build lacks of a feature, or else what it spells in another way.

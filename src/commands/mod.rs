@@ -5,6 +5,7 @@ mod check;
 mod features;
 mod folders;
 mod fuzz;
+mod gaps;
 mod gate;
 mod generate;
 mod harness;
@@ -51,6 +52,8 @@ pub enum Command {
     Merge(folders::Merge),
     /// List the names that --enable and --disable take, and what a build lacks of them
     Features(features::Features),
+    /// List what occurs in anyone's .ll or .bc files and never in generated programs
+    Gaps(gaps::Gaps),
     /// Measure the loop against bare LLVM, a process per program and a script
     Bench(bench::Bench),
     /// Print a shell's completion script
@@ -78,6 +81,7 @@ impl Command {
             Self::Harness(command) => command.run(),
             Self::Interesting(command) => command.run(),
             Self::Features(command) => command.run(),
+            Self::Gaps(command) => command.run(),
             Self::Completions { shell } => {
                 // The library panics if it can't write.
                 let mut script = Vec::new();

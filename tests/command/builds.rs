@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use crate::gaps::listed_under;
 use crate::support::{CLEAN, Desk, Ran, WRONG_CODE, llvm_tool, wait_until};
 
 /// Few features, so that a campaign has little to triage.
@@ -55,6 +56,16 @@ fn llvm_23_is_fuzzed_from_its_archives_with_no_llc() {
     assert!(checked[0]["skipped"].as_str().unwrap().contains("newer-ir"));
     desk.run(&format!("fuzz --engine afl --count 5 {PLAIN} --llvm {llvm} -o afl")).exits(0);
     assert!(desk.json("afl/stats.json")["blocks_reached"].as_u64() > Some(1000));
+}
+
+#[test]
+fn features_lists_what_llvm_23_has_and_no_row_uses() {
+    let Some(build) = installed("llvm23/llvm") else { return };
+    let features = Desk::new().run(&format!("features --llvm {}", build.display())).exits(0).stdout;
+    // LLVM 22 has neither name, and a row has the first under another spelling.
+    assert!(!listed_under(&features, "Intrinsics of this build").contains(&"llvm.spv.subgroup.ballot"));
+    assert!(listed_under(&features, "Intrinsics that need no row").iter().any(|it| it.starts_with("llvm.spv.freeze:")));
+    assert!(listed_under(&features, "Extensions of this build").contains(&"SPV_KHR_ray_tracing"));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod decisions;
 mod dialect;
 mod durability;
 mod edits;
+mod gaps;
 mod generate;
 mod lists;
 mod machine;

@@ -12,6 +12,7 @@ use super::executables::Executables;
 use super::in_process::{InProcess, Shim};
 use super::libraries::Libraries;
 use super::tools::Tools;
+use super::vocabulary::Vocabulary;
 use crate::llvm::llvm_version;
 use crate::system::symbols::Symbols;
 
@@ -115,6 +116,15 @@ impl LlvmBuild {
             Access::Libraries(libraries) => libraries.slowness == 1,
             Access::Executables(_) => false,
         }
+    }
+
+    /// The names in its code. There are none if that is in a shared library of the system's, as an `llc`'s may be.
+    pub fn vocabulary(&self) -> io::Result<Option<Vocabulary>> {
+        Vocabulary::of(&match &self.access {
+            Access::Linked => vec![Symbols::load(None)?.llvm_objects()[0].path().to_owned()],
+            Access::Libraries(libraries) => libraries.files()?,
+            Access::Executables(tools) => vec![tools.llc().to_owned()],
+        })
     }
 
     /// Gives a process that will open the build the environment that it needs for that.

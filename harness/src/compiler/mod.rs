@@ -12,6 +12,7 @@ mod stock;
 mod tools;
 mod trouble;
 mod unit;
+mod vocabulary;
 
 use crate::Judged;
 pub use attempt::Attempt;
@@ -25,6 +26,7 @@ pub use stock::{StockCommand, StockRun, shell_word};
 pub use tools::Tools;
 pub(crate) use trouble::machine_trouble;
 pub use unit::Unit;
+pub use vocabulary::Vocabulary;
 
 /// One build of LLVM. It runs in a worker, so it may crash, hang or abort, and the supervisor will tell why.
 pub trait Compiler {

@@ -69,6 +69,12 @@ impl Libraries {
         self.folder.join(link::SHIM)
     }
 
+    /// The shim and the copies of shared libraries, among the other files of its folder.
+    pub(super) fn files(&self) -> io::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(&self.folder)?.map(|entry| Ok(entry?.path()));
+        entries.collect()
+    }
+
     /// The build's own folder must come before the system's, since it may have a newer C++ library.
     pub(super) fn prepare(&self, command: &mut Command) {
         let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();

@@ -7,7 +7,9 @@
 //! which keeps its values, types and attributes from being freed. This crate never edits the module.
 #![allow(unsafe_code)]
 
+#[macro_use]
 mod values;
+mod listing;
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
@@ -61,7 +63,7 @@ pub struct Value<'m>(LLVMValueRef, PhantomData<&'m ()>);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ty<'m>(LLVMTypeRef, PhantomData<&'m ()>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m ()>);
 
 fn value<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {

@@ -15,7 +15,7 @@ use super::{Attribute, IntPredicate, Opcode, RealPredicate, SPIR_KERNEL, Ty, Val
 use crate::functions::{FastMath, Promise};
 
 /// The operation of an `atomicrmw`, in the order of the C API. The enum of `llvm-sys` lacks the last two.
-#[derive(Clone, Copy, FromRepr)]
+#[derive(Clone, Copy, Debug, FromRepr)]
 #[repr(u32)]
 pub enum AtomicBinOp {
     Xchg,
@@ -78,7 +78,7 @@ unsafe fn bytes<'m>(start: *const c_char, len: usize) -> &'m [u8] {
 /// # Safety
 ///
 /// As for [`bytes`].
-unsafe fn text<'m>(start: *const c_char, len: usize) -> &'m str {
+pub(super) unsafe fn text<'m>(start: *const c_char, len: usize) -> &'m str {
     // SAFETY: The caller makes the same promise.
     str::from_utf8(unsafe { bytes(start, len) }).unwrap_or_default()
 }
