@@ -16,7 +16,7 @@ const ELEMENTS: [Element; 5] = [Element::Int32, Element::Int64, Element::Int8, E
 const LANES: u8 = 4;
 
 /// Something that a build may lack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GrammarPart {
     /// A name for `--spirv-ext`.
     Extension(SpirvExtension),
@@ -27,6 +27,11 @@ pub enum GrammarPart {
 }
 
 impl GrammarPart {
+    /// The name by which a dialect allows it, if it is a row that only later builds have.
+    pub fn name_as_gain(self) -> Option<&'static str> {
+        if let Self::Row(op) = self { op.name_as_gain() } else { None }
+    }
+
     /// Every extension.
     pub fn extensions() -> Vec<Self> {
         SpirvExtension::iter().map(Self::Extension).collect()
@@ -44,7 +49,7 @@ impl GrammarPart {
 
     /// The rows that a target has.
     pub fn rows(triple: Triple) -> Vec<Self> {
-        OpId::all().filter(|op| op.op().runs_on(triple.is_vulkan())).map(Self::Row).collect()
+        OpId::all().filter(|op| op.op().runs_on(triple.target())).map(Self::Row).collect()
     }
 }
 
@@ -101,13 +106,21 @@ mod tests {
     use crate::ops::RowAttribute;
     use crate::program::Program;
 
-    const TRIPLES: [&str; 2] = ["spirv64v1.6", "spirv1.6-unknown-vulkan1.3-compute"];
+    fn newest_triples() -> Vec<Triple> {
+        Triple::families().map(|family| family.versions().pop().unwrap_or(family)).collect()
+    }
+
+    fn with_all_gains() -> Dialect {
+        Dialect { gains: OpId::all().filter_map(OpId::name_as_gain).map(String::from).collect(), ..Dialect::default() }
+    }
 
     #[test]
     fn every_row_and_kind_of_type_has_an_example() {
-        let options = TRIPLES.map(|triple| Options { triple: triple.parse().unwrap(), ..Options::default() });
+        let options: Vec<_> =
+            newest_triples().into_iter().map(|triple| Options { triple, ..Options::default() }).collect();
+        let dialect = with_all_gains();
         for op in OpId::all().filter(|op| !(op.is_follower() || LLVM_21 && op.op().has(RowAttribute::Llvm22))) {
-            assert!(options.iter().any(|options| !steps_of_row(op, options, &Dialect::default()).is_empty()), "{op}");
+            assert!(options.iter().any(|options| !steps_of_row(op, options, &dialect).is_empty()), "{op}");
         }
         for feature in Feature::all().filter(|feature| matches!(feature.kind(), FeatureKind::Type(_))) {
             assert!(step_of_type(feature).is_some(), "{feature}");
@@ -116,7 +129,7 @@ mod tests {
 
     #[test]
     fn no_row_hides_another_in_a_shared_example() {
-        for triple in TRIPLES.map(|triple| triple.parse().unwrap()) {
+        for triple in ["spirv64v1.6", "spirv1.6-unknown-vulkan1.3-compute"].map(|triple| triple.parse().unwrap()) {
             let names = |parts: &[GrammarPart]| Program::example(triple, parts, &Dialect::default()).names();
             let rows = GrammarPart::rows(triple);
             let together = names(&rows);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::keywords::{InstructionFlags, Linkage, MemoryOrdering, PlainOpcode, RmwOperation};
+use crate::keywords::{InstructionFlags, MemoryOrdering, PlainOpcode, RmwOperation, Symbol};
 use crate::types::IrType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub(crate) struct ValueNode {
     pub fixed: bool,
     /// Whether it points into a buffer that is compared, so that a store through it is an output.
     pub is_output: bool,
+    /// Whether later steps may use it, as they would a variable of the source.
+    pub is_result: bool,
 }
 
 pub(crate) enum Definition {
@@ -71,13 +73,15 @@ pub(crate) enum Definition {
     Poison,
     /// A vector, array or struct of constants.
     Composite(Vec<ValueId>),
-    /// A constant pointer in another address space.
-    ConstantCast(ValueId),
+    /// A cast of a constant, or the difference of two.
+    ConstantOperation(PlainOpcode, Vec<ValueId>),
     /// A constant pointer to a member of a constant pointer's aggregate.
     ConstantMember(ValueId, u32),
     Metadata(Metadata),
     Global(Box<IrGlobal>),
     Function(FunctionId),
+    /// Another name for a function or a global variable.
+    Alias(ValueId),
     /// The name, and the types that the intrinsic is overloaded on, if it is.
     Intrinsic(&'static str, Vec<IrType>),
     /// The text and the constraints, for a call like those of the given function.
@@ -92,10 +96,12 @@ pub(crate) enum Definition {
 #[derive(Default)]
 pub(crate) struct IrGlobal {
     pub name: String,
-    pub linkage: Linkage,
+    pub symbol: Symbol,
     pub constant: bool,
     pub externally_initialized: bool,
+    pub thread_local: bool,
     pub initializer: Option<ValueId>,
+    /// Zero stands for the alignment of its type.
     pub align: u32,
     pub section: Option<&'static str>,
     pub metadata: Vec<(&'static str, Metadata)>,
@@ -131,7 +137,7 @@ pub(crate) enum Convention {
 pub(crate) struct IrFunction {
     pub name: String,
     pub convention: Convention,
-    pub linkage: Linkage,
+    pub symbol: Symbol,
     pub result: IrType,
     pub parameters: Vec<ValueId>,
     pub variadic: bool,
@@ -191,6 +197,7 @@ pub(crate) enum Operation {
     /// With the ordering on failure.
     CompareExchange(MemoryAccess, MemoryOrdering),
     Fence(AtomicSemantics),
+    VaArg,
     /// With the source element type.
     Gep(IrType),
     Phi(Vec<BlockId>),

@@ -142,21 +142,58 @@ pub(crate) enum MemoryOrdering {
     SeqCst,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, EnumIter, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Linkage {
     #[default]
     External,
-    /// External, with hidden visibility.
-    #[strum(disabled)]
-    Hidden,
     Internal,
     Private,
     #[strum(to_string = "linkonce_odr")]
     LinkOnceOdr,
     Weak,
+    WeakOdr,
+    #[strum(to_string = "linkonce")]
+    LinkOnce,
+    Common,
+    AvailableExternally,
     #[strum(disabled)]
     Appending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, EnumString, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Visibility {
+    #[default]
+    #[strum(disabled)]
+    Default,
+    Hidden,
+    Protected,
+}
+
+/// What a linker is told of a function or a variable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Symbol {
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// Whether it has a comdat of its own name.
+    pub comdat: bool,
+}
+
+impl Symbol {
+    pub const HIDDEN: Self = Self::new(Linkage::External, Visibility::Hidden);
+    /// An inline function of C++, or the virtual table of a class that has no other.
+    pub const INLINE: Self = Self { comdat: true, ..Self::new(Linkage::LinkOnceOdr, Visibility::Hidden) };
+
+    pub const fn new(linkage: Linkage, visibility: Visibility) -> Self {
+        Self { linkage, visibility, comdat: false }
+    }
+}
+
+impl From<Linkage> for Symbol {
+    fn from(linkage: Linkage) -> Self {
+        Self::new(linkage, Visibility::Default)
+    }
 }
 
 bitflags! {

@@ -15,7 +15,7 @@
 //! pure function.
 //!
 //! Each module uses only those before it in this order: `record`, `tuning`, `table`, `keywords`, `feature`, `types`,
-//! `ops`, `spellings`, `options`, `input`, `example`, `ir`, `build`, `lower`, `program`.
+//! `target`, `ops`, `spellings`, `options`, `input`, `example`, `ir`, `build`, `lower`, `program`.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
@@ -32,6 +32,7 @@ mod program;
 mod record;
 mod spellings;
 mod table;
+mod target;
 mod tuning;
 mod types;
 
@@ -46,7 +47,7 @@ pub use table::table_texts;
 pub use types::{Element, Form, TypeClass};
 
 /// A seed gives the same program for as long as this number stays the same, less what the build's dialect lacks.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The average number of steps in a program, unless [`Config::size`] says otherwise.
 pub const DEFAULT_SIZE: usize = 24;

@@ -10,17 +10,7 @@ use kernelsmith_model::Dialect;
 use crate::UnknownName;
 use crate::feature::{Feature, FeatureKind, OutputSwitch, SpirvExtension, TargetFeature};
 use crate::record::byte;
-
-/// A triple without its version.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum TripleFamily {
-    #[default]
-    Spirv64,
-    Spirv32,
-    Vulkan,
-}
-
-const TARGETS: [TripleFamily; 3] = [TripleFamily::Spirv64, TripleFamily::Spirv32, TripleFamily::Vulkan];
+use crate::target::{FAMILIES, TargetFamily, TargetTrait};
 
 /// SPIR-V 1.6 is the latest version. Stored inputs hold a version modulo this plus two, so it cannot simply be raised.
 pub(crate) const LATEST_MINOR_VERSION: u8 = 6;
@@ -34,20 +24,27 @@ const FLOAT_CONTROLS2_MINOR_VERSION: u8 = 2;
 /// A target and a version of SPIR-V.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Triple {
-    pub(crate) target: TripleFamily,
+    /// A position in `FAMILIES`.
+    family: u8,
     /// The minor version of SPIR-V, or none for the target's default.
     pub(crate) version: Option<u8>,
 }
 
 impl Triple {
-    pub(crate) fn new(target: TripleFamily, version: Option<u8>) -> Self {
+    pub(crate) fn new(target: &TargetFamily, version: Option<u8>) -> Self {
+        let family = FAMILIES.iter().position(|family| std::ptr::eq(family, target)).expect("one of the table") as u8;
         // Vulkan 1.2 goes with SPIR-V 1.5, and Vulkan 1.3 with 1.6.
-        let version = if target == TripleFamily::Vulkan { version.map(|minor| 6 - minor % 2) } else { version };
-        Self { target, version }
+        let version = if target.is_shader() { version.map(|minor| 6 - minor % 2) } else { version };
+        Self { family, version: version.filter(|_| target.has_versions) }
     }
 
-    pub(crate) fn is_vulkan(self) -> bool {
-        self.target == TripleFamily::Vulkan
+    pub(crate) fn target(self) -> &'static TargetFamily {
+        &FAMILIES[usize::from(self.family)]
+    }
+
+    /// Whether it is a shader's triple.
+    pub fn is_vulkan(self) -> bool {
+        self.target().is_shader()
     }
 
     pub(crate) fn minor_version(self) -> u8 {
@@ -55,46 +52,46 @@ impl Triple {
     }
 
     /// One triple of each family, with no version.
-    pub fn families() -> [Self; 3] {
-        TARGETS.map(|target| Self::new(target, None))
+    pub fn families() -> impl Iterator<Item = Self> {
+        FAMILIES.iter().map(|target| Self::new(target, None))
     }
 
     /// The triple of this one's family that has no version.
     pub fn family(self) -> Self {
-        Self::new(self.target, None)
+        Self { version: None, ..self }
     }
 
     /// The triples of this one's family that have a version, the oldest first.
     pub fn versions(self) -> Vec<Self> {
         let all = (0..=LATEST_MINOR_VERSION).map(|minor| Self { version: Some(minor), ..self });
-        all.filter(|&triple| triple == Self::new(triple.target, triple.version)).collect()
+        all.filter(|&triple| triple == Self::new(triple.target(), triple.version)).collect()
     }
 
     /// The feature that stands for this triple's family. `spirv64` has none, since the others fall back to it.
     pub fn feature(self) -> Option<Feature> {
-        Options { triple: self.family(), ..Options::default() }.features().pop_first()
+        self.target().features.last().copied().map(Feature::of_target)
     }
 
     /// The data layout that a module starts with, and that `IrType::layout` follows unless a build's was measured.
     pub(crate) fn data_layout(self) -> String {
-        let pointers = if self.target == TripleFamily::Spirv32 { "-p:32:32" } else { "" };
+        let pointers = if self.pointer_bits() == 32 && !self.is_vulkan() { "-p:32:32" } else { "" };
         let vectors = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
-        format!("e{pointers}-i64:64-{vectors}-n8:16:32:64-G{}", if self.is_vulkan() { 10 } else { 1 })
+        format!("e{pointers}-i64:64-{vectors}-{}", self.target().layout)
     }
 
     pub(crate) fn pointer_bits(self) -> u8 {
-        if self.target == TripleFamily::Spirv64 { 64 } else { 32 }
+        self.target().pointer_bits
     }
 }
 
 impl fmt::Display for Triple {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bits = self.pointer_bits();
-        match (self.target, self.version) {
-            (TripleFamily::Vulkan, None) => write!(f, "spirv-unknown-vulkan1.3-compute"),
-            (TripleFamily::Vulkan, Some(minor)) => write!(f, "spirv1.{minor}-unknown-vulkan1.{}-compute", minor - 3),
-            (_, None) => write!(f, "spirv{bits}-unknown-unknown"),
-            (_, Some(minor)) => write!(f, "spirv{bits}v1.{minor}-unknown-unknown"),
+        let TargetFamily { pointer_bits, system, .. } = self.target();
+        match (self.is_vulkan(), self.version) {
+            (true, None) => write!(f, "spirv-unknown-vulkan1.3-{system}"),
+            (true, Some(minor)) => write!(f, "spirv1.{minor}-unknown-vulkan1.{}-{system}", minor - 3),
+            (false, None) => write!(f, "spirv{pointer_bits}-{system}"),
+            (false, Some(minor)) => write!(f, "spirv{pointer_bits}v1.{minor}-{system}"),
         }
     }
 }
@@ -104,12 +101,13 @@ impl FromStr for Triple {
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
         let versions = || [None].into_iter().chain((0..=LATEST_MINOR_VERSION).map(Some));
-        let mut all = TARGETS.into_iter().flat_map(|target| versions().map(move |version| Self::new(target, version)));
+        let mut all = FAMILIES.iter().flat_map(|target| versions().map(move |version| Self::new(target, version)));
         let is_named = |full: &str| full == name || (name != "unknown" && full.split('-').any(|part| part == name));
         all.find(|triple| is_named(&triple.to_string())).ok_or_else(|| UnknownName {
             kind: "triple",
             name: name.into(),
-            expected: "spirv32 or spirv64, optionally with v1.0 to v1.6 (spirv64v1.6), or vulkan1.2 or vulkan1.3",
+            expected: "spirv32 or spirv64, optionally with v1.0 to v1.6 (spirv64v1.6); amdhsa, intel or chipstar; \
+                       vulkan1.2, vulkan1.3, vertex or pixel; or a whole triple with one of these",
         })
     }
 }
@@ -141,7 +139,7 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn decode(bytes: &mut Unstructured) -> Self {
-        let target = TARGETS[usize::from(byte(bytes)) % TARGETS.len()];
+        let target = &FAMILIES[usize::from(byte(bytes)) % FAMILIES.len()];
         let triple = Triple::new(target, (byte(bytes) % (LATEST_MINOR_VERSION + 2)).checked_sub(1));
         let grid = byte(bytes) % GRIDS.len() as u8;
         let codes = bytes.bytes(bytes.len()).unwrap_or_default();
@@ -150,13 +148,16 @@ impl Options {
     }
 
     pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.extend([self.triple.target as u8, self.triple.version.map_or(0, |minor| minor + 1), self.grid]);
+        bytes.extend([self.triple.family, self.triple.version.map_or(0, |minor| minor + 1), self.grid]);
         let on = Feature::switches().zip(1..).filter(|(switch, _)| self.switches.contains(switch));
         bytes.extend(on.map(|(_, code)| code));
     }
 
-    /// Drops the extensions that the target, or its version of SPIR-V, does not have.
+    /// Drops the launches and the extensions that the target, or its version of SPIR-V, does not have.
     pub(crate) fn repaired(mut self) -> Self {
+        if !self.triple.target().has(TargetTrait::Groups) {
+            self.grid = 0;
+        }
         if self.triple.is_vulkan() {
             self.switches.retain(|switch| switch.extension().is_none());
         }
@@ -180,6 +181,10 @@ impl Options {
         self.switches.contains(&Feature::of_switch(switch))
     }
 
+    pub(crate) fn has_debug_info(&self) -> bool {
+        self.has(OutputSwitch::DebugInfo) || self.has(OutputSwitch::DebugTypes)
+    }
+
     pub(crate) fn grid(&self) -> WorkSizes {
         GRIDS[usize::from(self.grid)]
     }
@@ -190,26 +195,24 @@ impl Options {
 
     /// The features that these options use.
     pub fn features(&self) -> BTreeSet<Feature> {
-        let target = [
-            (TargetFeature::Vulkan, self.triple.is_vulkan()),
-            (TargetFeature::Spirv32, self.triple.target == TripleFamily::Spirv32),
-            (TargetFeature::SpirvVersion, self.triple.version.is_some()),
-            (TargetFeature::WorkGroups, self.grid != 0),
-        ];
-        let target = target.into_iter().filter(|&(_, used)| used).map(|(word, _)| Feature::of_target(word));
-        target.chain(self.switches.iter().copied()).collect()
+        let version = self.triple.version.map(|_| TargetFeature::SpirvVersion);
+        let groups = (self.grid != 0).then_some(TargetFeature::WorkGroups);
+        let target = self.triple.target().features.iter().copied().chain(version).chain(groups);
+        target.map(Feature::of_target).chain(self.switches.iter().copied()).collect()
     }
 
     /// These options without one feature.
     pub fn without(&self, feature: Feature) -> Self {
         let mut options = self.clone();
-        match (feature.kind(), self.triple.target) {
-            (FeatureKind::Target(TargetFeature::Vulkan), TripleFamily::Vulkan) => options.triple = Triple::default(),
-            (FeatureKind::Target(TargetFeature::Spirv32), TripleFamily::Spirv32) => {
-                options.triple.target = TripleFamily::Spirv64
+        match feature.kind() {
+            FeatureKind::Target(TargetFeature::SpirvVersion) => options.triple.version = None,
+            FeatureKind::Target(TargetFeature::WorkGroups) => options.grid = 0,
+            FeatureKind::Target(gone) => {
+                let stays = |word| word != gone && self.triple.target().features.contains(&word);
+                let target = TargetFamily::chosen(&FAMILIES, stays).expect("spirv64 needs no feature");
+                let version = self.triple.version.filter(|_| target.is_shader() == self.triple.is_vulkan());
+                options.triple = Triple::new(target, version);
             }
-            (FeatureKind::Target(TargetFeature::SpirvVersion), _) => options.triple.version = None,
-            (FeatureKind::Target(TargetFeature::WorkGroups), _) => options.grid = 0,
             _ => _ = options.switches.remove(&feature),
         }
         options

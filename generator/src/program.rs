@@ -57,12 +57,12 @@ impl Program {
         let spellings = &self.built.module.spellings;
         let spelt = |name| spellings.get(name).map_or(name, String::as_str);
         let switches = [
-            (OutputSwitch::VerifyMachineinstrs, Switch::VerifyMachineCode),
-            (OutputSwitch::DebugInfo, Switch::DebugInfo),
+            (self.options.has(OutputSwitch::VerifyMachineinstrs), Switch::VerifyMachineCode),
+            (self.options.has_debug_info(), Switch::DebugInfo),
         ];
         Flags {
             extensions: self.extensions().into_iter().map(|name| format!("+{}", spelt(name))).collect(),
-            switches: switches.into_iter().filter(|&(ours, _)| self.options.has(ours)).map(|(_, flag)| flag).collect(),
+            switches: switches.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag)).collect(),
             assembly: self.options.has(OutputSwitch::Assembly),
             skips_o2_passes: false,
         }

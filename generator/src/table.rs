@@ -24,13 +24,15 @@ pub(crate) const SPELLINGS: TableText = table!("spellings.txt");
 pub(crate) const TYPES: TableText = table!("types.txt");
 
 /// Stored inputs name a table by its position, so only ever append.
-pub(crate) const OPERATIONS: [TableText; 6] = [
+pub(crate) const OPERATIONS: [TableText; 8] = [
     table!("instructions.txt"),
     table!("intrinsics.txt"),
     table!("opencl.txt"),
     table!("vulkan.txt"),
     table!("extensions.txt"),
     table!("metadata.txt"),
+    table!("hlsl.txt"),
+    table!("offload.txt"),
 ];
 
 /// The text of every table, by which a cache can tell that the grammar has changed.

@@ -3,11 +3,13 @@
 mod support;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use kernelsmith_generator::{Config, Feature, Input, OpId};
+use kernelsmith_generator::{Config, Feature, Input, OpId, Program, Triple};
+use kernelsmith_model::Dialect;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use support::{hostile_bytes, instructions, mutate, programs, seeded, verified_text};
+use support::{hostile_bytes, instructions, mutate, newest_dialect, programs, seeded, verified_text};
 
 #[test]
 fn canonical_bytes_decode_to_the_same_input() {
@@ -45,10 +47,11 @@ fn one_changed_byte_leaves_most_instructions_alone() {
 #[test]
 fn seeds_generate_every_operation() {
     let mut missing: BTreeSet<OpId> = OpId::all().filter(|op| !op.is_follower()).collect();
+    let dialect = Arc::new(newest_dialect());
     for seed in 0..200_000 {
         // Once the common rows are in, ask for what is left, as a user would.
         let enable = missing.first().filter(|_| seed > 3000).map(|op| op.feature()).into_iter().collect();
-        for step in Input::from_seed(seed, &Config { enable, ..Config::default() }).steps {
+        for step in Input::from_seed(seed, &Config { enable, dialect: dialect.clone(), ..Config::default() }).steps {
             missing.remove(&step.kind().op);
         }
         if missing.is_empty() {
@@ -86,7 +89,7 @@ fn disabling_a_type_removes_it_from_the_module() {
 #[test]
 fn unknown_names_are_refused_by_name() {
     assert!("flaot".parse::<Feature>().unwrap_err().to_string().contains("\"flaot\""));
-    assert!("x86_64".parse::<kernelsmith_generator::Triple>().unwrap_err().to_string().contains("spirv64"));
+    assert!("x86_64".parse::<Triple>().unwrap_err().to_string().contains("spirv64"));
 }
 
 #[test]
@@ -107,4 +110,38 @@ fn an_extension_needs_its_version_of_spirv() {
         let config = Config { enable: vec![extension], triple: triple.parse().ok(), ..Config::default() };
         assert_eq!(Input::from_seed(0, &config).features().contains(&extension), allowed, "{triple}");
     }
+}
+
+#[test]
+fn a_newer_operation_is_only_for_a_build_that_has_it() {
+    let enable = vec!["newer-waves".parse().unwrap()];
+    let configs = [Dialect::default(), newest_dialect()].map(|dialect| Config {
+        enable: enable.clone(),
+        dialect: dialect.into(),
+        ..Config::default()
+    });
+    let has_newer = |input: &Input| input.steps.iter().any(|step| step.kind().op.name_as_gain().is_some());
+    let [older, newer] = configs.map(|config| Input::from_seed(1, &config));
+    assert_eq!([has_newer(&older), has_newer(&newer)], [false, true]);
+    assert_eq!(Program::new(&newer).names(), Program::new(&older).names());
+}
+
+#[test]
+fn asking_for_a_feature_is_asking_for_a_target_that_has_it() {
+    for (feature, ending) in [("pixel", "-pixel"), ("vertex-stage", "-vertex"), ("hip-memory", "-amd-amdhsa")] {
+        let config = Config { enable: vec![feature.parse().unwrap()], ..Config::default() };
+        for seed in 0..50 {
+            let triple = Program::new(&Input::from_seed(seed, &config)).triple().to_string();
+            assert!(triple.ends_with(ending), "{feature} gave {triple}");
+        }
+    }
+}
+
+#[test]
+fn a_third_of_the_seeds_are_shaders_and_few_have_32_bit_pointers() {
+    let triples: Vec<String> = (0..2000).map(|seed| Program::new(&seeded(seed)).triple().to_string()).collect();
+    let count = |part: &str| triples.iter().filter(|triple| triple.contains(part)).count();
+    assert!((600..730).contains(&count("vulkan")), "{}", count("vulkan"));
+    assert!((1..100).contains(&count("spirv32")), "{}", count("spirv32"));
+    assert!(Triple::families().all(|family| count(&family.to_string()) > 0));
 }

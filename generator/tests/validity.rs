@@ -2,8 +2,8 @@
 
 mod support;
 
-use kernelsmith_generator::{Config, Feature, Input, MAX_INPUT_BYTES, MAX_SIZE, OpId};
-use support::{hostile_bytes, programs, seeded, verified_text};
+use kernelsmith_generator::{Config, Feature, Input, MAX_INPUT_BYTES, MAX_SIZE, OpId, Triple};
+use support::{hostile_bytes, newest_dialect, programs, seeded, verified_text};
 
 #[test]
 fn seeds_are_valid() {
@@ -37,16 +37,17 @@ fn mutants_are_valid_keep_to_their_shape_and_differ_from_their_parents() {
 
 #[test]
 fn all_features_at_once_are_valid() {
-    for (seed, triple) in (0..300).zip(["spirv64", "spirv32v1.0", "vulkan1.3"].iter().cycle()) {
-        let config =
-            Config { size: 80, enable: Feature::all().collect(), triple: triple.parse().ok(), ..Config::default() };
+    let triples: Vec<Triple> = Triple::families().chain("spirv32v1.0".parse()).collect();
+    for (seed, &triple) in (0..450).zip(triples.iter().cycle()) {
+        let (enable, dialect) = (Feature::all().collect(), newest_dialect().into());
+        let config = Config { size: 80, enable, triple: Some(triple), dialect, ..Config::default() };
         verified_text(&Input::from_seed(seed, &config), &format!("seed {seed} on {triple}"));
     }
 }
 
 #[test]
 fn every_operation_is_valid_on_every_class_of_type() {
-    for triple in ["spirv64v1.6", "vulkan1.3"] {
+    for triple in ["spirv64v1.6", "vulkan1.3", "pixel", "vertex", "amdhsa"] {
         let config =
             Config { triple: triple.parse().ok(), disable: vec!["work-groups".parse().unwrap()], ..Config::default() };
         for (op, seed) in OpId::all().zip(0..) {

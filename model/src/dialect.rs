@@ -16,6 +16,8 @@ pub struct Dialect {
     pub spellings: BTreeMap<String, String>,
     /// Further intrinsics whose calls need a convergence token in a shader.
     pub convergent: BTreeSet<String>,
+    /// The operations that only later builds have, and this one does.
+    pub gains: BTreeSet<String>,
     /// What programs must do without.
     pub lacks: Lacks,
 }

@@ -1,7 +1,7 @@
-//! The experiments of a survey. Each asks only whether the build can read a program, and no message is looked at.
+//! The experiments of a survey. Each asks only whether the build takes a program, and no message is looked at.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 use kernelsmith_generator::{GrammarPart, Program, Triple, other_spellings};
@@ -27,12 +27,21 @@ pub fn survey(build: &LlvmBuild) -> Result<Dialect> {
     for family in Triple::families() {
         newest.extend(survey.family(family)?);
     }
-    // 32-bit kernels have the same rows as 64-bit ones.
-    newest.dedup_by_key(|triple| GrammarPart::rows(*triple));
     survey.parts(newest[0], &GrammarPart::extensions())?;
+    // Kernels share their answers, and so do shaders, so each later family is asked only for what is its own.
+    let mut asked = HashSet::new();
     for triple in newest {
-        survey.parts(triple, &GrammarPart::features())?;
-        for rows in GrammarPart::rows(triple).chunks(PARTS_PER_PROGRAM) {
+        let mut is_new = |part: &GrammarPart| asked.insert((triple.is_vulkan(), *part));
+        let features: Vec<GrammarPart> = GrammarPart::features().into_iter().filter(&mut is_new).collect();
+        let rows: Vec<GrammarPart> = GrammarPart::rows(triple).into_iter().filter(&mut is_new).collect();
+        survey.parts(triple, &features)?;
+        let mut newer: Vec<(&str, GrammarPart)> =
+            rows.iter().filter_map(|&row| Some((row.name_as_gain()?, row))).collect();
+        newer.dedup_by_key(|(name, _)| *name);
+        for (name, row) in newer {
+            survey.gain(triple, name, row)?;
+        }
+        for rows in rows.chunks(PARTS_PER_PROGRAM) {
             survey.parts(triple, rows)?;
         }
     }
@@ -48,7 +57,7 @@ impl Survey {
     /// Surveys the triples of one family. Gives the newest that the build takes, which has the most rows.
     fn family(&mut self, family: Triple) -> Result<Option<Triple>> {
         let is_taken = self.takes(family, &[], &self.dialect)? || self.amend(family, &[])?;
-        let outcome = self.read(&Program::example(family, &[], &self.dialect), true)?;
+        let outcome = self.run(&Program::example(family, &[], &self.dialect), Depth::Read, true)?;
         if !is_taken {
             let reason = refusal(&outcome).map_or("", |refusal| &refusal.message);
             let Some(feature) = family.feature() else { bail!("it refuses the simplest kernel: {reason}") };
@@ -81,6 +90,17 @@ impl Survey {
         let (first, second) = parts.split_at(parts.len() / 2);
         self.parts(triple, first)?;
         self.parts(triple, second)
+    }
+
+    /// Allows an operation that only later builds have, if this one reads it and does not refuse it on purpose.
+    fn gain(&mut self, triple: Triple, name: &str, row: GrammarPart) -> Result<()> {
+        self.dialect.gains.insert(name.into());
+        let is_read = self.takes(triple, &[row], &self.dialect)? || self.amend(triple, &[row])?;
+        let example = Program::example(triple, &[row], &self.dialect);
+        if !is_read || self.run(&example, Depth::Compile, false)?.verdict() == Verdict::Unsupported {
+            self.dialect.gains.remove(name);
+        }
+        Ok(())
     }
 
     fn switch_off(&mut self, part: GrammarPart) {
@@ -127,12 +147,12 @@ impl Survey {
     fn takes(&self, triple: Triple, parts: &[GrammarPart], dialect: &Dialect) -> Result<bool> {
         let example = Program::example(triple, parts, dialect);
         let is_hopeless = example.extensions().iter().any(|&name| dialect.lacks.extensions.contains(name));
-        Ok(!is_hopeless && program::verifies(&example) && refusal(&self.read(&example, false)?).is_none())
+        Ok(!is_hopeless && program::verifies(&example) && refusal(&self.run(&example, Depth::Read, false)?).is_none())
     }
 
-    fn read(&self, example: &Program, artefacts: bool) -> Result<Outcome> {
+    fn run(&self, example: &Program, depth: Depth, artefacts: bool) -> Result<Outcome> {
         let request = Request::ir(program::text(example));
-        let request = Request { depth: Depth::Read, levels: Levels::Only(Level::O0), artefacts, ..request };
+        let request = Request { depth, levels: Levels::Only(Level::O0), artefacts, ..request };
         let outcome = self.runner.borrow_mut().run(&request)?;
         // Such an answer says nothing of the build, and must not get into the cache.
         if let Some(fault) = outcome.failures.iter().find(|failure| failure.verdict() == Verdict::OurFault) {

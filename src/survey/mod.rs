@@ -58,11 +58,12 @@ pub fn argument(build: &LlvmBuild) -> Option<String> {
 
 /// A line for each way in which programs for this build differ from what the tables say.
 pub fn notes(dialect: &Dialect) -> Vec<String> {
-    let Dialect { spellings, convergent, lacks, .. } = dialect;
+    let Dialect { spellings, convergent, gains, lacks, .. } = dialect;
     let respelt = spellings.iter().map(|(name, spelling)| format!("{name} as {spelling}")).collect();
     let lists = [
         ("names respelt for this build", &respelt),
         ("intrinsics given a convergence token for this build", convergent),
+        ("newer operations that this build has", gains),
         ("triples that this build lacks", &lacks.triples),
         ("extensions that this build lacks", &lacks.extensions),
         ("features switched off for this build", &lacks.features),

@@ -12,7 +12,7 @@ const DISTINCT_MEMBERS: u32 = 4;
 
 impl ProgramBuilder<'_> {
     /// `mask` has the lane that each result lane comes from, or none for poison.
-    fn shuffle_by(&mut self, left: ValueId, right: ValueId, mask: &[Option<usize>]) -> ValueId {
+    pub(super) fn shuffle_by(&mut self, left: ValueId, right: ValueId, mask: &[Option<usize>]) -> ValueId {
         let lanes = Some(mask.len() as u8);
         let mask = mask.iter().map(|lane| match lane {
             Some(lane) => self.integer(&I32, *lane as u128),

@@ -3,7 +3,7 @@
 use super::ProgramBuilder;
 use super::choices::mix;
 use crate::ir::{Definition, IrGlobal, ValueId};
-use crate::keywords::Linkage;
+use crate::keywords::{Linkage, PlainOpcode};
 use crate::types::{AddrSpace, Float, I8, IrType};
 
 /// A constant is named by a code below this, which is about as many as an operand byte can ask for.
@@ -155,7 +155,7 @@ impl ProgramBuilder<'_> {
     fn constant_address(&mut self, space: AddrSpace, pointee: &IrType, code: u64) -> ValueId {
         if space == AddrSpace::Generic {
             let global = self.constant_address(AddrSpace::Global, pointee, code);
-            return self.add_value(pointee.pointer(space), Definition::ConstantCast(global));
+            return self.constant_operation(PlainOpcode::AddrSpaceCast, pointee.pointer(space), &[global]);
         }
         let inner =
             code % INNER_ADDRESS_RARITY == INNER_ADDRESS_RARITY - 1 && pointee.weight() <= MAX_INNER_POINTEE_WEIGHT;
@@ -167,13 +167,18 @@ impl ProgramBuilder<'_> {
     pub(super) fn global(&mut self, space: AddrSpace, initializer: ValueId, linkage: Linkage) -> ValueId {
         let ty = self.ty(initializer);
         let constant = space == AddrSpace::Constant;
-        let global =
-            IrGlobal { name: "g".into(), linkage, constant, initializer: Some(initializer), ..IrGlobal::default() };
+        let global = IrGlobal {
+            name: "g".into(),
+            symbol: linkage.into(),
+            constant,
+            initializer: Some(initializer),
+            ..IrGlobal::default()
+        };
         self.add_global(&ty, space, global)
     }
 
     pub(super) fn add_global(&mut self, ty: &IrType, space: AddrSpace, global: IrGlobal) -> ValueId {
-        let global = IrGlobal { align: self.align_of(ty), ..global };
+        let global = IrGlobal { align: if global.align == 0 { self.align_of(ty) } else { global.align }, ..global };
         self.add_value(ty.pointer(space), Definition::Global(Box::new(global)))
     }
 
@@ -184,7 +189,7 @@ impl ProgramBuilder<'_> {
         let initializer = Some(self.composite(&ty, bytes));
         let global = IrGlobal {
             name: ".str".into(),
-            linkage: Linkage::Private,
+            symbol: Linkage::Private.into(),
             constant: true,
             initializer,
             ..IrGlobal::default()

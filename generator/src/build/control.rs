@@ -110,6 +110,29 @@ impl ProgramBuilder<'_> {
         self.join(&MergePoint { block, incoming: incoming.to_vec() }).expect("an edge leads here")
     }
 
+    /// Builds a block that runs if the condition holds, and gives it. `then` may take no operand from the pool.
+    pub(super) fn when(&mut self, condition: ValueId, then: impl FnOnce(&mut Self)) -> BlockId {
+        let (taken, rest) = (self.new_block("then"), self.new_block("rest"));
+        self.branch_if(condition, taken, rest);
+        self.enter(taken);
+        then(self);
+        self.branch(rest);
+        self.enter(rest);
+        taken
+    }
+
+    /// The value that `then` builds in a block of its own if the condition holds, or else `otherwise`.
+    pub(super) fn if_else(
+        &mut self,
+        condition: ValueId,
+        then: impl FnOnce(&mut Self) -> ValueId,
+        otherwise: ValueId,
+    ) -> ValueId {
+        let (head, mut value) = (self.block, otherwise);
+        let taken = self.when(condition, |this| value = then(this));
+        self.emit(self.ty(value), Operation::Phi(vec![taken, head]), &[value, otherwise])
+    }
+
     fn targets(&mut self, block: BlockId) -> &mut Vec<BlockId> {
         let terminator = self.module[block].terminator.expect("a block that is left has a terminator");
         match &mut self.edit(terminator).operation {

@@ -26,7 +26,14 @@ impl ProgramBuilder<'_> {
     }
 
     pub(super) fn add_value(&mut self, ty: IrType, definition: Definition) -> ValueId {
-        self.module.values.push(ValueNode { ty, definition, owner: None, fixed: false, is_output: false });
+        self.module.values.push(ValueNode {
+            ty,
+            definition,
+            owner: None,
+            fixed: false,
+            is_output: false,
+            is_result: false,
+        });
         ValueId(self.module.values.len() as u32 - 1)
     }
 
@@ -141,6 +148,10 @@ impl ProgramBuilder<'_> {
         }
     }
 
+    pub(super) fn latest_instruction(&self) -> ValueId {
+        *self.module[self.block].body.last().expect("an instruction was just built")
+    }
+
     pub(super) fn branch(&mut self, target: BlockId) -> ValueId {
         self.terminate(Operation::Branch(vec![target]), &[])
     }
@@ -212,6 +223,7 @@ impl ProgramBuilder<'_> {
     pub(super) fn load_aligned(&mut self, pointer: ValueId, known: u32) -> ValueId {
         let ty = self.pointee(pointer);
         let access = MemoryAccess { align: self.align_of(&ty).min(known), atomic: None };
+        let pointer = self.as_the_language_sees(pointer);
         self.emit(ty, Operation::Load(access), &[pointer])
     }
 
@@ -221,7 +233,14 @@ impl ProgramBuilder<'_> {
 
     pub(super) fn store_aligned(&mut self, pointer: ValueId, value: ValueId, known: u32) {
         let access = MemoryAccess { align: self.align_of(&self.module[value].ty).min(known), atomic: None };
+        let pointer = self.as_the_language_sees(pointer);
         self.emit(IrType::Void, Operation::Store(access), &[pointer, value]);
+    }
+
+    /// The pointer, cast to generic if the target's language has no other kind.
+    fn as_the_language_sees(&mut self, pointer: ValueId) -> ValueId {
+        let is_specific = matches!(self.space(pointer), AddrSpace::Private | AddrSpace::Global | AddrSpace::Local);
+        if self.target().is_generic && is_specific { self.cast_to(pointer, AddrSpace::Generic) } else { pointer }
     }
 
     /// A pointer into the same object as `pointer`, which knows as much about it.
@@ -270,7 +289,7 @@ impl ProgramBuilder<'_> {
     }
 
     pub(super) fn address_of(&mut self, function: FunctionId) -> ValueId {
-        self.add_value(IrType::Void.pointer(AddrSpace::Private), Definition::Function(function))
+        self.add_value(IrType::Void.pointer(self.target().code_space), Definition::Function(function))
     }
 
     pub(super) fn call(&mut self, function: FunctionId, arguments: &[ValueId]) -> ValueId {

@@ -3,7 +3,7 @@
 use super::ProgramBuilder;
 use super::region::{MAX_REPEATS, RegionKind};
 use crate::ir::{Convention, FunctionId, IrAttribute, IrFunction, Operation, ValueId};
-use crate::keywords::{InstructionFlags, Linkage};
+use crate::keywords::{InstructionFlags, Linkage, Symbol};
 use crate::ops::{OpRow, RowAttribute};
 use crate::types::{AddrSpace, IrType};
 
@@ -36,14 +36,14 @@ pub(super) struct HelperFunction {
 }
 
 impl ProgramBuilder<'_> {
-    fn begin_helper(&mut self, flags: &[&'static str], linkage: Linkage) -> FunctionId {
+    pub(super) fn begin_helper(&mut self, flags: &[&'static str], symbol: Symbol) -> FunctionId {
         let mut attributes: Vec<IrAttribute> = flags.iter().copied().map(IrAttribute::Flag).collect();
         attributes.extend(self.is_shader().then_some(IrAttribute::Flag("convergent")));
         let name = format!("f{}", self.module.functions.len());
         self.begin_function(IrFunction {
             name,
             convention: Convention::SpirFunc,
-            linkage,
+            symbol,
             attributes,
             ..IrFunction::default()
         })
@@ -52,7 +52,7 @@ impl ProgramBuilder<'_> {
     /// Builds a value in a new helper, and calls that.
     pub(super) fn outline(&mut self, flags: &[&'static str], build: impl FnOnce(&mut Self) -> ValueId) -> ValueId {
         let (caller, scope) = (self.block, self.pool.len());
-        let function = self.begin_helper(flags, Linkage::Internal);
+        let function = self.begin_helper(flags, Linkage::Internal.into());
         let result = build(self);
         self.leave_scope(scope);
         self.module[function].result = self.ty(result);
@@ -73,9 +73,8 @@ impl ProgramBuilder<'_> {
             None
         };
         let flags = FUNCTION_ATTRIBUTES.iter().find(|(word, _)| op.has(*word)).map_or(&[][..], |(_, flags)| flags);
-        let linkage = op.properties.linkage.unwrap_or(Linkage::Internal);
         let caller = self.block;
-        let function = self.begin_helper(flags, linkage);
+        let function = self.begin_helper(flags, op.symbol(Linkage::Internal));
         self.module[function].result = if op.has(RowAttribute::Sret) { IrType::Void } else { ty.clone() };
         self.push_region(RegionKind::Function { caller, op: Some(op) }, self.block, ty, 1, false);
         if let Some((attribute, pointer)) = by_pointer {
@@ -113,9 +112,11 @@ impl ProgramBuilder<'_> {
         }
         (self.block, self.choices) = (caller, region.choices);
         let helper = HelperFunction { function, op, parent: self.function(), synchronized: region.synchronized };
-        self.call_helper(helper, self.module[function].captures.clone());
         self.helpers.retain(|inner| inner.parent != function);
-        self.helpers.extend((!region.calls_again).then_some(helper));
+        if !op.has(RowAttribute::Unused) {
+            self.call_helper(helper, self.module[function].captures.clone());
+            self.helpers.extend((!region.calls_again).then_some(helper));
+        }
     }
 
     /// Says what holds of every value in the pool, as a front end would.
@@ -141,6 +142,9 @@ impl ProgramBuilder<'_> {
 
     fn call_helper(&mut self, helper: HelperFunction, arguments: Vec<ValueId>) {
         let mut callee = self.address_of(helper.function);
+        if helper.op.has(RowAttribute::Alias) {
+            callee = self.alias(callee);
+        }
         if helper.op.has(RowAttribute::Indirect) {
             let slot = self.alloca(&self.ty(callee));
             self.store(slot, callee);

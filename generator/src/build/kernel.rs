@@ -6,7 +6,8 @@ use super::region::Region;
 use super::shader::ShaderResources;
 use super::{ProgramBuilder, made_up_buffer};
 use crate::ir::{Convention, Definition, FunctionId, IrAttribute, IrFunction, Operation, ValueId};
-use crate::keywords::PlainOpcode;
+use crate::keywords::{InstructionFlags, PlainOpcode};
+use crate::target::Runtime;
 use crate::types::{AddrSpace, I8, I32, IrType};
 
 /// The bytes of the input buffer that one work-item reads from. They hold two values of the largest vector type.
@@ -20,7 +21,7 @@ const SLOT_ALIGN: u32 = 16;
 
 /// These two keep the arguments within the 1,024 bytes that every OpenCL device takes.
 const MAX_ARGUMENTS: usize = 8;
-const MAX_ARGUMENT_BYTES: u32 = 64;
+pub(super) const MAX_ARGUMENT_BYTES: u32 = 64;
 
 /// A few kernels are enough to share globals and helpers, and each more is another launch to run.
 const MAX_KERNELS: usize = 4;
@@ -52,6 +53,8 @@ pub(super) struct KernelInterface {
     arguments: Vec<(ValueId, Data)>,
     work_item: Option<ValueId>,
     pub resources: ShaderResources,
+    /// How much of the launch's dynamic local memory is taken.
+    pub dynamic_local_bytes: u32,
 }
 
 impl ProgramBuilder<'_> {
@@ -65,6 +68,7 @@ impl ProgramBuilder<'_> {
             false => IrFunction {
                 name: format!("k{}", self.launches.len()),
                 convention: Convention::SpirKernel,
+                symbol: self.target().entry_point,
                 ..IrFunction::default()
             },
         };
@@ -143,13 +147,25 @@ impl ProgramBuilder<'_> {
         *self.kernel.work_item.insert(id)
     }
 
-    fn global_id(&mut self, dimension: u128) -> ValueId {
-        let arguments = [self.integer(&I32, dimension)];
-        if self.is_shader() {
-            return self.intrinsic("llvm.spv.thread.id", &[I32], I32, &arguments);
+    fn global_id(&mut self, dimension: usize) -> ValueId {
+        let number = self.integer(&I32, dimension as u128);
+        match self.target().runtime {
+            Runtime::OpenCl => {
+                let function =
+                    self.declare("_Z13get_global_idj".into(), self.size_type(), &[number], &super::rows::PURE);
+                self.call(function, &[number])
+            }
+            Runtime::Amd => self.amd_global_id(dimension),
+            Runtime::Compute => self.intrinsic("llvm.spv.thread.id", &[I32], I32, &[number]),
+            // The optimizer must not know that this is zero.
+            Runtime::Graphics => {
+                let (variable, zero) = (self.alloca(&I32), self.integer(&I32, 0));
+                self.store(variable, zero);
+                let id = self.load(variable);
+                self.edit(id).flags = InstructionFlags::VOLATILE;
+                id
+            }
         }
-        let function = self.declare("_Z13get_global_idj".into(), self.size_type(), &arguments, &super::rows::PURE);
-        self.call(function, &arguments)
     }
 
     /// Adds a kernel parameter, unless there are enough.

@@ -7,7 +7,7 @@ use crate::input::operand::LATEST;
 use crate::ir::{Convention, Definition, IrAttribute, IrFunction, IrGlobal, Operation, ValueId};
 use crate::keywords::Linkage;
 use crate::ops::{CType, FixedOperand, KnownRow, OpRow, OpenClType, RowAttribute, mangle};
-use crate::types::{AddrSpace, Float, I8, I32, IrType, Sign};
+use crate::types::{AddrSpace, I8, I32, IrType, Sign};
 
 /// The lanes of a builtin variable that is a vector: x, y and z.
 const DIMENSIONS: usize = 3;
@@ -20,6 +20,19 @@ const BLOCK_LOCAL_BYTES: u32 = 16;
 
 fn c_type(ty: &IrType, sign: Sign) -> CType {
     CType::of(&OpenClType { ty: ty.clone(), sign, c_name: None })
+}
+
+/// What stands for a value of this type in a format.
+fn conversion(ty: &IrType) -> String {
+    let lanes = ty.lanes().map_or(String::new(), |lanes| format!("v{lanes}"));
+    let length = match (ty.bits(), ty.lanes()) {
+        (8, _) => "hh",
+        (16, _) => "h",
+        (32, Some(_)) => "hl",
+        (64, lanes) if lanes.is_some() || !ty.is_float() => "l",
+        _ => "",
+    };
+    format!("%{lanes}{length}{}", if ty.is_float() { 'f' } else { 'd' })
 }
 
 impl ProgramBuilder<'_> {
@@ -38,27 +51,21 @@ impl ProgramBuilder<'_> {
         self.define(value);
     }
 
-    pub(super) fn printf(&mut self, ty: &IrType) {
-        // C promotes a small scalar before a variadic call.
-        let ty = &match ty {
-            IrType::Int(..32) => I32,
-            IrType::Float(Float::Half) => IrType::Float(Float::Double),
-            _ => ty.clone(),
-        };
-        let lanes = ty.lanes().map_or(String::new(), |lanes| format!("v{lanes}"));
-        let length = match (ty.bits(), ty.lanes()) {
-            (8, _) => "hh",
-            (16, _) => "h",
-            (32, Some(_)) => "hl",
-            (64, lanes) if lanes.is_some() || !ty.is_float() => "l",
-            _ => "",
-        };
-        let format =
-            self.string(AddrSpace::Constant, &format!("%{lanes}{length}{}\n", if ty.is_float() { 'f' } else { 'd' }));
-        let value = self.operand(ty);
+    /// Prints a `T`, and if the row asks for several, a string and a `U` after it.
+    pub(super) fn printf(&mut self, step: &Step) {
+        let has_several = step.op.op().has(RowAttribute::Several);
+        let types: Vec<IrType> = step.types.iter().take(1 + usize::from(has_several)).map(IrType::promoted).collect();
+        let conversions: Vec<String> = types.iter().map(conversion).collect();
+        let format = self.string(AddrSpace::Constant, &(conversions.join(" %s ") + "\n"));
+        let mut arguments = vec![format];
+        arguments.extend(types.iter().map(|ty| self.operand(ty)));
+        if has_several {
+            let text = self.choices.choose(&["and", ""]);
+            arguments.insert(2, self.string(AddrSpace::Constant, text));
+        }
         let function = self.declare("printf".into(), I32, &[format], &CONVERGENT);
         self.module[function].variadic = true;
-        self.call(function, &[format, value]);
+        self.call(function, &arguments);
     }
 
     pub(super) fn specialization_composite(&mut self, ty: &IrType) {
@@ -82,6 +89,7 @@ impl ProgramBuilder<'_> {
     pub(super) fn external_call(&mut self, step: &Step) {
         let (name, operands) = (format!("external{}", self.module.functions.len()), self.row_operands(step));
         let function = self.declare(name, step.types[0].clone(), &operands, &[]);
+        self.module[function].symbol = step.op.op().symbol(Linkage::External);
         let result = self.call(function, &operands);
         self.observe(result);
     }

@@ -112,8 +112,13 @@ impl ProgramBuilder<'_> {
         let initializer = Some(self.composite(&ty, vec![entry]));
         let name: &str = which.into();
         let section = (!matches!(which, ModuleList::Constructors | ModuleList::Destructors)).then_some("llvm.metadata");
-        let global =
-            IrGlobal { name: name.into(), linkage: Linkage::Appending, initializer, section, ..IrGlobal::default() };
+        let global = IrGlobal {
+            name: name.into(),
+            symbol: Linkage::Appending.into(),
+            initializer,
+            section,
+            ..IrGlobal::default()
+        };
         let global = self.add_global(&ty, AddrSpace::Global, global);
         self.module.roots.push(global);
     }

@@ -6,6 +6,9 @@
 //! - work-items meet only in uniform control flow, and shared atomics commute;
 //! - loops are counted, and a helper can call only helpers that are complete.
 
+mod calls;
+mod cbuffer;
+mod checks;
 mod choices;
 mod composites;
 mod constants;
@@ -18,11 +21,17 @@ mod library;
 mod memory;
 mod metadata;
 mod objects;
+mod offload;
 mod pool;
 mod region;
+mod reinterpreted;
+mod resources;
 mod rewrites;
 mod rows;
 mod shader;
+mod stages;
+mod symbols;
+mod unoptimized;
 
 use std::collections::BTreeSet;
 
@@ -39,6 +48,7 @@ use crate::input::{Input, Step};
 use crate::ir::{BlockId, FunctionId, IrModule, ValueId};
 use crate::ops::{BuildRule, OpId, RowAttribute};
 use crate::options::Options;
+use crate::target::TargetFamily;
 use crate::types::{Element, IrType};
 
 /// A bound on an address's alignment that says nothing, so that the type's own alignment applies.
@@ -100,12 +110,15 @@ pub(crate) fn program(input: &Input, dialect: &Dialect) -> BuiltProgram {
         rewrites: Vec::new(),
         choices: StepChoices::default(),
     };
-    if options.has(OutputSwitch::DebugInfo) {
+    if options.has_debug_info() {
         builder.extensions.insert(SpirvExtension::SPV_KHR_non_semantic_info);
     }
     builder.begin_kernel();
-    input.fitting_steps().for_each(|step| builder.step(step));
+    input.fitting_steps().filter(|step| !step.is_too_new_for(dialect)).for_each(|step| builder.step(step));
     builder.end_kernel();
+    if options.has(OutputSwitch::Unoptimized) || options.has(OutputSwitch::Optnone) {
+        builder.unoptimize();
+    }
     let ProgramBuilder { module, extensions, launches, .. } = builder;
     BuiltProgram { module, extensions, launches }
 }
@@ -165,7 +178,9 @@ impl ProgramBuilder<'_> {
             Splat | Build | UnusedLanes => self.build_composite(op, ty),
             Extractvalue | Insertvalue => self.access_member(op, ty),
 
-            Variable | LocalArgument | ByvalArgument | ConstantArgument => self.declare_object(op, ty),
+            Variable | LocalArgument | ByvalArgument | ConstantArgument | ByrefArgument | DynamicLocal => {
+                self.declare_object(op, ty)
+            }
             Initialiser => self.read_initialiser(ty),
             GenericRoundTrip => self.generic_round_trip(op, ty),
             Gep | GepLoad | GepStore => self.address_member(op, ty),
@@ -178,7 +193,7 @@ impl ProgramBuilder<'_> {
             Exchange => self.exchange(ty),
 
             Builtin => self.builtin_variable(step),
-            Printf => self.printf(ty),
+            Printf => self.printf(step),
             Enqueue => self.enqueue(op),
             SpecializationComposite => self.specialization_composite(ty),
             ExternalCall => self.external_call(step),
@@ -190,11 +205,33 @@ impl ProgramBuilder<'_> {
             FirstMember => self.first_member(op, ty),
 
             TexelLoad | TexelStore => self.access_texel(step),
+            TypedBuffer => self.access_typed_buffer(step),
             Binding => self.read_special_binding(op, ty),
+            HandleSelect | HandlePhi | HandleVariable | HandleParameter => self.pass_handle(op, ty),
+            Cbuffer => self.read_cbuffer(step),
+            Matrix => self.access_matrix(op, ty),
+            ByteBuffer => self.access_bytes(op, ty),
+            StoredBool => self.stored_bool(op, ty),
+            StageInput => self.stage_input(step),
+            StageOutput => self.stage_output(step),
+            Discard => self.discard(),
+
+            Symbol => self.variable_symbol(op, ty),
+            ConstantInttoptr | ConstantPtrtoint | ConstantDifference | ConstantNull => self.constant_expression(op, ty),
+            CallSelect | CallPhi | CallTable | CallVirtual | CallArgument => self.dispatch(op, ty),
+            Variadic => self.variadic_call(step),
+            NullPhi | NullSelect => self.nullable(op, ty),
+            NullAccess => self.null_access(op, ty),
+            Trap => self.trap(step),
+            KernelEnvironment => self.kernel_environment(),
 
             KernelMetadata | ModuleMetadata | ModuleList | ArgumentMetadata | ExecutionMode | DecorateVariable
             | DecorateAddress | DecorateParameters | MaximalReconvergence => self.add_metadata(step),
         }
+    }
+
+    fn target(&self) -> &'static TargetFamily {
+        self.options.triple.target()
     }
 
     fn is_shader(&self) -> bool {

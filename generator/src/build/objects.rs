@@ -8,6 +8,7 @@ use crate::input::operand::LOAD;
 use crate::ir::{Definition, ValueId};
 use crate::keywords::{Linkage, PlainOpcode};
 use crate::ops::{BuildRule, KnownRow, OpRow};
+use crate::target::Runtime;
 use crate::types::{AddrSpace, I32, IrType};
 
 /// An aggregate with more leaves than this is initialised by one store of a constant, to keep the step short.
@@ -36,18 +37,18 @@ impl ProgramBuilder<'_> {
                 let array = self.global(space, undefined, Linkage::Internal);
                 self.own_element(array)
             }
-            AddrSpace::Private | AddrSpace::Input => self.alloca(ty),
+            AddrSpace::Private | AddrSpace::Input | AddrSpace::Output | AddrSpace::Code => self.alloca(ty),
         };
         self.initialise(pointer);
         pointer
     }
 
     /// A type with room for each work-item.
-    fn one_each(&self, ty: &IrType) -> IrType {
+    pub(super) fn one_each(&self, ty: &IrType) -> IrType {
         if self.options.work_items() == 1 { ty.clone() } else { ty.array(self.options.work_items()) }
     }
 
-    fn own_element(&mut self, array: ValueId) -> ValueId {
+    pub(super) fn own_element(&mut self, array: ValueId) -> ValueId {
         if self.options.work_items() == 1 {
             return array;
         }
@@ -120,6 +121,8 @@ impl ProgramBuilder<'_> {
             }
             _ if !ty.is_plain() => None,
             Some(BuildRule::ByvalArgument) => self.byval_argument(ty),
+            Some(BuildRule::ByrefArgument) => self.byref_argument(ty),
+            Some(BuildRule::DynamicLocal) => self.dynamic_local(ty),
             Some(BuildRule::ConstantArgument) => self.argument(&ty.pointer(AddrSpace::Constant), made_up_buffer(size)),
             _ => self.local_argument(ty),
         };
@@ -174,7 +177,11 @@ impl ProgramBuilder<'_> {
     }
 
     fn barrier(&mut self) {
-        let row = if self.is_shader() { KnownRow::ShaderBarrier } else { KnownRow::KernelBarrier };
-        self.named_row(row.id(), LOAD);
+        match self.target().runtime {
+            Runtime::OpenCl => _ = self.named_row(KnownRow::KernelBarrier.id(), LOAD),
+            Runtime::Compute => _ = self.named_row(KnownRow::ShaderBarrier.id(), LOAD),
+            Runtime::Amd => self.amd_barrier(),
+            Runtime::Graphics => {}
+        }
     }
 }

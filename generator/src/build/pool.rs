@@ -5,7 +5,7 @@ use super::choices::mix;
 use crate::input::operand::{CONSTANT, CONSTANT_UNLESS_POINTER, EARLIER, LATEST, LOAD, REPEAT};
 use crate::ir::{BlockId, ValueId};
 use crate::keywords::{IntCondition, PlainOpcode};
-use crate::types::{I32, I64, IrType};
+use crate::types::{I32, I64, IrType, MAX_SHADER_LANES};
 
 /// How far back a step looks for an operand. It keeps large programs linear, and helpers' parameters few.
 const REACH: usize = 48;
@@ -33,6 +33,7 @@ impl ProgramBuilder<'_> {
 
     pub(super) fn add_entry(&mut self, value: ValueId, used: bool) {
         if self.module[value].ty != IrType::Void {
+            self.module[value].is_result = true;
             self.pool.push(PoolEntry { value, key: self.choices.key(), block: self.block, used });
         }
     }
@@ -93,6 +94,14 @@ impl ProgramBuilder<'_> {
                 let scalar = self.fresh(ty.element(), from_buffer);
                 self.insert(vector, lane.into(), scalar)
             }),
+            (_, Some(lanes)) if self.is_matrix(ty) => {
+                let column = ty.with_lanes(Some(MAX_SHADER_LANES));
+                let [left, right] = [(); 2].map(|()| self.fresh(&column, from_buffer));
+                let sources = 2 * usize::from(MAX_SHADER_LANES);
+                let mask: Vec<_> =
+                    (0..lanes.into()).map(|lane: usize| Some((lane + lane / sources) % sources)).collect();
+                self.shuffle_by(left, right, &mask)
+            }
             _ if ty.is_plain() && (!ty.is_aggregate() || (from_buffer && !self.is_shader())) => {
                 self.input(ty, from_buffer)
             }
@@ -128,6 +137,11 @@ impl ProgramBuilder<'_> {
         lanes == 1 || (lanes == 3 && self.is_shader())
     }
 
+    /// Whether buffers hold such a vector as several short ones.
+    fn is_matrix(&self, ty: &IrType) -> bool {
+        self.is_shader() && ty.lanes() > Some(MAX_SHADER_LANES) && ty.is_plain()
+    }
+
     /// Writes a value to output slots of its own, in the plainest way there is.
     pub(super) fn observe(&mut self, value: ValueId) {
         let ty = self.ty(value);
@@ -151,6 +165,16 @@ impl ProgramBuilder<'_> {
                 for lane in 0..lanes {
                     let scalar = self.extract(value, lane.into());
                     self.observe(scalar);
+                }
+            }
+            (_, Some(lanes)) if self.is_matrix(&ty) => {
+                let (all, nothing): (Vec<_>, _) = ((0..lanes.into()).map(Some).collect(), self.poison(&ty));
+                for column in all.chunks(MAX_SHADER_LANES.into()) {
+                    let part = match *column {
+                        [Some(lane)] => self.extract(value, lane as u32),
+                        _ => self.shuffle_by(value, nothing, column),
+                    };
+                    self.observe(part);
                 }
             }
             _ if ty.is_plain() => {

@@ -245,7 +245,7 @@ impl ProgramBuilder<'_> {
                 return self.call_builtin(op, name, result, arguments);
             }
             RowAction::Instruction(instruction) => {
-                let operation = self.operation(op, instruction, &type_arguments.types[0].ty);
+                let operation = self.operation(op, instruction, &type_arguments.types[0].ty, values);
                 self.emit(result, operation, values)
             }
             RowAction::Rule(_) | RowAction::Rewrite(_) => panic!("{} is not built from its signature", op.name),
@@ -291,16 +291,23 @@ impl ProgramBuilder<'_> {
         self.load(slot)
     }
 
-    fn operation(&mut self, op: &OpRow, instruction: RowInstruction, ty: &IrType) -> Operation {
+    fn operation(&mut self, op: &OpRow, instruction: RowInstruction, ty: &IrType, operands: &[ValueId]) -> Operation {
         use MemoryOrdering::{AcqRel, Acquire, Monotonic, Release, SeqCst, Unordered};
+        let is_relaxed = op.has(RowAttribute::Relaxed);
         let orderings: &[MemoryOrdering] = match instruction {
+            _ if is_relaxed => &[Monotonic],
             RowInstruction::Load if op.has(RowAttribute::Atomic) => &[Monotonic, Acquire, SeqCst, Unordered],
             RowInstruction::Store if op.has(RowAttribute::Atomic) => &[Monotonic, Release, SeqCst, Unordered],
             RowInstruction::Fence => &[SeqCst, Acquire, Release, AcqRel],
             RowInstruction::CmpXchg | RowInstruction::AtomicRmw(_) => &[Monotonic, Acquire, Release, AcqRel, SeqCst],
             RowInstruction::Load | RowInstruction::Store | RowInstruction::Plain(_) => &[],
         };
-        let scopes = if op.has(RowAttribute::Shared) { &SCOPES[..SHARED_SCOPES] } else { &SCOPES };
+        let scopes: &[&str] = match is_relaxed {
+            true if self.space(operands[0]) == AddrSpace::Local => &["workgroup"],
+            true => &["device"],
+            false if op.has(RowAttribute::Shared) => &SCOPES[..SHARED_SCOPES],
+            false => &SCOPES,
+        };
         let atomic = (!orderings.is_empty())
             .then(|| AtomicSemantics { ordering: self.choices.choose(orderings), scope: self.choices.choose(scopes) });
         let access =
@@ -308,6 +315,7 @@ impl ProgramBuilder<'_> {
         match instruction {
             RowInstruction::Load => Operation::Load(access),
             RowInstruction::Store => Operation::Store(access),
+            RowInstruction::CmpXchg if is_relaxed => Operation::CompareExchange(access, Monotonic),
             RowInstruction::CmpXchg => {
                 Operation::CompareExchange(access, self.choices.choose(&[Monotonic, Acquire, SeqCst]))
             }

@@ -1,4 +1,4 @@
-//! What a Vulkan compute shader has in place of arguments and pointers: resources and convergence tokens.
+//! What a Vulkan shader has in place of arguments and pointers: resources and convergence tokens.
 //!
 //! The forms are those that clang gives HLSL.
 
@@ -9,14 +9,17 @@ use spirv::StorageClass;
 
 use super::{ProgramBuilder, made_up_buffer};
 use crate::input::Step;
-use crate::ir::{Definition, FunctionId, IrAttribute, IrFunction, IrGlobal, Metadata, Operation, ValueId};
-use crate::keywords::{FloatCondition, Linkage, PlainOpcode};
-use crate::ops::{OpRow, RowAttribute};
+use crate::ir::{Definition, FunctionId, IrAttribute, IrFunction, IrGlobal, Operation, ValueId};
+use crate::keywords::{FloatCondition, PlainOpcode, Symbol};
+use crate::target::TargetTrait;
 use crate::types::{AddrSpace, BOOL, I8, I32, IrType, Opaque, OpaqueName, OpaqueOrigin};
 use crate::{LLVM_21, LLVM_23};
 
 /// How many elements of an input buffer one invocation reads from. A few are enough for operands to differ.
 const INPUT_WINDOW: u32 = 8;
+
+/// In a buffer of bytes, this is room for the largest vector and a lane before it.
+const BYTE_SLOT: u32 = 40;
 
 /// Every Vulkan device takes this many bytes of push constants.
 const MAX_PUSH_CONSTANT_BYTES: u32 = 128;
@@ -48,7 +51,10 @@ struct BoundResource {
 pub(super) struct ShaderResources {
     bindings: Vec<BoundResource>,
     push_constants: Option<(ValueId, u32)>,
-    special_sets: u32,
+    /// The resources outside the first descriptor set.
+    pub special: Vec<Argument>,
+    /// How many locations a stage's outputs take, and how many its inputs.
+    pub locations: [u32; 2],
     entry_tokens: Vec<(FunctionId, ValueId)>,
 }
 
@@ -57,22 +63,21 @@ impl ShaderResources {
         let descriptor = |set, binding, data| Argument { binding: Some(Binding::Descriptor { set, binding }), data };
         let bindings = self.bindings.iter().zip(0..).map(move |(binding, number)| {
             let data = match binding.role {
-                ResourceRole::Input => made_up_buffer(binding.stride * (INPUT_WINDOW + invocations)),
+                ResourceRole::Input => made_up_buffer(binding.stride * (INPUT_WINDOW + binding.slots + invocations)),
                 ResourceRole::Output => made_up_buffer(binding.stride * binding.slots * invocations),
                 ResourceRole::Uniform => made_up_buffer(binding.stride.next_multiple_of(UNIFORM_BLOCK_ALIGN)),
                 ResourceRole::Image => Data::Opaque,
             };
             descriptor(0, number, data)
         });
-        let special = (1..=self.special_sets).map(move |set| descriptor(set, 0, Data::Opaque));
         let push_constants = self
             .push_constants
             .map(|(_, size)| Argument { binding: Some(Binding::PushConstants), data: made_up_buffer(size) });
-        bindings.chain(special).chain(push_constants)
+        bindings.chain(self.special.clone()).chain(push_constants)
     }
 }
 
-fn buffer_type(contents: IrType, class: StorageClass, writable: bool) -> IrType {
+pub(super) fn buffer_type(contents: IrType, class: StorageClass, writable: bool) -> IrType {
     let integers = vec![class as u32, writable.into()];
     IrType::Opaque(Arc::new(Opaque {
         name: OpaqueName::VulkanBuffer,
@@ -82,18 +87,18 @@ fn buffer_type(contents: IrType, class: StorageClass, writable: bool) -> IrType 
     }))
 }
 
-fn constant_block(member: &IrType) -> IrType {
+pub(super) fn constant_block(member: &IrType) -> IrType {
     IrType::Struct { packed: true, fields: [member.clone()].into() }
 }
 
 impl ProgramBuilder<'_> {
     pub(super) fn shader_function(&self) -> IrFunction {
         let [x, y] = self.options.grid().local;
-        let attributes = vec![
-            IrAttribute::Flag("convergent"),
-            IrAttribute::Text("hlsl.numthreads", format!("{x},{y},1")),
-            IrAttribute::Text("hlsl.shader", "compute".into()),
-        ];
+        let mut attributes =
+            vec![IrAttribute::Flag("convergent"), IrAttribute::Text("hlsl.shader", self.target().system.into())];
+        if self.target().has(TargetTrait::Groups) {
+            attributes.push(IrAttribute::Text("hlsl.numthreads", format!("{x},{y},1")));
+        }
         IrFunction { name: "main".into(), attributes, ..IrFunction::default() }
     }
 
@@ -137,7 +142,7 @@ impl ProgramBuilder<'_> {
         self.bind(ResourceRole::Image, ty).1
     }
 
-    fn resource_pointer(&mut self, handle: ValueId, index: ValueId, pointer: IrType) -> ValueId {
+    pub(super) fn resource_pointer(&mut self, handle: ValueId, index: ValueId, pointer: IrType) -> ValueId {
         let mut overloads = vec![pointer.clone(), self.ty(handle)];
         // LLVM 23 takes any type of index.
         overloads.extend(LLVM_23.then(|| self.ty(index)));
@@ -170,6 +175,22 @@ impl ProgramBuilder<'_> {
         self.buffer_element(handle, ty, first)
     }
 
+    /// The address of a `ty` in a buffer of bytes. If that is writable, each invocation gets new room in it.
+    pub(super) fn byte_address(&mut self, ty: &IrType, is_writable: bool) -> ValueId {
+        let (number, handle) = self.bind(if is_writable { ResourceRole::Output } else { ResourceRole::Input }, &I8);
+        let word = self.size_of(ty.element()).max(self.size_of(&I32));
+        let (bytes, skipped) = (self.kernel.resources.bindings[number].slots, self.index_below(2));
+        let mut offset = self.binary_with(PlainOpcode::Mul, skipped, word.into());
+        if is_writable {
+            let id = self.work_item();
+            let own = self.binary_with(PlainOpcode::Mul, id, BYTE_SLOT.into());
+            let own = self.binary_with(PlainOpcode::Add, own, (bytes * self.options.work_items()).into());
+            offset = self.binary(PlainOpcode::Add, own, offset);
+        }
+        self.kernel.resources.bindings[number].slots = BYTE_SLOT + if is_writable { bytes } else { 0 };
+        self.resource_pointer(handle, offset, ty.pointer(AddrSpace::Storage))
+    }
+
     /// An object that the launch fills: an element of a structured buffer, or a member of a block of constants.
     pub(super) fn shader_object(&mut self, space: AddrSpace, ty: &IrType) -> ValueId {
         match space {
@@ -181,7 +202,7 @@ impl ProgramBuilder<'_> {
                 let (variable, size) = self.kernel.resources.push_constants.unwrap_or_else(|| {
                     let global = IrGlobal {
                         name: "push".into(),
-                        linkage: Linkage::Hidden,
+                        symbol: Symbol::HIDDEN,
                         externally_initialized: true,
                         ..IrGlobal::default()
                     };
@@ -223,85 +244,6 @@ impl ProgramBuilder<'_> {
         let faces = self.binary(PlainOpcode::FCmp(FloatCondition::Olt), dot, zero);
         let result = self.select(faces, operands[0], negated);
         self.observe(result);
-    }
-
-    /// Reads or writes a typed buffer through a pointer, as HLSL's subscript does.
-    pub(super) fn access_texel(&mut self, step: &Step) {
-        let operands = self.row_operands(step);
-        let texel = operands.get(2).map_or_else(|| step.result(32).expect("a fixed type"), |&value| self.ty(value));
-        let pointer = self.resource_pointer(operands[0], operands[1], texel.pointer(AddrSpace::Storage));
-        match operands.get(2) {
-            Some(&value) => self.store(pointer, value),
-            None => {
-                let value = self.load(pointer);
-                self.observe(value);
-            }
-        }
-    }
-
-    /// Reads from a resource that the launch cannot describe, in a descriptor set of its own.
-    pub(super) fn read_special_binding(&mut self, op: &OpRow, ty: &IrType) {
-        // HLSL binds a cbuffer before the shader's first statement.
-        let pointer = match op.has(RowAttribute::Cbuffer) {
-            true => self.fixed(|this| this.special_binding(op, ty)),
-            false => self.special_binding(op, ty),
-        };
-        let value = self.load(pointer);
-        self.observe(value);
-    }
-
-    fn special_binding(&mut self, op: &OpRow, ty: &IrType) -> ValueId {
-        self.kernel.resources.special_sets += 1;
-        let set = self.kernel.resources.special_sets;
-        let is_array = op.has(RowAttribute::Array) || op.has(RowAttribute::NonUniform);
-        let [order, set_number, zero, count] =
-            [2 * set, set, 0, if is_array { 2 } else { 1 }].map(|integer| self.integer(&I32, integer.into()));
-        let mut index = if is_array { self.index_below(2) } else { zero };
-        if op.has(RowAttribute::NonUniform) {
-            index = self.intrinsic("llvm.spv.resource.nonuniformindex", &[], I32, &[index]);
-        }
-        let handle_type = match op.has(RowAttribute::Cbuffer) {
-            true => buffer_type(constant_block(ty), StorageClass::Uniform, false),
-            false => buffer_type(ty.array(0), StorageClass::StorageBuffer, op.has(RowAttribute::Counter)),
-        };
-        let (intrinsic, place) = match op.has(RowAttribute::Implicit) {
-            true => ("llvm.spv.resource.handlefromimplicitbinding", [order, set_number]),
-            false => ("llvm.spv.resource.handlefrombinding", [set_number, zero]),
-        };
-        let arguments = [place[0], place[1], count, index, self.string(AddrSpace::Private, &format!("s{set}"))];
-        let handle = self.intrinsic(intrinsic, std::slice::from_ref(&handle_type), handle_type.clone(), &arguments);
-        if op.has(RowAttribute::Cbuffer) {
-            return self.named_constant(handle, ty);
-        }
-        let element = if op.has(RowAttribute::Counter) { self.count(handle, order, set_number) } else { zero };
-        self.resource_pointer(handle, element, ty.pointer(AddrSpace::Storage))
-    }
-
-    /// Steps a buffer's counter, as `Append` and `Consume` do.
-    fn count(&mut self, buffer: ValueId, order: ValueId, set: ValueId) -> ValueId {
-        let (ty, order) =
-            (buffer_type(I32, StorageClass::StorageBuffer, true), self.binary_with(PlainOpcode::Add, order, 1));
-        let overloads = [ty.clone(), self.ty(buffer)];
-        let counter =
-            self.intrinsic("llvm.spv.resource.counterhandlefromimplicitbinding", &overloads, ty, &[buffer, order, set]);
-        let step = self.choices.choose(&[1, u128::MAX]);
-        let step = self.integer(&I8, step);
-        self.intrinsic("llvm.spv.resource.updatecounter", &overloads[..1], I32, &[counter, step])
-    }
-
-    /// The only member of a `cbuffer`: a global that metadata ties to the variable that holds the handle.
-    fn named_constant(&mut self, handle: ValueId, ty: &IrType) -> ValueId {
-        let initializer = Some(self.poison(&self.ty(handle)));
-        let holder = self.add_global(
-            &self.ty(handle),
-            AddrSpace::Private,
-            IrGlobal { name: "cb".into(), initializer, ..IrGlobal::default() },
-        );
-        self.store(holder, handle);
-        let member = IrGlobal { name: "member".into(), linkage: Linkage::Hidden, ..IrGlobal::default() };
-        let member = self.add_global(ty, AddrSpace::Uniform, member);
-        self.module.metadata.push(("hlsl.cbs", Metadata::Node([holder, member].map(Metadata::Constant).into())));
-        member
     }
 
     /// The token of the innermost loop, or else of the function.

@@ -41,7 +41,13 @@ pub(crate) enum TypeFeature {
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum TargetFeature {
     Vulkan,
+    Vertex,
+    Pixel,
     Spirv32,
+    Hip,
+    #[strum(to_string = "openmp")]
+    OpenMp,
+    Chipstar,
     SpirvVersion,
     WorkGroups,
 }
@@ -55,4 +61,7 @@ pub(crate) enum OutputSwitch {
     ValueNames,
     NamedStructs,
     DebugInfo,
+    DebugTypes,
+    Unoptimized,
+    Optnone,
 }

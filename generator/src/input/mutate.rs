@@ -101,8 +101,8 @@ impl Mutation<'_> {
 
     /// Adds operations from all over the tables: half on types that are here already, and half on any.
     fn scatter(&mut self) {
-        let vulkan = self.input.options.triple.is_vulkan();
-        let rows: Vec<OpId> = OpId::all().filter(|op| op.op().runs_on(vulkan) && !op.is_structure()).collect();
+        let target = self.input.options.triple.target();
+        let rows: Vec<OpId> = OpId::all().filter(|op| op.op().runs_on(target) && !op.is_structure()).collect();
         let mut steps = Vec::new();
         for &op in rows.choose_multiple(&mut self.rng, self.config.size.div_ceil(2)) {
             let mut step = random_step(&mut self.rng, op);
@@ -146,8 +146,8 @@ impl Mutation<'_> {
     }
 
     fn draw_types(&mut self, step: &mut Step) {
-        let vulkan = self.input.options.triple.is_vulkan();
-        let sets = step.op.op().types.map(|set| set.for_shaders().filter(|_| vulkan).unwrap_or(set));
+        let op = step.op.op();
+        let sets = op.types_on(self.input.options.triple.target()).unwrap_or(op.types);
         step.types = sets.map(|set| set.draw(&mut self.rng, &self.enabled));
     }
 

@@ -16,9 +16,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::operand::{ARGUMENT, CONSTANT, EARLIER, LATEST, LOAD};
 use super::{Input, Step};
-use crate::feature::{Feature, TargetFeature};
+use crate::feature::{Feature, FeatureKind, TargetFeature};
 use crate::ops::{BuildRule, KnownRow, OpId, RowAttribute, TableSection};
-use crate::options::{GRIDS, LATEST_MINOR_VERSION, Options, Triple, TripleFamily};
+use crate::options::{GRIDS, LATEST_MINOR_VERSION, Options, Triple};
+use crate::target::{FAMILIES, TargetFamily};
 use crate::types::{IrType, TypeSet};
 use crate::{DEFAULT_SIZE, MAX_SIZE, tuning};
 
@@ -44,6 +45,19 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Asking for a feature that only some targets have is asking for one of those.
+    fn is_served_by(&self, target: &TargetFamily) -> bool {
+        self.enable.iter().all(|feature| match feature.kind() {
+            FeatureKind::Target(word) if FAMILIES.iter().any(|family| family.features.contains(&word)) => {
+                target.features.contains(&word)
+            }
+            FeatureKind::Section(position) => {
+                TableSection::all().nth(position).is_some_and(|section| section.ops().any(|op| op.op().runs_on(target)))
+            }
+            _ => true,
+        })
+    }
+
     pub(super) fn draw_length(&self, rng: &mut ChaCha8Rng) -> usize {
         let size = self.size.min(MAX_SIZE);
         rng.random_range(size.div_ceil(2)..=size + size / 2)
@@ -170,7 +184,7 @@ impl StepSampler {
         let enabled: BTreeSet<Feature> =
             drawn.chain(config.enable.iter().copied()).filter(|feature| !config.disable.contains(feature)).collect();
         let options = options.unwrap_or_else(|| draw_options(&mut rng, &enabled, config));
-        let vulkan = options.triple.is_vulkan();
+        let target = options.triple.target();
 
         let (mut operations, mut weights) = (Vec::new(), Vec::new());
         for section in TableSection::all() {
@@ -179,14 +193,15 @@ impl StepSampler {
             if !enabled.contains(&feature) && (!section.is_always_on || config.disable.contains(&feature)) {
                 continue;
             }
-            let rows: Vec<OpId> = section.ops().filter(|op| op.op().runs_on(vulkan) && !op.is_structure()).collect();
+            let rows: Vec<OpId> = section.ops().filter(|op| op.op().runs_on(target) && !op.is_structure()).collect();
             let count = rng.random_range(tuning::ROWS_PER_SECTION).min(rows.len());
             let asked = if config.enable.contains(&feature) { tuning::REQUESTED_SECTION_WEIGHT } else { 1.0 };
             let weight = asked * rng.random_range(tuning::SECTION_WEIGHT) / count as f64;
             operations.extend(rows.choose_multiple(&mut rng, count));
             weights.resize(operations.len(), weight);
         }
-        let all = if vulkan { TypeSet::ALL.for_shaders().expect("shaders have types") } else { TypeSet::ALL };
+        let all =
+            if target.is_shader() { TypeSet::ALL.for_shaders(true).expect("shaders have types") } else { TypeSet::ALL };
         let favoured_types =
             (0..rng.random_range(tuning::STARTING_TYPES)).map(|_| all.draw(&mut rng, &enabled)).collect();
         let weights = WeightedIndex::new(weights).ok();
@@ -230,7 +245,7 @@ impl StepSampler {
         {
             let compare = CONDITIONS.choose(&mut self.rng).expect("a list").id();
             let mut step = random_step(&mut self.rng, compare);
-            step.types[0] = self.draw_type(step.op.op().types[0]).element().clone();
+            step.types[0] = self.draw_types(compare)[0].element().clone();
             self.input.steps.extend(step.repaired(&self.input.options));
         }
         if !self.push(op) {
@@ -267,7 +282,7 @@ impl StepSampler {
     fn push(&mut self, op: OpId) -> bool {
         for _ in 0..tuning::ATTEMPTS_PER_STEP {
             let mut step = random_step(&mut self.rng, op);
-            step.types = op.op().types.map(|set| self.draw_type(set));
+            step.types = self.draw_types(op);
             if let Some(step) = step.repaired(&self.input.options) {
                 let result = step.result(self.input.options.triple.pointer_bits());
                 self.favoured_types
@@ -279,8 +294,12 @@ impl StepSampler {
         false
     }
 
+    fn draw_types(&mut self, op: OpId) -> [IrType; 2] {
+        let sets = op.op().types_on(self.input.options.triple.target());
+        sets.unwrap_or(op.op().types).map(|set| self.draw_type(set))
+    }
+
     fn draw_type(&mut self, set: TypeSet) -> IrType {
-        let set = if self.input.options.triple.is_vulkan() { set.for_shaders().unwrap_or(set) } else { set };
         let recent = &self.favoured_types[self.favoured_types.len().saturating_sub(tuning::RECENT_TYPES)..];
         let attempts = if set.is_absent() { 0 } else { tuning::TYPE_REUSE_ATTEMPTS };
         for _ in 0..attempts {
@@ -296,15 +315,13 @@ impl StepSampler {
 
 pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, config: &Config) -> Options {
     let on = |word| enabled.contains(&Feature::of_target(word));
-    // Asking for a feature that only one kind of target has is asking for that target.
-    let asked = TableSection::all().filter(|section| config.enable.contains(&section.feature()));
-    let needs = |vulkan: bool| asked.clone().any(|section| section.ops().all(|op| !op.op().runs_on(!vulkan)));
-    let vulkan = if needs(true) == needs(false) { on(TargetFeature::Vulkan) } else { needs(true) };
-    let target = match (vulkan, on(TargetFeature::Spirv32)) {
-        (true, _) => TripleFamily::Vulkan,
-        (_, true) => TripleFamily::Spirv32,
-        _ => TripleFamily::Spirv64,
-    };
+    let mut asked_for: Vec<&TargetFamily> = FAMILIES.iter().filter(|target| config.is_served_by(target)).collect();
+    if asked_for.is_empty() {
+        asked_for.extend(&FAMILIES);
+    }
+    let first = asked_for[0];
+    let is_given = |word| on(word) || first.features.contains(&word);
+    let target = TargetFamily::chosen(asked_for, is_given).unwrap_or(first);
     let version = Some(rng.random_range(0..=LATEST_MINOR_VERSION)).filter(|_| on(TargetFeature::SpirvVersion));
     Options {
         triple: config.triple.unwrap_or(Triple::new(target, version)),

@@ -9,13 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::LLVM_21;
 use crate::feature::Feature;
-use crate::ops::{OpId, OpenClType, RowAttribute, TypeArguments};
+use crate::ops::{BuildRule, OpId, OpenClType, RowAttribute, TypeArguments};
 use crate::options::Options;
 use crate::record::byte;
-use crate::types::{AddrSpace, IrType, Sign, TypeClass};
-
-/// Vulkan has no longer vectors.
-const MAX_SHADER_LANES: u8 = 4;
+use crate::types::{AddrSpace, IrType, MAX_SHADER_LANES, Sign, TypeClass};
 
 /// How many earlier rows of the same stem are tried in place of a step's. The first are the plainest, and each costs
 /// a compile.
@@ -75,11 +72,11 @@ impl Step {
         let (op, triple) = (self.op.op(), options.triple);
         let too_new = op.properties.since > triple.minor_version();
         let needs_solo = op.has(RowAttribute::Solo) && options.work_items() > 1;
-        if too_new || needs_solo || op.has(RowAttribute::Follower) || !op.runs_on(triple.is_vulkan()) {
+        if too_new || needs_solo || op.has(RowAttribute::Follower) || !op.runs_on(triple.target()) {
             return None;
         }
-        for (ty, set) in self.types.iter_mut().zip(op.types) {
-            *ty = if triple.is_vulkan() { set.for_shaders()? } else { set }.repair(ty);
+        for (ty, set) in self.types.iter_mut().zip(op.types_on(triple.target())?) {
+            *ty = set.repair(ty);
         }
         if op.space == Some(AddrSpace::Constant) {
             self.types[0] = self.types[0].with_constant_pointers();
@@ -95,7 +92,8 @@ impl Step {
             return None;
         }
         let result = self.result(triple.pointer_bits())?;
-        (!triple.is_vulkan() || result.lanes().is_none_or(|lanes| lanes <= MAX_SHADER_LANES)).then_some(self)
+        let is_matrix = triple.is_vulkan() && result.lanes().is_some_and(|lanes| lanes > MAX_SHADER_LANES);
+        (!is_matrix || op.takes_matrices()).then_some(self)
     }
 
     /// What the signature's variables stand for. The last choice byte holds the open signs.
@@ -130,6 +128,9 @@ impl Step {
         for typed in named.filter_map(|ty| ty.resolve(&type_arguments)).filter(|typed| typed.ty.bits() > 1) {
             typed.ty.add_features(&mut features);
         }
+        if self.op.op().is(BuildRule::Printf) {
+            self.types.iter().for_each(|ty| ty.promoted().add_features(&mut features));
+        }
         features
     }
 
@@ -139,7 +140,11 @@ impl Step {
         // Most builds lack no feature, and listing a step's takes time.
         let lacks_feature =
             !lacks.features.is_empty() && self.features().iter().any(|feature| lacks.features.contains(feature.name()));
-        !lacks_feature && !lacks.rows.contains(self.op.name())
+        !lacks_feature && !lacks.rows.contains(self.op.name()) && !self.is_too_new_for(dialect)
+    }
+
+    pub(crate) fn is_too_new_for(&self, dialect: &Dialect) -> bool {
+        self.op.name_as_gain().is_some_and(|name| !dialect.gains.contains(name))
     }
 
     /// Steps that are one edit simpler, the boldest first. Simplifying again and again comes to an end.
@@ -158,8 +163,9 @@ impl Step {
         }
         let mut simpler = Vec::new();
         for mut step in steps {
-            for (ty, set) in step.types.iter_mut().zip(step.op.op().types) {
-                *ty = set.repair(ty);
+            // The types that it has fit already, although they may be a shader's and in none of the row's sets.
+            if (step.op, &step.types) != (self.op, &self.types) {
+                step.types = std::array::from_fn(|index| step.op.op().types[index].repair(&step.types[index]));
             }
             if step.rank() < self.rank() && !simpler.contains(&step) {
                 simpler.push(step);

@@ -9,19 +9,18 @@ use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
 
 use super::Lowering;
-use crate::ir::{Definition, IrFunction, IrInstruction, Operation};
+use super::debug_types::DebugTypes;
+use crate::feature::OutputSwitch;
+use crate::ir::{Definition, IrFunction, IrGlobal, IrInstruction, Operation};
+use crate::keywords::Linkage;
+use crate::options::Options;
 use crate::types::{I32, IrType};
 
 /// The latest version, and clang's default.
 const DWARF_VERSION: u32 = 5;
 
-// DWARF's encodings of base types.
-const BOOLEAN: u32 = 2;
-const FLOAT: u32 = 4;
-const SIGNED: u32 = 5;
-
 impl Lowering<'_> {
-    pub(super) fn describe(&mut self) {
+    pub(super) fn describe(&mut self, options: &Options) {
         const FILE: &str = "kernel.cl";
         // SAFETY: The module is live, and each string comes with its length or is null with a length of zero. The
         // debug builder is freed once, after its last use.
@@ -65,29 +64,63 @@ impl Lowering<'_> {
                 null(),
                 0,
             );
+            let (pointer_bits, is_full) = (options.triple.pointer_bits(), options.has(OutputSwitch::DebugTypes));
+            let types = DebugTypes { builder, file, pointer_bits, is_full };
+            if is_full {
+                self.describe_variables(types);
+            }
             for (function, &raw) in
                 self.ir.functions.iter().zip(&self.functions).filter(|(function, _)| !function.blocks.is_empty())
             {
-                self.describe_function(builder, file, function, raw);
+                self.describe_function(types, function, raw);
             }
             LLVMDIBuilderFinalize(builder);
             LLVMDisposeDIBuilder(builder);
         }
     }
 
-    fn describe_function(
-        &self,
-        builder: LLVMDIBuilderRef,
-        file: LLVMMetadataRef,
-        function: &IrFunction,
-        raw: LLVMValueRef,
-    ) {
-        let (ir, name) = (self.ir, &function.name);
+    fn describe_variables(&self, types: DebugTypes) {
+        let DebugTypes { builder, file, .. } = types;
+        for (node, &raw) in self.ir.values.iter().zip(&self.values).filter(|(_, raw)| !raw.is_null()) {
+            let Definition::Global(global) = &node.definition else { continue };
+            let IrGlobal { name, symbol, initializer: Some(_), .. } = &**global else { continue };
+            let Some(ty) = types.of(node.ty.space_and_pointee().1).filter(|_| symbol.linkage != Linkage::Appending)
+            else {
+                continue;
+            };
+            let is_local = matches!(symbol.linkage, Linkage::Internal | Linkage::Private).into();
+            // SAFETY: `raw` is a global variable, and each string comes with its length or is null with none.
+            unsafe {
+                let expression = LLVMDIBuilderCreateExpression(builder, null_mut(), 0);
+                let (text, length) = (name.as_ptr().cast(), name.len());
+                let variable = LLVMDIBuilderCreateGlobalVariableExpression(
+                    builder,
+                    file,
+                    text,
+                    length,
+                    null(),
+                    0,
+                    file,
+                    1,
+                    ty,
+                    is_local,
+                    expression,
+                    null_mut(),
+                    0,
+                );
+                LLVMGlobalSetMetadata(raw, self.metadata_kind("dbg"), variable);
+            }
+        }
+    }
+
+    fn describe_function(&self, types: DebugTypes, function: &IrFunction, raw: LLVMValueRef) {
+        let (ir, name, DebugTypes { builder, file, .. }) = (self.ir, &function.name, types);
+        let parameters = function.parameters.iter().map(|&parameter| &ir[parameter].ty);
+        let ty = types.signature([&function.result].into_iter().chain(parameters));
         let instructions = function.blocks.iter().flat_map(|&block| ir[block].body.iter().chain(&ir[block].terminator));
         // SAFETY: `raw` is a function with a body, all of whose values are lowered. Every block ends in a terminator,
         // so the entry has a first instruction and each alloca a next one.
         unsafe {
-            let ty = LLVMDIBuilderCreateSubroutineType(builder, file, [null_mut()].as_mut_ptr(), 1, LLVMDIFlagZero);
             let scope = LLVMDIBuilderCreateFunction(
                 builder,
                 file,
@@ -108,7 +141,7 @@ impl Lowering<'_> {
             let location = |line| LLVMDIBuilderCreateDebugLocation(self.context, line, 1, scope, null_mut());
             let expression = LLVMDIBuilderCreateExpression(builder, null_mut(), 0);
             let variable = |ty: &IrType| {
-                let ty = debug_type(builder, ty)?;
+                let ty = types.of(ty)?;
                 Some(LLVMDIBuilderCreateAutoVariable(
                     builder,
                     scope,
@@ -156,29 +189,4 @@ impl Lowering<'_> {
             }
         }
     }
-}
-
-fn debug_type(builder: LLVMDIBuilderRef, ty: &IrType) -> Option<LLVMMetadataRef> {
-    let (name, encoding) = match ty {
-        IrType::Int(1) => ("bool".into(), BOOLEAN),
-        IrType::Int(bits @ (8 | 16 | 32 | 64)) => (format!("int{bits}_t"), SIGNED),
-        IrType::Float(_) => (format!("float{}_t", ty.bits()), FLOAT),
-        IrType::Pointer(space, pointee) => {
-            let pointee = debug_type(builder, pointee).unwrap_or(null_mut());
-            // SAFETY: The builder is live, and a null pointee stands for `void`.
-            return Some(unsafe { LLVMDIBuilderCreatePointerType(builder, pointee, 64, 0, *space as u32, null(), 0) });
-        }
-        _ => return None,
-    };
-    // SAFETY: The builder is live, and the name comes with its length.
-    Some(unsafe {
-        LLVMDIBuilderCreateBasicType(
-            builder,
-            name.as_ptr().cast(),
-            name.len(),
-            ty.bits().max(8).into(),
-            encoding,
-            LLVMDIFlagZero,
-        )
-    })
 }

@@ -42,6 +42,7 @@ impl Lowering<'_> {
     pub(super) fn instruction(&mut self, value: ValueId) -> LLVMValueRef {
         let node = &self.ir[value];
         let Definition::Instruction(instruction) = &node.definition else { panic!("a block holds instructions") };
+        self.declare_callee(instruction, &node.ty);
         let is_phi = matches!(instruction.operation, Operation::Phi(_));
         let mut operands = if is_phi { Vec::new() } else { self.value_list(&instruction.operands) };
         let raw = self.build(&instruction.operation, &node.ty, &mut operands);
@@ -117,6 +118,7 @@ impl Lowering<'_> {
                     indices.len() as u32,
                     UNNAMED,
                 ),
+                (Operation::VaArg, &mut [list]) => LLVMBuildVAArg(builder, list, ty, UNNAMED),
                 (Operation::Phi(_), _) => LLVMBuildPhi(builder, ty, UNNAMED),
                 (&Operation::Call { like, token }, [callee, rest @ ..]) => {
                     let (token, arguments) = rest.split_at_mut(token.into());

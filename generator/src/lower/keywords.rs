@@ -3,10 +3,12 @@
 use inkwell::llvm_sys::LLVMAtomicOrdering::{self, *};
 use inkwell::llvm_sys::LLVMAtomicRMWBinOp::{self, *};
 use inkwell::llvm_sys::LLVMIntPredicate::{self, *};
+use inkwell::llvm_sys::LLVMLinkage::{self, *};
 use inkwell::llvm_sys::LLVMOpcode::{self, *};
 use inkwell::llvm_sys::LLVMRealPredicate::{self, *};
+use inkwell::llvm_sys::LLVMVisibility::{self, *};
 
-use crate::keywords::{FloatCondition, IntCondition, MemoryOrdering, PlainOpcode, RmwOperation};
+use crate::keywords::{FloatCondition, IntCondition, Linkage, MemoryOrdering, PlainOpcode, RmwOperation, Visibility};
 
 pub(super) fn opcode(opcode: PlainOpcode) -> LLVMOpcode {
     match opcode {
@@ -122,5 +124,28 @@ pub(super) fn ordering(ordering: MemoryOrdering) -> LLVMAtomicOrdering {
         MemoryOrdering::Release => LLVMAtomicOrderingRelease,
         MemoryOrdering::AcqRel => LLVMAtomicOrderingAcquireRelease,
         MemoryOrdering::SeqCst => LLVMAtomicOrderingSequentiallyConsistent,
+    }
+}
+
+pub(super) fn linkage(linkage: Linkage) -> LLVMLinkage {
+    match linkage {
+        Linkage::External => LLVMExternalLinkage,
+        Linkage::Internal => LLVMInternalLinkage,
+        Linkage::Private => LLVMPrivateLinkage,
+        Linkage::LinkOnce => LLVMLinkOnceAnyLinkage,
+        Linkage::LinkOnceOdr => LLVMLinkOnceODRLinkage,
+        Linkage::Weak => LLVMWeakAnyLinkage,
+        Linkage::WeakOdr => LLVMWeakODRLinkage,
+        Linkage::Common => LLVMCommonLinkage,
+        Linkage::AvailableExternally => LLVMAvailableExternallyLinkage,
+        Linkage::Appending => LLVMAppendingLinkage,
+    }
+}
+
+pub(super) fn visibility(visibility: Visibility) -> LLVMVisibility {
+    match visibility {
+        Visibility::Default => LLVMDefaultVisibility,
+        Visibility::Hidden => LLVMHiddenVisibility,
+        Visibility::Protected => LLVMProtectedVisibility,
     }
 }

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod debug;
+mod debug_types;
 mod instructions;
 mod intrinsics;
 mod keywords;
@@ -39,7 +40,7 @@ struct Lowering<'a> {
     /// The identified structs, if the options ask for those.
     structs: Option<Vec<(IrType, LLVMTypeRef)>>,
     names_values: bool,
-    /// Whether the build or the linked LLVM spells any name in another way than the tables.
+    /// Whether the build or the linked LLVM spells any name in another way than the tables, or the latter lacks one.
     has_other_spellings: bool,
 }
 
@@ -77,8 +78,8 @@ pub(crate) fn module<'ctx>(ir: &IrModule, options: &Options, context: &'ctx Cont
         unsafe { LLVMAddNamedMetadataOperand(lowering.module, c_string(name).as_ptr(), operand) };
     }
     lowering.adapt_intrinsics();
-    if options.has(OutputSwitch::DebugInfo) {
-        lowering.describe();
+    if options.has_debug_info() {
+        lowering.describe(options);
     }
     module
 }
@@ -118,7 +119,7 @@ impl Lowering<'_> {
         unsafe {
             let raw = LLVMAddFunction(self.module, c_string(&function.name).as_ptr(), self.function_type(function));
             LLVMSetFunctionCallConv(raw, function.convention as u32);
-            values::set_linkage(raw, function.linkage);
+            values::set_symbol(raw, function.symbol);
             for attribute in &function.attributes {
                 LLVMAddAttributeAtIndex(raw, LLVMAttributeFunctionIndex, self.attribute(attribute));
             }

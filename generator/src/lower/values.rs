@@ -2,30 +2,26 @@
 
 use std::ptr::null_mut;
 
+use inkwell::llvm_sys::LLVMInlineAsmDialect;
+use inkwell::llvm_sys::comdat::{LLVMGetOrInsertComdat, LLVMSetComdat};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::{LLVMInlineAsmDialect, LLVMLinkage, LLVMVisibility};
 
-use super::{Lowering, c_string};
+use super::{Lowering, c_string, keywords};
 use crate::ir::{Definition, IrAttribute, IrGlobal, Metadata, ValueId};
-use crate::keywords::Linkage;
+use crate::keywords::{PlainOpcode, Symbol};
 use crate::types::{Float, I32, IrType};
 
-pub(super) fn set_linkage(global: LLVMValueRef, linkage: Linkage) {
-    let raw = match linkage {
-        Linkage::External | Linkage::Hidden => LLVMLinkage::LLVMExternalLinkage,
-        Linkage::Internal => LLVMLinkage::LLVMInternalLinkage,
-        Linkage::Private => LLVMLinkage::LLVMPrivateLinkage,
-        Linkage::LinkOnceOdr => LLVMLinkage::LLVMLinkOnceODRLinkage,
-        Linkage::Weak => LLVMLinkage::LLVMWeakAnyLinkage,
-        Linkage::Appending => LLVMLinkage::LLVMAppendingLinkage,
-    };
-    // SAFETY: Both callers pass a function or a global variable that they have just made.
+pub(super) fn set_symbol(global: LLVMValueRef, symbol: Symbol) {
+    // SAFETY: Both callers pass a function or a global variable that they have just made, and LLVM ends its name with
+    // a zero.
     unsafe {
-        LLVMSetLinkage(global, raw);
-        if linkage == Linkage::Hidden {
-            LLVMSetVisibility(global, LLVMVisibility::LLVMHiddenVisibility);
+        LLVMSetLinkage(global, keywords::linkage(symbol.linkage));
+        LLVMSetVisibility(global, keywords::visibility(symbol.visibility));
+        if symbol.comdat {
+            let name = LLVMGetValueName2(global, &mut 0);
+            LLVMSetComdat(global, LLVMGetOrInsertComdat(LLVMGetGlobalParent(global), name));
         }
     }
 }
@@ -124,7 +120,17 @@ impl Lowering<'_> {
                         _ => LLVMConstNamedStruct(ty, members.as_mut_ptr(), count),
                     }
                 }
-                Definition::ConstantCast(pointer) => LLVMConstAddrSpaceCast(self.value(*pointer), ty),
+                Definition::ConstantOperation(opcode, operands) => match (opcode, &self.value_list(operands)[..]) {
+                    (PlainOpcode::AddrSpaceCast, &[pointer]) => LLVMConstAddrSpaceCast(pointer, ty),
+                    (PlainOpcode::PtrToInt, &[pointer]) => LLVMConstPtrToInt(pointer, ty),
+                    (PlainOpcode::IntToPtr, &[number]) => LLVMConstIntToPtr(number, ty),
+                    (PlainOpcode::Sub, &[left, right]) => LLVMConstSub(left, right),
+                    _ => panic!("{opcode:?} makes no constant"),
+                },
+                Definition::Alias(of) => {
+                    let (of, space) = (self.value(*of), node.ty.space_and_pointee().0);
+                    LLVMAddAlias2(self.module, LLVMGlobalGetValueType(of), space as u32, of, c"alias".as_ptr())
+                }
                 Definition::ConstantMember(pointer, index) => {
                     let mut indices = [0, *index].map(|index| LLVMConstInt(self.ty(&I32), index.into(), 0));
                     LLVMConstInBoundsGEP2(
@@ -137,7 +143,6 @@ impl Lowering<'_> {
                 Definition::Metadata(metadata) => self.metadata_value(metadata),
                 Definition::Global(global) => self.global(value, global),
                 Definition::Function(function) => self.functions[function.0 as usize],
-                Definition::Intrinsic(name, overloads) => self.intrinsic(name, overloads),
                 Definition::Assembly(text, constraints, like) => LLVMGetInlineAsm(
                     self.function_type(&ir[*like]),
                     text.as_ptr().cast(),
@@ -149,7 +154,7 @@ impl Lowering<'_> {
                     LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
                     0,
                 ),
-                Definition::Parameter { .. } | Definition::Instruction(_) => {
+                Definition::Parameter { .. } | Definition::Instruction(_) | Definition::Intrinsic(..) => {
                     panic!("{value:?} is used before it is defined")
                 }
             }
@@ -170,7 +175,8 @@ impl Lowering<'_> {
             if let Some(section) = global.section {
                 LLVMSetSection(raw, c_string(section).as_ptr());
             }
-            set_linkage(raw, global.linkage);
+            set_symbol(raw, global.symbol);
+            LLVMSetThreadLocal(raw, global.thread_local.into());
             LLVMSetGlobalConstant(raw, global.constant.into());
             LLVMSetExternallyInitialized(raw, global.externally_initialized.into());
             LLVMSetAlignment(raw, global.align);

@@ -107,6 +107,36 @@ pub(crate) enum BuildRule {
     DecorateAddress,
     DecorateParameters,
     MaximalReconvergence,
+    Matrix,
+    ByteBuffer,
+    StoredBool,
+    Cbuffer,
+    TypedBuffer,
+    HandleSelect,
+    HandlePhi,
+    HandleVariable,
+    HandleParameter,
+    StageInput,
+    StageOutput,
+    Discard,
+    Symbol,
+    ConstantInttoptr,
+    ConstantPtrtoint,
+    ConstantDifference,
+    ConstantNull,
+    CallSelect,
+    CallPhi,
+    CallTable,
+    CallVirtual,
+    CallArgument,
+    Variadic,
+    NullPhi,
+    NullSelect,
+    NullAccess,
+    Trap,
+    ByrefArgument,
+    DynamicLocal,
+    KernelEnvironment,
 }
 
 /// A way to compute a value again without changing it.
@@ -139,6 +169,14 @@ impl RowAction {
                 rule.or_else(|_| instruction()).map_err(|_| format!("unknown instruction or rule {stem:?}"))?
             }
         })
+    }
+
+    /// Whether it is part of OpenCL, when it stands in a kernel.
+    pub fn is_of_opencl(self) -> bool {
+        use BuildRule::*;
+        let is_library = matches!(self, Self::Rule(Builtin | Printf | Enqueue | SpecializationComposite));
+        let is_metadata = matches!(self, Self::Rule(ArgumentMetadata | ModuleMetadata | ExecutionMode));
+        is_library || is_metadata || matches!(self, Self::Builtin { .. })
     }
 
     fn builtin(name: &'static str, mangled: bool) -> Parsed<Self> {
@@ -187,6 +225,6 @@ impl BuildRule {
         ) || matches!(
             self,
             PointerVector | PunLoad | PunStore | Memcpy | Memmove | Memset | ZeroLength | LoadThrough | FirstMember
-        )
+        ) || matches!(self, Matrix | StoredBool | Symbol | NullPhi | NullSelect | NullAccess)
     }
 }

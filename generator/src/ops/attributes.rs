@@ -4,8 +4,9 @@ use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 use super::action::{BuildRule, RowAction, RowInstruction};
 use crate::feature::SpirvExtension;
-use crate::keywords::{InstructionFlags, Linkage, PlainOpcode};
+use crate::keywords::{InstructionFlags, Linkage, PlainOpcode, Visibility};
 use crate::table::{Parsed, TableWord};
+use crate::target::TargetTrait;
 use crate::types::AddrSpace;
 
 /// An attribute that is one word.
@@ -71,6 +72,17 @@ pub(crate) enum RowAttribute {
     Cbuffer,
     NonUniform,
     Restrict,
+    Newer,
+    Matrices,
+    Relaxed,
+    Unbounded,
+    Explicit,
+    Comdat,
+    Alias,
+    Unused,
+    Declared,
+    Registered,
+    Several,
 }
 
 /// The key of an attribute that is written `key=value`.
@@ -86,6 +98,8 @@ pub(crate) enum AttributeKey {
     Builtin,
     Node,
     List,
+    Needs,
+    Visibility,
 }
 
 /// The values of `node=`: names of metadata on a kernel or a module.
@@ -159,6 +173,8 @@ impl RowAttribute {
             | Self::Kernel
             | Self::NoShaderDouble
             | Self::Llvm22
+            | Self::Newer
+            | Self::Matrices
             | Self::Uniform
             | Self::Solo
             | Self::Wider
@@ -195,12 +211,20 @@ impl RowAttribute {
             Self::Restrict => is_rule(&[BuildRule::DecorateParameters]),
             Self::Variable => is_rule(&[BuildRule::Memcpy, BuildRule::Memmove, BuildRule::Memset]),
             Self::Inline => is_rule(&[BuildRule::Memcpy, BuildRule::Memset]),
-            Self::Load | Self::Store => is_rule(&[BuildRule::FirstMember]),
+            Self::Load | Self::Store => {
+                is_rule(&[BuildRule::FirstMember, BuildRule::Matrix, BuildRule::ByteBuffer, BuildRule::TypedBuffer])
+            }
+            Self::Relaxed => matches!(action, RowAction::Instruction(CmpXchg | AtomicRmw(_))),
+            Self::Comdat | Self::Alias | Self::Unused => is_rule(&[BuildRule::Function, BuildRule::Symbol]),
+            Self::Declared | Self::Registered => is_rule(&[BuildRule::Symbol]),
+            Self::Several => is_rule(&[BuildRule::Printf]),
             Self::Nested | Self::Member => is_rule(&[BuildRule::ZeroLength]),
             Self::Saved => is_rule(&[BuildRule::VariableArray]),
             Self::Events | Self::Local => is_rule(&[BuildRule::Enqueue]),
-            Self::Implicit | Self::Array | Self::Counter | Self::Cbuffer | Self::NonUniform => {
-                is_rule(&[BuildRule::Binding])
+            Self::Implicit | Self::Counter | Self::Explicit | Self::Cbuffer => is_rule(&[BuildRule::Binding]),
+            Self::Unbounded | Self::NonUniform => is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer]),
+            Self::Array => {
+                is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer, BuildRule::HandleSelect, BuildRule::HandlePhi])
             }
         }
     }
@@ -220,7 +244,9 @@ pub(crate) struct RowProperties {
     /// The names of the rows that may not describe the same kernel as this one.
     pub excludes: Vec<&'static str>,
     pub space: Option<AddrSpace>,
+    pub needs: Vec<TargetTrait>,
     pub linkage: Option<Linkage>,
+    pub visibility: Option<Visibility>,
     pub builtin: Option<spirv::BuiltIn>,
     pub node: Option<MetadataName>,
     pub list: Option<ModuleList>,
@@ -256,6 +282,8 @@ impl RowProperties {
             AttributeKey::Excludes => self.excludes.push(value),
             AttributeKey::Space => self.space = Some(AddrSpace::read("address space", value)?),
             AttributeKey::Linkage => self.linkage = Some(Linkage::read("linkage", value)?),
+            AttributeKey::Visibility => self.visibility = Some(Visibility::read("visibility", value)?),
+            AttributeKey::Needs => self.needs.push(TargetTrait::read("trait of a target", value)?),
             AttributeKey::Builtin => {
                 self.builtin = Some(value.parse().map_err(|()| format!("unknown builtin variable {value:?}"))?)
             }
@@ -278,11 +306,16 @@ impl RowProperties {
         };
         let check_optional = |key, is_given, is_allowed| check_required(key, is_given, is_given && is_allowed);
         check_required(AttributeKey::Space, self.space.is_some(), rule.is_some_and(BuildRule::takes_space))?;
-        check_required(AttributeKey::Builtin, self.builtin.is_some(), rule == Some(BuildRule::Builtin))?;
+        if !matches!(rule, Some(BuildRule::StageInput | BuildRule::StageOutput)) {
+            check_required(AttributeKey::Builtin, self.builtin.is_some(), rule == Some(BuildRule::Builtin))?;
+        }
         let is_named_node = matches!(rule, Some(BuildRule::KernelMetadata | BuildRule::ModuleMetadata));
         check_required(AttributeKey::Node, self.node.is_some(), is_named_node)?;
         check_required(AttributeKey::List, self.list.is_some(), rule == Some(BuildRule::ModuleList))?;
-        check_optional(AttributeKey::Linkage, self.linkage.is_some(), rule == Some(BuildRule::Function))?;
+        let is_definition = matches!(rule, Some(BuildRule::Function | BuildRule::Symbol));
+        check_optional(AttributeKey::Linkage, self.linkage.is_some(), is_definition)?;
+        let is_symbol = is_definition || rule == Some(BuildRule::ExternalCall);
+        check_optional(AttributeKey::Visibility, self.visibility.is_some(), is_symbol)?;
         check_optional(AttributeKey::Excludes, !self.excludes.is_empty(), rule == Some(BuildRule::ExecutionMode))?;
         check_optional(AttributeKey::Then, self.then.is_some(), rule.is_none())
     }

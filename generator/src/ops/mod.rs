@@ -30,7 +30,9 @@ pub(crate) use self::parameter::{
 use self::signature::RowSignature;
 pub(crate) use self::type_expr::TypeArguments;
 use crate::feature::Feature;
+use crate::keywords::{Linkage, Symbol};
 use crate::table::{self, TableLine};
+use crate::target::{TargetFamily, TargetTrait};
 use crate::types::{AddrSpace, TypeSet};
 use crate::{UnknownName, serde_by_name};
 
@@ -104,11 +106,38 @@ impl OpRow {
         &CATALOGUE.tables[usize::from(self.code[0])][usize::from(self.code[1])]
     }
 
-    pub fn runs_on(&self, vulkan: bool) -> bool {
-        match vulkan {
+    pub fn runs_on(&self, target: &TargetFamily) -> bool {
+        let fits_kind = match target.is_shader() {
             true => (self.has(RowAttribute::Both) || self.has(RowAttribute::Vulkan)) && !self.has(RowAttribute::Kernel),
-            false => !self.has(RowAttribute::Vulkan),
-        }
+            false => {
+                !self.has(RowAttribute::Vulkan) && (target.has(TargetTrait::OpenCl) || !self.action.is_of_opencl())
+            }
+        };
+        let for_memory = (self.space == Some(AddrSpace::Local)).then_some(TargetTrait::Groups);
+        fits_kind && self.properties.needs.iter().copied().chain(for_memory).all(|needed| target.has(needed))
+    }
+
+    /// Whether its vectors may be matrices in a shader.
+    pub fn takes_matrices(&self) -> bool {
+        self.has(RowAttribute::Lanewise) || self.has(RowAttribute::Matrices)
+    }
+
+    /// The sets of `T` and `U` on a target, unless that has none of the types.
+    pub fn types_on(&self, target: &TargetFamily) -> Option<[TypeSet; 2]> {
+        let on_target =
+            |set: TypeSet| if target.is_shader() { set.for_shaders(self.takes_matrices()) } else { Some(set) };
+        Some([on_target(self.types[0])?, on_target(self.types[1])?])
+    }
+
+    pub fn is_of_resource_array(&self) -> bool {
+        [RowAttribute::Array, RowAttribute::Unbounded, RowAttribute::NonUniform].into_iter().any(|word| self.has(word))
+    }
+
+    /// What the row says of its function or variable. One with a visibility is external unless it says otherwise.
+    pub fn symbol(&self, default: Linkage) -> Symbol {
+        let RowProperties { linkage, visibility, .. } = self.properties;
+        let linkage = linkage.unwrap_or(if visibility.is_some() { Linkage::External } else { default });
+        Symbol { linkage, visibility: visibility.unwrap_or_default(), comdat: self.has(RowAttribute::Comdat) }
     }
 }
 
@@ -185,6 +214,11 @@ impl OpId {
     /// Whether it only continues or ends a region that another step opened, as `else` and `end` do.
     pub fn is_structure(self) -> bool {
         self.op().has(RowAttribute::Structure)
+    }
+
+    /// The name by which a dialect allows it, if it is only for the builds that are known to take it.
+    pub fn name_as_gain(self) -> Option<&'static str> {
+        self.op().has(RowAttribute::Newer).then_some(self.op().stem)
     }
 
     pub(crate) fn op(self) -> &'static OpRow {

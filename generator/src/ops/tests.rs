@@ -8,8 +8,9 @@ use super::names::TypeDeclaration;
 use super::parameter::{FixedOperand, ObjectQualifier, OperandGuard, RowLiteral};
 use super::type_expr::TypeModifier;
 use crate::feature::{FeatureGroup, OutputSwitch, SpirvExtension, TargetFeature, TypeFeature};
-use crate::keywords::{FloatCondition, InstructionFlags, IntCondition, Linkage, PlainOpcode, RmwOperation};
+use crate::keywords::{FloatCondition, InstructionFlags, IntCondition, Linkage, PlainOpcode, RmwOperation, Visibility};
 use crate::table::{self, SectionFrequency, TableText, TableWord};
+use crate::target::TargetTrait;
 use crate::types::{AddrSpace, OpaqueName, OpaqueOrigin, type_set_words};
 
 /// Loads the real tables, and after them one that holds `text`.
@@ -137,7 +138,14 @@ fn the_manual_has_every_word() {
         ("Attributes", vec![SectionFrequency::words(), RowAttribute::words()]),
         (
             "Attributes with a value",
-            vec![AttributeKey::words(), Linkage::words(), MetadataName::words(), ModuleList::words()],
+            vec![
+                AttributeKey::words(),
+                Linkage::words(),
+                Visibility::words(),
+                TargetTrait::words(),
+                MetadataName::words(),
+                ModuleList::words(),
+            ],
         ),
         ("Extensions", vec![SpirvExtension::words()]),
         ("Named types", vec![TypeDeclaration::words(), OpaqueName::words(), OpaqueOrigin::words()]),

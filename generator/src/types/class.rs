@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AddrSpace, Float, I32, IrType};
+use super::{AddrSpace, Float, I32, IrType, MAX_SHADER_LANES};
 use crate::feature::{Feature, TypeFeature};
 
 /// What a type is made of. An aggregate counts as the latest of its leaves in this order.
@@ -136,7 +136,7 @@ impl Form {
     pub(crate) fn outermost(ty: &IrType) -> Self {
         match ty {
             IrType::Vector(1, _) => Self::SingleLane,
-            IrType::Vector(8.., _) => Self::LongVector,
+            IrType::Vector(lanes, _) if *lanes > MAX_SHADER_LANES => Self::LongVector,
             IrType::Vector(..) => Self::Vector,
             _ if !ty.is_aggregate() => Self::Scalar,
             _ if ty.member_count() == 0 => Self::ZeroSize,

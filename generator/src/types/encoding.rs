@@ -5,7 +5,7 @@ use arbitrary::Unstructured;
 use super::{AddrSpace, Element, F32, I32, IrType};
 use crate::record::byte;
 
-pub(super) const LANES: [u8; 6] = [2, 4, 3, 8, 16, 1];
+pub(super) const LANES: [u8; 9] = [2, 4, 3, 8, 16, 1, 6, 9, 12];
 pub(super) const LENGTHS: [u32; 6] = [2, 1, 3, 4, 5, 8];
 const SPACES: [AddrSpace; 5] =
     [AddrSpace::Global, AddrSpace::Private, AddrSpace::Local, AddrSpace::Generic, AddrSpace::Constant];

@@ -45,9 +45,13 @@ pub(crate) enum AddrSpace {
     Generic = 4,
     Device = 5,
     Host = 6,
-    /// Only builtin variables live here, so no row names it.
+    /// No row names this or the next two, which hold builtin variables, a stage's interface and Intel's functions.
     #[strum(disabled)]
     Input = 7,
+    #[strum(disabled)]
+    Output = 8,
+    #[strum(disabled)]
+    Code = 9,
     Static = 10,
     Storage = 11,
     Uniform = 12,
@@ -79,6 +83,9 @@ pub(crate) enum OpaqueName {
     CooperativeMatrixKHR,
     #[strum(to_string = "spirv.VulkanBuffer")]
     VulkanBuffer,
+    /// So many unused bytes in a constant buffer.
+    #[strum(to_string = "spirv.Padding")]
+    Padding,
 }
 
 /// Where a new value of a target extension type comes from.
@@ -119,6 +126,9 @@ pub(crate) enum IrType {
     Opaque(Arc<Opaque>),
     Token,
 }
+
+/// Vulkan has no longer vectors. A longer one in a shader is a matrix.
+pub(crate) const MAX_SHADER_LANES: u8 = 4;
 
 pub(crate) const BOOL: IrType = IrType::Int(1);
 pub(crate) const I8: IrType = IrType::Int(8);
@@ -176,6 +186,15 @@ impl IrType {
 
     pub fn is_packed(&self) -> bool {
         matches!(self, Self::Struct { packed: true, .. })
+    }
+
+    /// The type that C promotes a small scalar to before a variadic call.
+    pub fn promoted(&self) -> Self {
+        match self {
+            Self::Int(..32) => I32,
+            Self::Float(Float::Half) => Self::Float(Float::Double),
+            _ => self.clone(),
+        }
     }
 
     /// The address space and the pointee of a pointer.
@@ -289,6 +308,7 @@ impl IrType {
                 let size = bits.div_ceil(8).next_power_of_two();
                 (size, size)
             }
+            Self::Opaque(opaque) if opaque.name == OpaqueName::Padding => (opaque.integers[0], 1),
             Self::Array(length, element) => {
                 let (size, align) = element.layout(pointer_bits, measured);
                 (size * length, align)

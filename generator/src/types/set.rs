@@ -8,7 +8,7 @@ use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::class::ELEMENTS;
 use super::encoding::{LANES, LENGTHS, MAX_DEPTH, MAX_WEIGHT};
-use super::{AddrSpace, Element, Form, IrType};
+use super::{AddrSpace, Element, Form, IrType, MAX_SHADER_LANES};
 use crate::feature::Feature;
 use crate::table::{Parsed, TableWord};
 use crate::tuning;
@@ -50,6 +50,7 @@ const SCALAR: u32 = 1;
 const SINGLE_LANE: u32 = 1 << 1;
 const VECTOR_LANES: u32 = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 8 | 1 << 16;
 const SHADER_LANES: u32 = SCALAR | 1 << 2 | 1 << 3 | 1 << 4;
+const MATRIX_LANES: u32 = 1 << 6 | 1 << 8 | 1 << 9 | 1 << 12 | 1 << 16;
 
 /// Every word of the notation for sets.
 #[cfg(test)]
@@ -109,11 +110,13 @@ impl TypeSet {
         self.elements == 0
     }
 
-    /// The part of the set that HLSL has, if there is any.
-    pub fn for_shaders(self) -> Option<Self> {
+    /// The part of the set that HLSL has, if there is any. With `matrices`, those count among its vectors.
+    pub fn for_shaders(self, matrices: bool) -> Option<Self> {
         use Element::{Bool, Double, Float, Half, Int16, Int32, Int64};
         let hlsl = [Bool, Int16, Int32, Int64, Half, Float, Double].iter().fold(0, |bits, &e| bits | 1 << e as u32);
-        let set = Self { elements: self.elements & hlsl, lanes: self.lanes & SHADER_LANES, shader: true, ..self };
+        let long = if self.lanes & VECTOR_LANES == VECTOR_LANES { MATRIX_LANES } else { self.lanes & MATRIX_LANES };
+        let lanes = self.lanes & SHADER_LANES | if matrices { long } else { 0 };
+        let set = Self { elements: self.elements & hlsl, lanes, shader: true, ..self };
         (self.is_absent() || (set.elements != 0 && (set.lanes != 0 || set.aggregates))).then_some(set)
     }
 
@@ -159,9 +162,9 @@ impl TypeSet {
             }
             // Constant memory has an initialiser, and only a constant's address is the same for every work-item.
             IrType::Pointer(AddrSpace::Constant, pointee) => {
-                pointee.with_constant_pointers().pointer(AddrSpace::Constant)
+                pointee.without_matrices().with_constant_pointers().pointer(AddrSpace::Constant)
             }
-            element => element.clone(),
+            element => element.without_matrices(),
         };
         let lanes = ty.lanes().unwrap_or(0);
         match element.bits() {
@@ -224,6 +227,14 @@ fn prefer<T: Copy>(rng: &mut impl Rng, items: impl Iterator<Item = T>, test: imp
 }
 
 impl IrType {
+    /// This type with four lanes in each vector that only a shader can have.
+    fn without_matrices(&self) -> Self {
+        match self.lanes() {
+            Some(lanes) if TypeSet::ALL.lanes & 1 << lanes == 0 => self.with_lanes(Some(MAX_SHADER_LANES)),
+            _ => self.map_parts(Self::without_matrices),
+        }
+    }
+
     /// This type with every pointer in it moved to the constant address space.
     pub(crate) fn with_constant_pointers(&self) -> Self {
         match self {

@@ -1,7 +1,10 @@
 #![allow(dead_code)]
 
+use std::sync::LazyLock;
+
 use inkwell::context::Context;
-use kernelsmith_generator::{Config, Input, Program};
+use kernelsmith_generator::{Config, Input, OpId, Program};
+use kernelsmith_model::Dialect;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -10,14 +13,20 @@ pub fn programs(default: u64) -> u64 {
     std::env::var("KERNELSMITH_PROGRAMS").map_or(default, |count| count.parse().unwrap())
 }
 
+/// The dialect of a build that has every newer operation.
+pub fn newest_dialect() -> Dialect {
+    Dialect { gains: OpId::all().filter_map(OpId::name_as_gain).map(String::from).collect(), ..Dialect::default() }
+}
+
 pub fn seeded(seed: u64) -> Input {
     Input::from_seed(seed, &Config::default())
 }
 
 /// The module's text, which must pass LLVM's verifier.
 pub fn verified_text(input: &Input, label: &str) -> String {
+    static DIALECT: LazyLock<Dialect> = LazyLock::new(newest_dialect);
     let context = Context::create();
-    let module = Program::new(input).lower(&context);
+    let module = Program::in_dialect(input, &DIALECT).lower(&context);
     let text = module.to_string();
     if let Err(error) = module.verify() {
         panic!("{label}: {}\n{text}", error.to_string());
