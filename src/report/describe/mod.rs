@@ -7,6 +7,8 @@ mod tests;
 mod types;
 mod values;
 
+use std::collections::HashSet;
+
 use inkwell::context::Context;
 use kernelsmith_interpreter::raw::Module;
 use kernelsmith_model::{Crash, CrashSite, Failure, Mismatch, MismatchKind, Reproducer, Signature, Stage, Switch};
@@ -14,7 +16,7 @@ use kernelsmith_model::{WrongCode, pattern};
 use regex::Captures;
 
 use super::frames::telling_frames;
-use subject::{GLUE, Part, ranked_parts};
+use subject::{GLUE, NAMED, Part, ranked_parts};
 
 /// What a list of issues shows on one line. A longer title does without the tool's own words.
 const MAX_TITLE_CHARS: usize = 150;
@@ -99,9 +101,22 @@ fn subject(parts: &[Part], reproducer: &Reproducer) -> String {
     let extensions = flags.extensions.iter().filter_map(|extension| extension.strip_prefix('+').map(String::from));
     let program = if target.vulkan_environment().is_some() { "a Vulkan shader" } else { "a kernel" };
     match (parts.first(), switches.chain(extensions).next()) {
-        (Some(first), flag) if first.weight > GLUE || flag.is_none() => placed(&first.phrase, reproducer),
+        (Some(first), flag) if first.weight > GLUE || flag.is_none() => {
+            placed(&format!("{}{}", first.phrase, companions(parts)), reproducer)
+        }
         (_, Some(flag)) => format!("{program} compiled with {flag}"),
         (_, None) => program.into(),
+    }
+}
+
+/// Reduction has left only what is needed. So unless the failure names the first part, the next are as much to blame.
+fn companions(parts: &[Part]) -> String {
+    let mut named = HashSet::from([&parts[0].name]);
+    let others = parts.iter().filter(|part| parts[0].weight < NAMED && part.weight > GLUE && named.insert(&part.name));
+    match others.collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [only] => format!(" together with {}", only.phrase),
+        [second, third, ..] => format!(" together with {} and {}", second.name, third.name),
     }
 }
 

@@ -22,7 +22,7 @@ const UNUSUAL_GLUE: u32 = 1;
 /// Lifts a computation or an access above plain computations, and leaves it below a builtin on the same type.
 const UNUSUAL: u32 = 3;
 /// Outweighs the kind and the types together.
-const NAMED: u32 = 9;
+pub(super) const NAMED: u32 = 9;
 
 const GLUE_OPCODES: [&str; 9] =
     ["getelementptr", "addrspacecast", "zext", "sext", "icmp", "extractvalue", "insertvalue", "extractelement", "br"];

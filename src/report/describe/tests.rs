@@ -134,5 +134,9 @@ fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_tit
         title(&program, Signature::Invalid, "Expected int type as Result Type: IAdd\n  %9 = OpIAdd %bool %a %a"),
         "add on i1 gives an invalid OpIAdd: expected int type as Result Type"
     );
+    assert_eq!(
+        title(&program, Signature::Fatal, "Out of luck."),
+        "add on i1 together with llvm.exp10 on float fails: out of luck"
+    );
     assert_eq!(title(&reproducer("newer syntax"), Signature::Fatal, "Out of luck."), "A kernel fails: out of luck");
 }

@@ -6,11 +6,14 @@ use kernelsmith_generator::OpId;
 use regex::Regex;
 
 /// Patterns in a row's name with their replacements, applied in order.
-const TWINS: [(&str, &str); 14] = [
+const TWINS: [(&str, &str); 17] = [
     (r"/.*", ""),
     (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_([su]_)?)?)", ""),
     (r"^([if]cmp)\..*", "$1"),
-    (r"^vector\.reduce\.f(m..imum)", "$1"),
+    (r"^vector\.reduce\.(f(m..imum)|([su]m..))", "$2$3"),
+    (r"^constrained\..*", "constrained"),
+    (r"^ct[lt]z", "ctlz"),
+    (r"^atom_", "atomic_"),
     (r"^.*\.fix\b.*", "fixed point"),
     (r"^ll?r(int|ound)", "lrint"),
     (r"^fsh[lr]", "fshl"),

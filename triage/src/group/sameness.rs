@@ -13,10 +13,10 @@ use crate::unusual_type::UnusualType;
 
 /// Under one signature, so much overlap shows a shared path and not just a shared type.
 const SOME_OVERLAP: f64 = 0.25;
-/// With so much, two opcodes took much the same path.
+/// With so much, two failures that have something else in common took much the same path.
 const MOST_OVERLAP: f64 = 0.6;
-/// One operation takes much the same path to all its bugs, so two unlike complaints need nearly the same one.
-const FULL_OVERLAP: f64 = 0.9;
+/// With so much, the path alone shows one bug, whatever the two are called or blamed on.
+const FULL_OVERLAP: f64 = 0.85;
 
 /// A known cause, under the signature that its reproducer has on another build.
 pub struct Alias {
@@ -42,6 +42,7 @@ impl Cause {
             self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
         let same_blame = self.blames_same_as(other);
         let same_rare_type = self.rare_type().zip(other.rare_type()).map(|(ours, theirs)| ours == theirs);
+        let has_common_part = same_blame || same_rare_type == Some(true);
         if is_same_signature(&self.signature, &other.signature) {
             let same_options = !self.options.is_empty() && self.options == other.options;
             let by_path = overlap.map_or(same_rare_type != Some(false), |overlap| overlap >= SOME_OVERLAP);
@@ -49,11 +50,12 @@ impl Cause {
             let is_alike = if is_specific(&self.signature) { by_path || same_options } else { shares_some_path };
             same_blame || is_alike || other.has_only_its_signature()
         } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
-            // The backend has a rule for each opcode, so a type that most operations take is added to them one by one.
-            let is_gap_of_its_own = other.signature.is_not_implemented() && other.is_clear() && !other.any_op;
-            same_blame || overlap >= Some(MOST_OVERLAP) || same_rare_type == Some(true) && !is_gap_of_its_own
+            has_common_part || overlap >= Some(MOST_OVERLAP)
+        } else if (self.verdict == Verdict::WrongCode) != (other.verdict == Verdict::WrongCode) {
+            // Wrong code matters most, so it must not vanish among the witnesses of a crash.
+            false
         } else {
-            same_blame && overlap >= Some(FULL_OVERLAP)
+            overlap >= Some(if has_common_part { MOST_OVERLAP } else { FULL_OVERLAP })
         }
     }
 
@@ -180,12 +182,13 @@ mod tests {
     }
 
     #[test]
-    fn different_signatures_take_the_same_blame_and_the_same_path() {
+    fn different_signatures_take_more_of_one_path_the_less_else_they_share() {
         let known = through(&[1, 2, 3], cause("crash: SIGSEGV", "select", None));
-        let invalid = |op| cause("invalid: ID _ has not been defined", op, None);
-        assert!(known.explains(&through(&[1, 2, 3], invalid("select"))));
-        assert!(!known.explains(&through(&[1, 2, 3], invalid("cmpxchg"))));
-        assert!(!known.explains(&through(&[1, 2, 9], invalid("select"))));
+        let invalid =
+            |op, blocks| known.explains(&through(blocks, cause("invalid: ID _ has not been defined", op, None)));
+        assert_eq!([invalid("select", &[1, 2, 9]), invalid("select", &[1, 8, 9])], [true, false]);
+        assert_eq!([invalid("cmpxchg", &[1, 2, 3]), invalid("cmpxchg", &[1, 2, 9])], [true, false]);
+        assert!(!known.explains(&through(&[1, 2, 3], cause("wrong-code: wrong value", "select", None))));
     }
 
     #[test]
@@ -243,13 +246,5 @@ mod tests {
         let add = missing("G_SADDO", "llvm.sadd.with.overflow");
         assert!(add.explains(&missing("G_SSUBO", "llvm.ssub.with.overflow")));
         assert!(!add.explains(&missing("G_FEXP10", "llvm.exp10")));
-
-        let on_bool = |opcode, op, any_op| Cause { unusual: Some(UnusualType::Bool), any_op, ..missing(opcode, op) };
-        for any_op in [false, true] {
-            assert_eq!(
-                on_bool("G_SMIN", "llvm.smin", any_op).explains(&on_bool("G_CTLZ", "llvm.ctlz", any_op)),
-                any_op
-            );
-        }
     }
 }
