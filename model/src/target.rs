@@ -68,4 +68,16 @@ mod tests {
         assert_eq!(Target::new("spir-unknown-unknown").triple(), "spirv32-unknown-unknown");
         assert_eq!(Target::new("spirv-unknown-vulkan-compute").vulkan_environment(), Some("vulkan1.3"));
     }
+
+    #[test]
+    fn a_vendors_triple_is_a_kernel_triple_for_offloading() {
+        for (triple, is_amd) in
+            [("spirv64-amd-amdhsa", true), ("spirv64-intel", false), ("spirv64v1.2-unknown-chipstar", false)]
+        {
+            let target = Target::new(triple);
+            assert_eq!((target.triple(), target.vulkan_environment(), target.is_amd()), (triple, None, is_amd));
+            assert!(target.is_for_offloading());
+        }
+        assert!(!Target::new("spirv64-unknown-unknown").is_for_offloading());
+    }
 }

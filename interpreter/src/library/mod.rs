@@ -82,8 +82,8 @@ impl CodeBuilder {
             (SpirvOp::Kill | SpirvOp::TerminateInvocation | SpirvOp::DemoteToHelperInvocation, _) => {
                 self.emitted(MachineOp::Discard, Reg::NONE, &[])
             }
-            // A derivative depends on the neighbouring pixels, which a launch doesn't have.
-            _ if (SpirvOp::DPdx..=SpirvOp::FwidthCoarse).contains(&op) => {
+            // These depend on the neighbouring pixels, which a launch doesn't have.
+            _ if op == SpirvOp::GroupNonUniformQuadSwap || (SpirvOp::DPdx..=SpirvOp::FwidthCoarse).contains(&op) => {
                 self.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
             }
             (SpirvOp::MemoryBarrier, _) => Ok(()),

@@ -4,7 +4,7 @@ use kernelsmith_model::Skip;
 use rspirv::spirv::{BuiltIn, MemorySemantics, Op as SpirvOp, Scope};
 
 use super::intrinsics::plain_intrinsic;
-use crate::functions::LaneOp;
+use crate::functions::{FastMath, LaneOp};
 use crate::library::Reduction;
 use crate::program::{CodeBuilder, Reg, Scan};
 use crate::value::{Lane, LaneKind, Scalar};
@@ -30,6 +30,11 @@ pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &
         ("readlane", &[value, lane]) => {
             out.instruction(SpirvOp::GroupNonUniformBroadcast, dest, &[wavefront, value, lane])
         }
+        ("ds.bpermute", &[address, value]) => {
+            let bytes_per_lane = out.literal(address.ty, 4u8);
+            let lane = out.compute(LaneOp::UDiv, address.ty, &[address, bytes_per_lane])?;
+            out.instruction(SpirvOp::GroupNonUniformShuffle, dest, &[wavefront, value, lane])
+        }
         ("ballot", &[holds]) => {
             let (vote, lane) = (out.compute(LaneOp::UConvert, dest.ty, &[holds])?, own_lane(out, dest.ty)?);
             let bit = out.compute(LaneOp::ShiftLeftLogical, dest.ty, &[vote, lane])?;
@@ -37,6 +42,28 @@ pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &
         }
         ("mbcnt.lo", &[mask, base]) => count_lower_lanes(out, 0, dest, mask, base),
         ("mbcnt.hi", &[mask, base]) => count_lower_lanes(out, 32, dest, mask, base),
+        ("s.memtime" | "s.memrealtime", []) => out.instruction(SpirvOp::ReadClockKHR, dest, &[]),
+        ("rcp", _) => out.map(LaneOp::native_recip, dest, args),
+        ("rsq", _) => out.map(LaneOp::native_rsqrt, dest, args),
+        ("exp2", _) => out.map(LaneOp::native_exp2, dest, args),
+        // The angle is in turns.
+        ("sin", &[turns]) => {
+            let half_turns = out.compute(LaneOp::FAdd, dest.ty, &[turns, turns])?;
+            out.modifiers.fast_math |= FastMath::ANY_LIBRARY | FastMath::NO_SIGNED_ZEROS;
+            out.map(LaneOp::sinpi, dest, &[half_turns])
+        }
+        ("fract", &[value]) if let Some(format) = dest.ty.format() => {
+            let below_one = out.literal(dest.ty, format.encode(1.0) - 1);
+            let whole = out.compute(LaneOp::floor, dest.ty, args)?;
+            let fraction = out.compute(LaneOp::FSub, dest.ty, &[value, whole])?;
+            out.map(LaneOp::Minimum, dest, &[fraction, below_one])
+        }
+        ("fmed3", &[a, b, c]) => {
+            let (low, high) =
+                (out.compute(LaneOp::fmin, dest.ty, &[a, b])?, out.compute(LaneOp::fmax, dest.ty, &[a, b])?);
+            let capped = out.compute(LaneOp::fmin, dest.ty, &[high, c])?;
+            out.map(LaneOp::fmax, dest, &[low, capped])
+        }
         _ => plain_intrinsic(out, name, dest, args),
     }
 }

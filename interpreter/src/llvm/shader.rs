@@ -154,6 +154,7 @@ impl<'m> Translator<'m> {
                 out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
             }
             ("discard", []) => out.instruction(SpirvOp::Kill, dest, args),
+            _ if name.starts_with("quad.read.") => out.instruction(SpirvOp::GroupNonUniformQuadSwap, dest, args),
             ("fwidth", _) => out.instruction(SpirvOp::Fwidth, dest, args),
             ("ddx" | "ddx.coarse" | "ddx.fine", _) => out.instruction(SpirvOp::DPdx, dest, args),
             ("ddy" | "ddy.coarse" | "ddy.fine", _) => out.instruction(SpirvOp::DPdy, dest, args),
@@ -198,6 +199,11 @@ impl<'m> Translator<'m> {
             "active.countbits" => {
                 let count = self.out.compute(LaneOp::UConvert, dest.ty, args)?;
                 return self.out.combine(Reduction::IAdd, Scan::All, dest, count, None);
+            }
+            "all.equal" => {
+                return dest.lanes().zip(args[0].lanes()).try_for_each(|(dest, lane)| {
+                    self.group_instruction(SpirvOp::GroupNonUniformAllEqual, Scope::Subgroup, dest, &[lane])
+                });
             }
             "all" => SpirvOp::GroupNonUniformAll,
             "any" => SpirvOp::GroupNonUniformAny,

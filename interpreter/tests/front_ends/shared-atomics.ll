@@ -1,6 +1,7 @@
 ; Four invocations add 5 each, and then each adds the sum to the buffer.
 ; LAUNCH: kernel=main global=4,1,1 local=4,1,1 args=0.0=buffer:0x01000000
 ; RESULT: 81
+; FAILS: on LLVM 22 the barrier names no storage class.
 target triple = "spirv1.6-unknown-vulkan1.3-compute"
 
 %words = type target("spirv.VulkanBuffer", [0 x i32], 12, 1)
