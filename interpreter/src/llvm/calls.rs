@@ -69,6 +69,9 @@ impl<'m> Translator<'m> {
 
     fn external(&mut self, callee: Value<'m>, call: Call<'_, 'm>) -> Result<(), Skip> {
         let symbol = callee.name();
+        if self.out.openmp_runtime(&symbol, call.dest) {
+            return Ok(());
+        }
         let builtin = BuiltinName::parse(&symbol);
         let translation = match (callee.intrinsic(), builtin.name.strip_prefix("__spirv_")) {
             (Some(name), _) => {

@@ -12,6 +12,7 @@ mod mangling;
 mod matrices;
 mod opcodes;
 mod opencl;
+mod openmp;
 mod promises;
 pub mod raw;
 mod shader;

@@ -19,8 +19,8 @@ const MAX_LANES: u64 = 1 << 18;
 /// Each instruction allows so many more, or the last kernels of a long module would not be run.
 const LANES_PER_INSTRUCTION: u64 = 16;
 
-/// The bytes of an array in local memory whose size is left to the launch: as many as a made-up `local:` argument has.
-const DYNAMIC_LOCAL_BYTES: u64 = 1024;
+/// The bytes of an array in local memory whose size is left to the launch: the most that a generated program uses.
+const DYNAMIC_LOCAL_BYTES: u64 = 4096;
 
 /// An instruction costs one more step for so many lanes, so that steps bound the time of wide values too.
 const LANES_PER_STEP: u32 = 8;

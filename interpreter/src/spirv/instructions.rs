@@ -66,8 +66,10 @@ impl Translator<'_> {
             (SpirvOp::FunctionCall, &[function, ref args @ ..]) => {
                 let import = self.decorations(function).import.clone();
                 let intrinsic = import.as_deref().and_then(imported_intrinsic);
+                let is_runtime = import.as_deref().is_some_and(|symbol| self.out.openmp_runtime(symbol, dest));
                 self.imports.extend(import);
                 match intrinsic {
+                    None if is_runtime => Ok(()),
                     Some(name) => {
                         let args = self.values(args)?;
                         self.out.modifiers = Modifiers::default();
