@@ -102,11 +102,6 @@ impl<'m> Module<'m> {
         unsafe { list(value(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal) }
     }
 
-    pub fn aliases(self) -> impl Iterator<Item = Value<'m>> {
-        // SAFETY: The module is live, and both calls walk its aliases.
-        unsafe { list(value(LLVMGetFirstGlobalAlias(self.0)), LLVMGetNextGlobalAlias) }
-    }
-
     /// Whether this is the text of its data layout.
     pub fn has_layout(self, text: &str) -> bool {
         // SAFETY: The module is live, and owns the C string.
