@@ -11,6 +11,7 @@
 mod values;
 mod listing;
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
@@ -119,8 +120,12 @@ impl<'m> Module<'m> {
     }
 
     pub fn target(self) -> Target {
+        Target::new(&self.triple())
+    }
+
+    pub fn triple(self) -> Cow<'m, str> {
         // SAFETY: The module is live, and owns the C string.
-        Target::new(&unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy())
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy()
     }
 
     /// Whether it has a `module asm`.
