@@ -8,7 +8,7 @@ use kernelsmith_model::Skip;
 /// Rows that can't run, for one reason.
 struct Unrunnable {
     reason: &'static str,
-    /// The rows' names. A `*` at the end stands for any rest.
+    /// The rows' names. One `*` stands for any text.
     rows: &'static [&'static str],
 }
 
@@ -19,13 +19,13 @@ const UNRUNNABLE: &[Unrunnable] = &[
             "cl.read_image*",
             "cl.write_image*",
             "cl.get_image_*",
-            "__translate_sampler_initializer",
+            "__translate_sampler_initializer*",
             "__spirv_SampledImage",
             "__spirv_Image*",
             "__spirv_ConvertHandleTo*",
-            "__spirv_SubgroupImageMediaBlock*",
-            "cl.intel_sub_group_block_read%n/image",
-            "cl.intel_sub_group_block_write%n/image",
+            "__spirv_SubgroupImage*",
+            "cl.intel_sub_group_block_*/image",
+            "cl.intel_sub_group_media_block_*",
         ],
     },
     Unrunnable {
@@ -63,12 +63,17 @@ const UNRUNNABLE: &[Unrunnable] = &[
         rows: &[
             "enqueue/*",
             "cl.get_default_queue",
-            "cl.create_user_event",
+            "cl.ndrange_*",
+            "cl.create_user_event*",
             "cl.retain_event",
             "cl.release_event",
             "cl.is_valid_event",
             "cl.set_user_event_status",
             "cl.capture_event_profiling_info",
+            "__spirv_GetDefaultQueue",
+            "__spirv_*Event",
+            "__spirv_SetUserEventStatus",
+            "__spirv_CaptureEventProfilingInfo",
         ],
     },
     Unrunnable { reason: "only buffers are compared, so printed text is no output", rows: &["printf"] },
@@ -91,8 +96,8 @@ const TRIPLES: [&str; 2] = ["spirv64v1.6", "spirv1.6-unknown-vulkan1.3-compute"]
 const SEEDS_PER_ROW: u64 = 16;
 
 fn matches(pattern: &str, op: OpId) -> bool {
-    match pattern.strip_suffix('*') {
-        Some(start) => op.name().starts_with(start),
+    match pattern.split_once('*') {
+        Some((start, end)) => op.name().starts_with(start) && op.name().ends_with(end),
         None => op.name() == pattern,
     }
 }

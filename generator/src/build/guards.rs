@@ -47,7 +47,11 @@ impl ProgramBuilder<'_> {
             }
             OperandGuard::Number => value,
             OperandGuard::Below(bound) => self.below(value, bound),
-            OperandGuard::Within(low, high) => self.within(value, low, high),
+            OperandGuard::Within(low, high) if ty.is_float() => self.within(value, low, high),
+            OperandGuard::Within(low, high) => {
+                let excess = self.below(value, (high - low) as u128);
+                self.binary_with(PlainOpcode::Add, excess, low as u128)
+            }
         }
     }
 

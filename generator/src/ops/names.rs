@@ -22,6 +22,7 @@ pub(crate) struct OpenClType {
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum TypeDeclaration {
     Set,
+    Alias,
     Enum,
     Opaque,
 }
@@ -50,6 +51,7 @@ impl TypeNames {
         let named = |ty, c_name| OpenClType { ty, sign: Sign::Signed, c_name: Some(c_name) };
         let is_new = match (TypeDeclaration::read("keyword", keyword)?, columns) {
             (TypeDeclaration::Set, &[set]) => self.sets.insert(name, TypeSet::parse(set, &self.sets)?).is_none(),
+            (TypeDeclaration::Alias, &[ty]) => self.named.insert(name, self.fixed(ty)?).is_none(),
             (TypeDeclaration::Enum, &[c_name]) => self.named.insert(name, named(I32, c_name)).is_none(),
             (TypeDeclaration::Opaque, &[c_name, ty, origin]) => {
                 let origin = origin.parse().unwrap_or(OpaqueOrigin::Row(origin));

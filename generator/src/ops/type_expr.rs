@@ -4,7 +4,7 @@ use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::names::{OpenClType, TypeNames};
 use crate::table::{Parsed, TableWord};
-use crate::types::{AddrSpace, IrType, Sign};
+use crate::types::{AddrSpace, I32, IrType, Sign};
 
 /// What the variables of a signature stand for in one step.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ enum BaseType {
     /// `T` or `U`, by its position among the step's types.
     Variable(usize),
     Size,
+    /// OpenCL's `ndrange_t`.
+    NdRange,
     Fixed(OpenClType),
 }
 
@@ -64,6 +66,7 @@ impl TypeExpr {
             "T" => BaseType::Variable(0),
             "U" => BaseType::Variable(1),
             "size" => BaseType::Size,
+            "ndrange" => BaseType::NdRange,
             name => BaseType::Fixed(names.fixed(name)?),
         };
         let modifier =
@@ -79,11 +82,12 @@ impl TypeExpr {
     /// The type in one step. There may be none, as for a bitcast between sizes that do not divide.
     pub fn resolve(&self, type_arguments: &TypeArguments) -> Option<OpenClType> {
         let main = &type_arguments.types[0].ty;
+        let size = IrType::Int(type_arguments.pointer_bits);
+        let unsigned = |ty| OpenClType { ty, sign: Sign::Unsigned, c_name: None };
         let OpenClType { mut ty, mut sign, c_name } = match &self.base {
             BaseType::Variable(index) => type_arguments.types[*index].clone(),
-            BaseType::Size => {
-                OpenClType { ty: IrType::Int(type_arguments.pointer_bits), sign: Sign::Unsigned, c_name: None }
-            }
+            BaseType::Size => unsigned(size),
+            BaseType::NdRange => unsigned(IrType::structure([I32, size.array(3), size.array(3), size.array(3)])),
             BaseType::Fixed(typed) => typed.clone(),
         };
         for &modifier in &self.modifiers {

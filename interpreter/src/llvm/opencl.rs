@@ -9,7 +9,7 @@ use super::{Translator, grammar};
 use crate::functions::LaneOp;
 use crate::library::{AtomicOp, Reduction, SignedFactors};
 use crate::program::{AddressSpace, Reg, Scan};
-use crate::value::Scalar;
+use crate::value::{Lane, LaneKind, Scalar};
 
 /// Shifting OpenCL's flags for local and global memory by this gives SPIR-V's memory semantics for them.
 const FENCE_FLAGS_SHIFT: u32 = MemorySemantics::WORKGROUP_MEMORY.bits().trailing_zeros();
@@ -171,11 +171,13 @@ impl<'m> Translator<'m> {
             (_, &[dimension]) if let Some(built_in) = built_in(name) => out.built_in_along(built_in, dest, dimension),
             ("barrier" | "work_group_barrier" | "sub_group_barrier", &[flags, ..]) => self.barrier(flags),
             ("mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence", _) => Ok(()),
+            // Any flags that are valid for the pointer are right.
+            ("get_fence", [_]) => out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified)),
             ("async_work_group_copy" | "async_work_group_strided_copy", &[to, from, count, ref stride @ .., _]) => {
                 let stride = stride.first().copied().unwrap_or_else(|| out.literal(Scalar::I32, 1u8));
                 out.async_copy([to, from, count, stride], call.space(0) == Some(AddressSpace::Local), builtin.size(0)?)
             }
-            _ if let Some(name) = name.strip_prefix("intel_") => self.intel_builtin(name, dest, args),
+            _ if let Some(name) = name.strip_prefix("intel_") => self.intel_builtin(name, dest, args, is_signed),
             _ if name.starts_with("clock_read_") => out.instruction(SpirvOp::ReadClockKHR, dest, args),
             ("wait_group_events", _) => out.instruction(SpirvOp::GroupWaitEvents, dest, args),
             (_, &[value]) if let Some(target) = name.strip_prefix("convert_") => {
@@ -210,7 +212,7 @@ impl<'m> Translator<'m> {
         self.out.barrier(semantics)
     }
 
-    fn intel_builtin(&mut self, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+    fn intel_builtin(&mut self, name: &str, dest: Reg, args: &[Reg], is_signed: bool) -> Result<(), Skip> {
         let op = match (name, args) {
             ("work_group_barrier_wait", &[flags, ..]) => return self.barrier(flags),
             ("work_group_barrier_arrive", _) => SpirvOp::ControlBarrierArriveINTEL,
@@ -222,6 +224,9 @@ impl<'m> Translator<'m> {
             _ if name.starts_with("convert_as_bfloat16") => SpirvOp::ConvertBF16ToFINTEL,
             _ if name.starts_with("sub_group_block_read") => SpirvOp::SubgroupBlockReadINTEL,
             _ if name.starts_with("sub_group_block_write") => SpirvOp::SubgroupBlockWriteINTEL,
+            _ if let Some(name) = name.strip_prefix("sub_group_") => {
+                return self.collective(name, dest, args, is_signed);
+            }
             _ => return Err(Skip::unsupported(name)),
         };
         self.out.instruction(op, dest, args)
