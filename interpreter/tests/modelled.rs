@@ -32,6 +32,7 @@ const UNRUNNABLE: &[Unrunnable] = &[
         reason: "a shader's typed buffers are images",
         rows: &[
             "texel-*",
+            "typed-buffer/*",
             "llvm.spv.resource.load.typedbuffer/*",
             "llvm.spv.resource.store.typedbuffer/*",
             "llvm.spv.resource.getdimensions.x/*",
@@ -39,8 +40,9 @@ const UNRUNNABLE: &[Unrunnable] = &[
     },
     Unrunnable {
         reason: "a launch binds only single storage buffers, each at an explicit binding",
-        rows: &["binding/*"],
+        rows: &["binding/*", "handle-*/array"],
     },
+    Unrunnable { reason: "a launch has no inputs or outputs for a shader stage", rows: &["stage-*"] },
     Unrunnable {
         reason: "pipes aren't modelled",
         rows: &[
@@ -76,8 +78,8 @@ const UNRUNNABLE: &[Unrunnable] = &[
             "__spirv_CaptureEventProfilingInfo",
         ],
     },
-    Unrunnable { reason: "only buffers are compared, so printed text is no output", rows: &["printf"] },
-    Unrunnable { reason: "the code is outside the IR", rows: &["external-call", "assembly", "assembly/empty"] },
+    Unrunnable { reason: "only buffers are compared, so printed text is no output", rows: &["printf*"] },
+    Unrunnable { reason: "the code is outside the IR", rows: &["external-call*", "assembly", "assembly/empty"] },
     Unrunnable {
         reason: "a device chooses how a cooperative matrix is spread over work-items",
         rows: &["__spirv_CooperativeMatrix*"],
@@ -89,8 +91,9 @@ const UNRUNNABLE: &[Unrunnable] = &[
     Unrunnable { reason: "the fixed-point functions for FPGAs aren't modelled yet", rows: &["__spirv_Fixed*"] },
 ];
 
-/// The newest kernel and shader targets, which between them allow every row.
-const TRIPLES: [&str; 2] = ["spirv64v1.6", "spirv1.6-unknown-vulkan1.3-compute"];
+/// These targets between them allow every row.
+const TRIPLES: [&str; 6] =
+    ["spirv64v1.6", "spirv1.6-unknown-vulkan1.3-compute", "vertex", "pixel", "amdhsa", "spirv64-intel"];
 
 /// A row such as a narrowing conversion fits only some steps' types, so several seeds' steps are tried.
 const SEEDS_PER_ROW: u64 = 16;
