@@ -28,9 +28,9 @@ fn members(laid_out: &IrType) -> Vec<u32> {
     (0..laid_out.member_count()).filter(|&index| !matches!(laid_out.member(index), IrType::Opaque(_))).collect()
 }
 
-/// The alignment that HLSL promises a scalar or a vector.
-fn lane_bytes(ty: &IrType) -> u32 {
-    u32::from(ty.bits() / 8).max(1)
+/// An aggregate is aligned to a row, and anything else to its lane.
+fn hlsl_align(ty: &IrType) -> u32 {
+    if ty.is_aggregate() { ROW_BYTES } else { u32::from(ty.bits() / 8) }
 }
 
 impl ProgramBuilder<'_> {
@@ -46,12 +46,12 @@ impl ProgramBuilder<'_> {
         let mut globals = Vec::new();
         self.fixed(|this| {
             let handle = this.bound_handle(&handle_type, &place, None);
-            globals = this.named_constants(handle, &types, lane_bytes);
+            globals = this.named_constants(handle, &types, hlsl_align);
             handle
         });
         let chosen = self.choices.choose(&[1, 1, 2, 0]);
         let pointer = self.leaf_in(globals[chosen], declared[chosen]);
-        let value = self.load_aligned(pointer, lane_bytes(&self.pointee(pointer)));
+        let value = self.load_aligned(pointer, hlsl_align(&self.pointee(pointer)));
         self.define(value);
     }
 
@@ -90,9 +90,9 @@ impl ProgramBuilder<'_> {
             IrType::Struct { fields, .. } => {
                 let (mut laid_out, mut end) = (Vec::new(), 0u32);
                 for field in fields.iter().map(|field| self.laid_out(field)) {
-                    let (size, start) = (self.size_of(&field), end.next_multiple_of(lane_bytes(&field)));
-                    let starts_row = field.is_aggregate() || start % ROW_BYTES + size > ROW_BYTES;
-                    let start = if starts_row { start.next_multiple_of(ROW_BYTES) } else { start };
+                    let (size, start) = (self.size_of(&field), end.next_multiple_of(hlsl_align(&field)));
+                    let straddles = start % ROW_BYTES + size > ROW_BYTES;
+                    let start = if straddles { start.next_multiple_of(ROW_BYTES) } else { start };
                     laid_out.extend(padding(start - end).into_iter().chain([field]));
                     end = start + size;
                 }

@@ -152,6 +152,7 @@ impl ProgramBuilder<'_> {
             self.edit(callee).flags = InstructionFlags::VOLATILE;
         }
         let call = self.call_through(callee, helper.function, &arguments);
+        self.add_alias_scopes(helper.op, call);
         let result = if helper.op.has(RowAttribute::Sret) { self.load(arguments[0]) } else { call };
         self.add_entry(result, false);
     }

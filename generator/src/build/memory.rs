@@ -104,7 +104,9 @@ impl ProgramBuilder<'_> {
                 let indices = self.composite(&size_type.with_lanes(Some(2)), lanes);
                 let pointers =
                     self.emit(ty.pointer(space).with_lanes(Some(2)), Operation::Gep(ty.clone()), &[array, indices]);
-                self.plain(PlainOpcode::ExtractElement, ty.pointer(space), &[pointers, index])
+                let pointer = ty.pointer(if op.has(RowAttribute::Cast) { AddrSpace::Generic } else { space });
+                let pointers = self.plain(PlainOpcode::AddrSpaceCast, pointer.with_lanes(Some(2)), &[pointers]);
+                self.plain(PlainOpcode::ExtractElement, pointer, &[pointers, index])
             }
             _ => {
                 let other = self.index_below(2);
@@ -199,6 +201,7 @@ impl ProgramBuilder<'_> {
         let volatile = self.choices.one_in(VOLATILE_RARITY);
         let volatile = self.integer(&BOOL, volatile.into());
         let call = self.intrinsic(name, &overloads, IrType::Void, &[target, source, length, volatile]);
+        self.add_alias_scopes(op, call);
         if !self.choices.flip() {
             let align = IrAttribute::Integer("align", self.align_of(ty).into());
             self.edit(call).attributes = (0..overloads.len() as u32 - 1).map(|index| (index, align.clone())).collect();

@@ -35,7 +35,7 @@ impl ProgramBuilder<'_> {
             _ if self.described.contains(&(subject, step.op)) => {}
             Some(BuildRule::KernelMetadata) => self.module[kernel].metadata.push((node_name(), list(operands))),
             Some(BuildRule::ModuleMetadata) => self.module.metadata.push((node_name(), list(operands))),
-            Some(BuildRule::ModuleList) => self.module_list(op.properties.list.expect("the loader checked it")),
+            Some(BuildRule::ModuleList) => self.module_list(op),
             Some(BuildRule::ExecutionMode) if self.is_described(|other| op.conflicts_with(other)) => return,
             Some(BuildRule::ExecutionMode) => {
                 let kernel = Metadata::Constant(self.address_of(kernel));
@@ -79,12 +79,22 @@ impl ProgramBuilder<'_> {
     }
 
     /// One of the arrays that LLVM gives a special name to.
-    fn module_list(&mut self, which: ModuleList) {
-        let kernel = self.address_of(self.entry_point());
+    fn module_list(&mut self, op: &OpRow) {
+        let which = op.properties.list.expect("the loader checked it");
+        let name: &str = which.into();
+        if self.declared.contains_key(name) {
+            return;
+        }
+        let listed = if op.has(RowAttribute::Variable) {
+            let initializer = self.integer(&I32, 1);
+            self.global(AddrSpace::Global, initializer, Linkage::Internal)
+        } else {
+            self.address_of(self.entry_point())
+        };
         let entry = match which {
             ModuleList::Annotations => {
                 let text = self.string(AddrSpace::Global, "note");
-                vec![kernel, text, text, self.integer(&I32, 1), self.zero(&self.ty(text))]
+                vec![listed, text, text, self.integer(&I32, 1), self.zero(&self.ty(text))]
             }
             ModuleList::Constructors | ModuleList::Destructors => {
                 let name = if which == ModuleList::Constructors { "run_ctors" } else { "run_dtors" };
@@ -102,7 +112,7 @@ impl ProgramBuilder<'_> {
                     self.zero(&I8.pointer(AddrSpace::Private)),
                 ]
             }
-            ModuleList::Used | ModuleList::CompilerUsed => vec![kernel],
+            ModuleList::Used | ModuleList::CompilerUsed => vec![listed],
         };
         let entry = match entry[..] {
             [only] => only,
@@ -110,7 +120,6 @@ impl ProgramBuilder<'_> {
         };
         let ty = self.ty(entry).array(1);
         let initializer = Some(self.composite(&ty, vec![entry]));
-        let name: &str = which.into();
         let section = (!matches!(which, ModuleList::Constructors | ModuleList::Destructors)).then_some("llvm.metadata");
         let global = IrGlobal {
             name: name.into(),
@@ -121,6 +130,7 @@ impl ProgramBuilder<'_> {
         };
         let global = self.add_global(&ty, AddrSpace::Global, global);
         self.module.roots.push(global);
+        self.declared.insert(name.into(), global);
     }
 
     /// Adds the metadata that has an operand for each of the kernel's parameters.

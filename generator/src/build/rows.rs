@@ -325,6 +325,16 @@ impl ProgramBuilder<'_> {
         }
     }
 
+    /// If the row is `scoped`, puts the instruction in one alias scope and outside another, which no access is in.
+    pub(super) fn add_alias_scopes(&mut self, op: &OpRow, instruction: ValueId) {
+        if op.has(RowAttribute::Scoped) {
+            let domain = Metadata::Node(vec![Metadata::Text("domain".into())]);
+            let list =
+                |name: &str| Metadata::Node(vec![Metadata::Node(vec![Metadata::Text(name.into()), domain.clone()])]);
+            self.edit(instruction).metadata.extend([("alias.scope", list("all")), ("noalias", list("none"))]);
+        }
+    }
+
     /// Adds the flags and metadata that the row asks for.
     fn decorate(&mut self, op: &OpRow, value: ValueId) {
         let mut flags = op.properties.flags;
@@ -343,13 +353,7 @@ impl ProgramBuilder<'_> {
             let ulps = Metadata::Constant(self.real(&F32, MAX_ERROR_ULPS));
             self.edit(value).metadata.push(("fpmath", Metadata::Node(vec![ulps])));
         }
-        if op.has(RowAttribute::Scoped) {
-            // No access is in the second scope, so every access may promise not to alias it.
-            let domain = Metadata::Node(vec![Metadata::Text("domain".into())]);
-            let list =
-                |name: &str| Metadata::Node(vec![Metadata::Node(vec![Metadata::Text(name.into()), domain.clone()])]);
-            self.edit(value).metadata.extend([("alias.scope", list("all")), ("noalias", list("none"))]);
-        }
+        self.add_alias_scopes(op, value);
         if op.action == RowAction::Instruction(RowInstruction::Store) {
             let pointer = self
                 .choices

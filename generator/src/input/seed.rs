@@ -286,7 +286,9 @@ impl StepSampler {
             if let Some(step) = step.repaired(&self.input.options) {
                 let result = step.result(self.input.options.triple.pointer_bits());
                 self.favoured_types
-                    .extend(result.filter(|ty| ty.bits() > 1 || *ty == step.types[0] && *ty != IrType::Void));
+                    .extend(result.filter(|ty| {
+                        ty.bits() > 1 || ty.is_aggregate() || *ty == step.types[0] && *ty != IrType::Void
+                    }));
                 self.input.steps.push(step);
                 return true;
             }

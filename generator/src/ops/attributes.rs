@@ -83,6 +83,7 @@ pub(crate) enum RowAttribute {
     Declared,
     Registered,
     Several,
+    Cast,
 }
 
 /// The key of an attribute that is written `key=value`.
@@ -196,7 +197,12 @@ impl RowAttribute {
             Self::Weak => action == RowAction::Instruction(CmpXchg),
             Self::Fast => is_float_operation || matches!(opcode, Some(FCmp(_))),
             Self::MaxError => is_float_operation,
-            Self::Atomic | Self::Unaligned | Self::Nontemporal | Self::Scoped => is_access,
+            Self::Atomic | Self::Unaligned | Self::Nontemporal => is_access,
+            Self::Scoped => {
+                is_access
+                    || matches!(action, RowAction::Instruction(CmpXchg | AtomicRmw(_)))
+                    || is_rule(&[BuildRule::Function, BuildRule::Memcpy])
+            }
             Self::Sret => is_builtin || is_rule(&[BuildRule::Function]),
             Self::Structure => is_rule(&[BuildRule::Else, BuildRule::Case, BuildRule::End]),
             Self::Hinted => is_rule(&[BuildRule::If, BuildRule::Loop, BuildRule::While]),
@@ -209,7 +215,9 @@ impl RowAttribute {
             }
             Self::Attributes => is_rule(&[BuildRule::Function, BuildRule::DecorateParameters]),
             Self::Restrict => is_rule(&[BuildRule::DecorateParameters]),
-            Self::Variable => is_rule(&[BuildRule::Memcpy, BuildRule::Memmove, BuildRule::Memset]),
+            Self::Variable => {
+                is_rule(&[BuildRule::Memcpy, BuildRule::Memmove, BuildRule::Memset, BuildRule::ModuleList])
+            }
             Self::Inline => is_rule(&[BuildRule::Memcpy, BuildRule::Memset]),
             Self::Load | Self::Store => {
                 is_rule(&[BuildRule::FirstMember, BuildRule::Matrix, BuildRule::ByteBuffer, BuildRule::TypedBuffer])
@@ -217,6 +225,7 @@ impl RowAttribute {
             Self::Relaxed => matches!(action, RowAction::Instruction(CmpXchg | AtomicRmw(_))),
             Self::Comdat | Self::Alias | Self::Unused => is_rule(&[BuildRule::Function, BuildRule::Symbol]),
             Self::Declared | Self::Registered => is_rule(&[BuildRule::Symbol]),
+            Self::Cast => is_rule(&[BuildRule::PointerVector]),
             Self::Several => is_rule(&[BuildRule::Printf]),
             Self::Nested | Self::Member => is_rule(&[BuildRule::ZeroLength]),
             Self::Saved => is_rule(&[BuildRule::VariableArray]),

@@ -22,7 +22,7 @@ pub(super) fn rejected_opcode(message: &str) -> Option<&str> {
 
 /// The first sentence of a message, without its labels and ids.
 pub(super) fn clause(message: &str) -> String {
-    let edits: [(&Regex, &str); 11] = [
+    let edits: [(&Regex, &str); 12] = [
         (pattern!(r"^(LLVM ERROR: |error: |\*\*\* |\[VUID-[^\]]*\] )+| \*\*\*$| ?\(in function.*"), ""),
         (pattern!(r"(\w\w|\))\. [A-Z].*"), "$1"),
         (pattern!(r"^(Invalid instruction \w+) starting at word \d+"), "$1"),
@@ -33,6 +33,7 @@ pub(super) fn clause(message: &str) -> String {
         // The validator puts a bare opcode before or after its complaint.
         (pattern!(r"^[A-Z][a-z]+[A-Z]\w+: "), ""),
         (pattern!(r"^(Expected .*): [A-Z]\w+( operand.*)?$"), "$1"),
+        (pattern!(r",+"), ","),
         (pattern!(r"\s+"), " "),
         (pattern!(r"[\s.!:]+$"), ""),
     ];

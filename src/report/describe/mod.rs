@@ -1,6 +1,8 @@
 //! Says what is wrong as a person would, from a reproducer and its failure alone.
 
 mod complaint;
+mod globals;
+mod part;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -16,7 +18,8 @@ use kernelsmith_model::{WrongCode, pattern};
 use regex::Captures;
 
 use super::frames::telling_frames;
-use subject::{GLUE, NAMED, Part, ranked_parts};
+use part::{GLUE, NAMED, Part};
+use subject::ranked_parts;
 
 /// What a list of issues shows on one line. A longer title does without the tool's own words.
 const MAX_TITLE_CHARS: usize = 150;
@@ -121,7 +124,14 @@ fn companions(parts: &[Part]) -> String {
 }
 
 fn placed(phrase: &str, reproducer: &Reproducer) -> String {
-    format!("{phrase}{}", if reproducer.target.vulkan_environment().is_some() { " in a Vulkan shader" } else { "" })
+    // Reduction leaves a target other than the plainest only if the failure needs it.
+    let place = match (reproducer.target.vulkan_environment(), reproducer.target.triple().rsplit('-').next()) {
+        (Some(_), Some(stage @ ("vertex" | "pixel"))) => format!(" in a {stage} shader"),
+        (Some(_), _) => " in a Vulkan shader".into(),
+        (None, Some("amdhsa" | "intel" | "chipstar")) => format!(" for {}", reproducer.target),
+        (None, _) => String::new(),
+    };
+    format!("{phrase}{place}")
 }
 
 /// A sentence may start with the name of an instruction, which stays as it is spelt.

@@ -9,20 +9,9 @@ use kernelsmith_interpreter::raw::{Module, TargetType, Ty, TypeKind, Value, Valu
 use kernelsmith_model::pattern;
 use regex::Regex;
 
+use super::globals::{global_parts, resource_part};
+use super::part::{ACCESS, BUILTIN, COMPUTATION, GLUE, INITIALIZER, NAMED, Part, UNUSUAL, UNUSUAL_GLUE};
 use super::types::{in_words, is_aggregate, is_numeric, is_pointer, is_unusual};
-
-/// What nearly every program has.
-const ACCESS: u32 = 0;
-/// What mostly serves to make an operand, or to keep a result.
-pub(super) const GLUE: u32 = 1;
-const COMPUTATION: u32 = 3;
-const BUILTIN: u32 = 5;
-/// Lifts glue above the rest of it, and leaves it below any computation.
-const UNUSUAL_GLUE: u32 = 1;
-/// Lifts a computation or an access above plain computations, and leaves it below a builtin on the same type.
-const UNUSUAL: u32 = 3;
-/// Outweighs the kind and the types together.
-pub(super) const NAMED: u32 = 9;
 
 const GLUE_OPCODES: [&str; 9] =
     ["getelementptr", "addrspacecast", "zext", "sext", "icmp", "extractvalue", "insertvalue", "extractelement", "br"];
@@ -31,7 +20,7 @@ const GLUE_OPCODES: [&str; 9] =
 const PLUMBING: &str = r"\.handlefrom|\.getpointer|\.thread\.id|\.convergence\.|^get_(global|local)_id";
 
 /// What messages and the backend's functions call an instruction, beside its own name.
-const OTHER_NAMES: [(&str, &str); 15] = [
+const OTHER_NAMES: [(&str, &str); 16] = [
     ("getelementptr", "AccessChain|GEP|spv.gep"),
     ("addrspacecast", "CastToGeneric|GenericCast"),
     ("extractvalue", "CompositeExtract|ExtractVal"),
@@ -46,26 +35,11 @@ const OTHER_NAMES: [(&str, &str); 15] = [
     ("global", "OpVariable|spec constant"),
     ("br", "OpBranch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),
     ("switch", "OpSwitch|OpLabel|OpSelectionMerge|Structurizer"),
-    (INITIALIZER, "SpecConstantOp"),
+    (INITIALIZER, "SpecConstantOp|OpVariable|spec constant"),
+    ("resource", "OpTypeImage"),
 ];
 
-/// Stands for the opcode of a global variable's initializer.
-const INITIALIZER: &str = "initializer";
-
 const OPENCL: &str = "OpenCL ";
-
-/// An instruction, a constant address or a global variable.
-pub(super) struct Part<'m> {
-    pub value: Value<'m>,
-    /// The opcode, with its predicate or operation, or the name of the builtin.
-    pub name: String,
-    /// The name with the types that matter, such as `select of a struct`.
-    pub phrase: String,
-    /// How likely it is to be at fault, by its kind alone.
-    pub kind: u32,
-    /// The same with its types and the failure taken into account.
-    pub weight: u32,
-}
 
 /// The module's parts, the likeliest to be at fault first. `clues` is all that the failure says.
 pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>> {
@@ -74,7 +48,7 @@ pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>>
     let code = all.iter().filter_map(|&instruction| instruction_part(instruction, flow.as_deref()));
     let constants = all.iter().flat_map(|instruction| instruction.operands()).filter(|operand| operand.is_constant());
     let mut parts: Vec<Part> = code.chain(constants.filter_map(constant_part)).collect();
-    parts.extend(module.variables().filter_map(variable_part));
+    parts.extend(global_parts(module));
     for part in parts.iter_mut().filter(|part| is_named(&part.name, clues)) {
         // A plain load or store is only where a fault in its operands comes to light.
         let is_plain_access = part.weight == ACCESS && ["load", "store"].contains(&part.name.as_str());
@@ -194,6 +168,13 @@ fn instruction_part<'m>(value: Value<'m>, flow: Option<&str>) -> Option<Part<'m>
         "phi" if is_numeric(value.ty()) && !is_unusual(value.ty()) => {
             part(opcode, applied(opcode, value.ty()), GLUE, false)
         }
+        "phi" | "select" if value.operands().any(|operand| operand.kind() == ValueKind::LLVMFunctionValueKind) => {
+            part(opcode, format!("{opcode} of function pointers"), kind, true)
+        }
+        // With an index that is not known, it is no mere glue.
+        "extractelement" if !value.operand(1)?.is_constant() => {
+            part(opcode, format!("{} at a variable index", applied(opcode, operand(0)?)), COMPUTATION, true)
+        }
         "phi" | "select" => typed(opcode, value.ty()),
         _ => operand(0).map_or_else(|| part(opcode, opcode.into(), kind, false), |ty| typed(opcode, ty)),
     }
@@ -232,7 +213,7 @@ fn call_part(call: Value) -> Option<Part> {
         return Some(plain_call(call, callee));
     };
     if pattern!(PLUMBING).is_match(&name) {
-        return Some(Part { value: call, phrase: name.clone(), name, kind: ACCESS, weight: ACCESS });
+        return resource_part(call).or(Some(Part::plain(call, &name, name.clone(), ACCESS)));
     }
     // Beside a pointer or a handle, a number is only a size or an index.
     let is_arithmetic = call.ty().kind() != TypeKind::LLVMVoidTypeKind
@@ -264,33 +245,16 @@ fn plain_call<'m>(call: Value<'m>, callee: Value) -> Part<'m> {
     let (noun, kind) = match callee.kind() {
         ValueKind::LLVMInlineAsmValueKind => ("inline assembly", BUILTIN),
         ValueKind::LLVMFunctionValueKind if callee.is_declaration() => ("a call of an external function", GLUE),
-        ValueKind::LLVMFunctionValueKind => ("a function call", GLUE),
+        ValueKind::LLVMFunctionValueKind | ValueKind::LLVMGlobalAliasValueKind => ("a function call", GLUE),
         _ => ("an indirect call", COMPUTATION),
     };
-    let is_notable = |ty: &Ty| is_aggregate(*ty) || (is_numeric(*ty) && (is_unusual(*ty) || kind == BUILTIN));
+    let is_notable = |ty: &Ty| {
+        is_aggregate(*ty) || ty.target_type().is_some() || (is_numeric(*ty) && (is_unusual(*ty) || kind == BUILTIN))
+    };
     let returned = Some(call.ty()).filter(is_notable).map(|ty| ("returns", ty));
     let notable = returned.or(call.arguments().into_iter().map(Value::ty).find(is_notable).map(|ty| ("takes", ty)));
     let phrase = notable.map_or(noun.into(), |(verb, ty)| format!("{noun} that {verb} {}", in_words(ty)));
     Part { value: call, name: "call".into(), phrase, kind, weight: kind + if notable.is_some() { UNUSUAL } else { 0 } }
-}
-
-fn variable_part(value: Value) -> Option<Part> {
-    let part = |name: &str, phrase, kind| Some(Part { value, name: name.into(), phrase, kind, weight: kind });
-    let (name, ty) = (value.name(), value.value_type()?);
-    if name.starts_with("llvm.") {
-        return part(&name, name.to_string(), BUILTIN);
-    }
-    let printed = value.initializer()?.printed();
-    match pattern!(r"\b(getelementptr|addrspacecast|ptrtoint|inttoptr|bitcast)\b").find(&printed) {
-        Some(opcode) => part(INITIALIZER, format!("a global initialized with {}", opcode.as_str()), COMPUTATION),
-        None if ty.address_space().is_some() || ty.parts().into_iter().any(is_pointer) => {
-            part("global", format!("a global that holds {}", in_words(ty)), GLUE + UNUSUAL_GLUE)
-        }
-        None if is_aggregate(ty) && !value.is_read_only() && !value.initializer()?.is_zero() => {
-            part("global", format!("a global that holds {}", in_words(ty)), GLUE)
-        }
-        None => None,
-    }
 }
 
 /// What a pointer points at the start of, and the type of that.

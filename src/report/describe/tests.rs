@@ -120,6 +120,22 @@ fn constant_expressions_and_control_flow_can_be_the_subject() {
 }
 
 #[test]
+fn symbols_and_resources_can_be_the_subject() {
+    let image = r#"target("spirv.Image", i32, 5, 2, 0, 0, 2, 33)"#;
+    let bound = format!("%h = call {image} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 4, i32 1, ptr null)");
+    for (ir, subject) in [
+        ("define available_externally void @f() {\n ret void\n}".into(), "An available_externally function"),
+        ("declare hidden void @f()".into(), "A hidden function"),
+        ("@g = global i32 0\n@a = alias i32, ptr @g".into(), "An alias"),
+        ("@g = hidden addrspace(3) global i32 0".into(), "An initialized variable in work-group memory"),
+        (format!("define void @f() {{\n {bound}\n ret void\n}}"), "An array of images"),
+    ] {
+        let title = describe(&reproducer(&ir), &Failure::new(Signature::Hang { pass: None }, "")).title;
+        assert_eq!(title, format!("{subject} makes the compiler run out of time or memory"));
+    }
+}
+
+#[test]
 fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_title() {
     let program = kernel("i1 %a, float %x", "  %sum = add i1 %a, %a\n  %power = call float @llvm.exp10.f32(float %x)");
     let title = |program, signature: fn(Message) -> Signature, message: &str| {
