@@ -141,7 +141,7 @@ impl ProgramBuilder<'_> {
         }
     }
 
-    fn add_incoming(&mut self, phi: ValueId, value: ValueId) {
+    pub(super) fn add_incoming(&mut self, phi: ValueId, value: ValueId) {
         let (value, block) = (self.capture(value), self.block);
         let phi = self.edit(phi);
         phi.operands.push(value);

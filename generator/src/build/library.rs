@@ -18,6 +18,9 @@ const NDRANGE_OVERLOADS: usize = 3;
 /// The local memory that an enqueued block asks for. The block is empty, so any size but zero would do.
 const BLOCK_LOCAL_BYTES: u32 = 16;
 
+/// The text and the constraints of inline assembly, by the number of its operands. The second is a constant.
+const ASSEMBLY: [(&str, &str); 3] = [("", "~{memory}"), ("mov $0, $1", "=r,r"), ("add $0, $1, $2", "=r,r,i")];
+
 fn c_type(ty: &IrType, sign: Sign) -> CType {
     CType::of(&OpenClType { ty: ty.clone(), sign, c_name: None })
 }
@@ -103,7 +106,7 @@ impl ProgramBuilder<'_> {
             is_only_a_type: true,
             ..IrFunction::default()
         });
-        let (text, constraints) = if operands.is_empty() { ("", "~{memory}") } else { ("mov $0, $1", "=r,r") };
+        let (text, constraints) = ASSEMBLY[operands.len()];
         let assembly = self.add_value(IrType::Void, Definition::Assembly(text, constraints, like));
         let result = self.call_through(assembly, like, &operands);
         self.observe(result);

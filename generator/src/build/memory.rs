@@ -1,5 +1,6 @@
 //! Steps that compute addresses, or treat memory as bytes.
 
+use super::constants::CONSTANT_CODES;
 use super::{NATURAL_ALIGN, ProgramBuilder};
 use crate::LLVM_21;
 use crate::input::Step;
@@ -247,7 +248,12 @@ impl ProgramBuilder<'_> {
             (_, true) => IrType::structure([element.clone(), empty.clone()]),
             _ => empty.clone(),
         };
-        let [initializer, nothing] = [&whole, &empty].map(|ty| self.zero(ty));
+        let [mut initializer, nothing] = [&whole, &empty].map(|ty| self.zero(ty));
+        if op.has(RowAttribute::Initialised) {
+            let (code, whole) =
+                (self.choices.below(CONSTANT_CODES), self.choices.choose(&[whole.clone(), whole.array(2)]));
+            initializer = self.constant(&whole, code as u64);
+        }
         let pointer = if space_of(op) == AddrSpace::Private {
             self.alloca(&whole)
         } else {
@@ -285,13 +291,18 @@ impl ProgramBuilder<'_> {
 
     /// An alloca that lives for one step, between markers of its lifetime, of invariance or of an annotation.
     pub(super) fn marked_object(&mut self, op: &OpRow, ty: &IrType) {
-        let mut pointer = self.alloca(ty);
+        let mut pointer = if op.has(RowAttribute::Member) {
+            let whole = self.alloca(&IrType::structure([I32, ty.clone()]));
+            self.leaf_address(whole, &[1]).0
+        } else {
+            self.alloca(ty)
+        };
         let (overloads, size) = ([self.ty(pointer)], self.integer(&I64, self.size_of(ty).into()));
         // The lifetime markers of LLVM 21 still take a size.
         let extent = &[size, pointer][usize::from(!LLVM_21)..];
         match op.rule() {
             Some(BuildRule::Lifetime) => _ = self.intrinsic("llvm.lifetime.start", &overloads, IrType::Void, extent),
-            Some(BuildRule::Annotation) => pointer = self.annotate(pointer),
+            Some(BuildRule::Annotation) => pointer = self.annotate(op, pointer),
             _ => {}
         }
         self.initialise(pointer);
@@ -307,11 +318,16 @@ impl ProgramBuilder<'_> {
         self.define(value);
     }
 
-    fn annotate(&mut self, pointer: ValueId) -> ValueId {
+    fn annotate(&mut self, op: &OpRow, pointer: ValueId) -> ValueId {
         // The backend reads braces as decorations: 19 is Restrict, 44 is Alignment and 5635 is UserSemantic.
         let text = self.choices.choose(&["note", "{19}", "{44:16}", "{5635:\"text\"}"]);
         let (text, line) = (self.string(AddrSpace::Global, text), self.integer(&I32, 1));
-        let (none, overloads) = (self.zero(&self.ty(text)), [self.ty(pointer), self.ty(text)]);
-        self.intrinsic("llvm.ptr.annotation", &overloads, self.ty(pointer), &[pointer, text, text, line, none])
+        let (mut arguments, overloads) = (self.zero(&self.ty(text)), [self.ty(pointer), self.ty(text)]);
+        if op.has(RowAttribute::Member) {
+            let code = self.choices.below(CONSTANT_CODES);
+            let numbers = self.constant(&IrType::structure([I32, I32, I32]), code as u64);
+            arguments = self.global(AddrSpace::Global, numbers, Linkage::Private);
+        }
+        self.intrinsic("llvm.ptr.annotation", &overloads, self.ty(pointer), &[pointer, text, text, line, arguments])
     }
 }

@@ -6,6 +6,7 @@
 //! - work-items meet only in uniform control flow, and shared atomics commute;
 //! - loops are counted, and a helper can call only helpers that are complete.
 
+mod array_loop;
 mod calls;
 mod cbuffer;
 mod checks;
@@ -165,6 +166,7 @@ impl ProgramBuilder<'_> {
             If => self.open_if(op, ty),
             Switch => self.open_switch(step),
             Loop | While => self.open_loop(op, ty),
+            ArrayLoop => self.array_loop(op, ty),
             Else | Case => self.next_arm(op),
             End => self.close_region(),
             Break | Continue | Return | Goto => self.jump_out(op),

@@ -137,6 +137,7 @@ pub(crate) enum BuildRule {
     ByrefArgument,
     DynamicLocal,
     KernelEnvironment,
+    ArrayLoop,
 }
 
 /// A way to compute a value again without changing it.

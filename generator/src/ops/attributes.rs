@@ -84,6 +84,8 @@ pub(crate) enum RowAttribute {
     Registered,
     Several,
     Cast,
+    Reduce,
+    Initialised,
 }
 
 /// The key of an attribute that is written `key=value`.
@@ -114,6 +116,8 @@ pub(crate) enum MetadataName {
     MaxWorkGroupSize,
     #[strum(to_string = "opencl.ocl.version")]
     OpenClVersion,
+    #[strum(to_string = "opencl.cxx.version")]
+    CxxVersion,
     #[strum(to_string = "opencl.used.extensions")]
     UsedExtensions,
     #[strum(to_string = "opencl.enable.FP_CONTRACT")]
@@ -225,9 +229,11 @@ impl RowAttribute {
             Self::Relaxed => matches!(action, RowAction::Instruction(CmpXchg | AtomicRmw(_))),
             Self::Comdat | Self::Alias | Self::Unused => is_rule(&[BuildRule::Function, BuildRule::Symbol]),
             Self::Declared | Self::Registered => is_rule(&[BuildRule::Symbol]),
+            Self::Reduce => is_rule(&[BuildRule::ArrayLoop]),
             Self::Cast => is_rule(&[BuildRule::PointerVector]),
             Self::Several => is_rule(&[BuildRule::Printf]),
-            Self::Nested | Self::Member => is_rule(&[BuildRule::ZeroLength]),
+            Self::Nested | Self::Initialised => is_rule(&[BuildRule::ZeroLength]),
+            Self::Member => is_rule(&[BuildRule::ZeroLength, BuildRule::Annotation]),
             Self::Saved => is_rule(&[BuildRule::VariableArray]),
             Self::Events | Self::Local => is_rule(&[BuildRule::Enqueue]),
             Self::Implicit | Self::Counter | Self::Explicit | Self::Cbuffer => is_rule(&[BuildRule::Binding]),
