@@ -3,7 +3,7 @@
 use inkwell::context::Context;
 use kernelsmith_generator::{Config, Input, OpId, Program};
 use kernelsmith_interpreter::{Reference, Settings};
-use kernelsmith_model::Skip;
+use kernelsmith_model::{Dialect, Skip};
 
 /// Rows that can't run, for one reason.
 struct Unrunnable {
@@ -29,13 +29,17 @@ const UNRUNNABLE: &[Unrunnable] = &[
         ],
     },
     Unrunnable {
-        reason: "a shader's typed buffers are images",
+        reason: "a shader's typed buffers and textures are images",
         rows: &[
             "texel-*",
             "typed-buffer/*",
             "llvm.spv.resource.load.typedbuffer/*",
             "llvm.spv.resource.store.typedbuffer/*",
-            "llvm.spv.resource.getdimensions.x/*",
+            "llvm.spv.resource.getdimensions.*",
+            "llvm.spv.resource.sample*",
+            "llvm.spv.resource.gather*",
+            "llvm.spv.resource.load.level/*",
+            "llvm.spv.resource.calculate.lod*",
         ],
     },
     Unrunnable {
@@ -79,7 +83,8 @@ const UNRUNNABLE: &[Unrunnable] = &[
         ],
     },
     Unrunnable { reason: "only buffers are compared, so printed text is no output", rows: &["printf*"] },
-    Unrunnable { reason: "the code is outside the IR", rows: &["external-call*", "assembly", "assembly/empty"] },
+    Unrunnable { reason: "variadic functions aren't modelled yet", rows: &["variadic"] },
+    Unrunnable { reason: "the code is outside the IR", rows: &["external-call*", "assembly*"] },
     Unrunnable {
         reason: "a device chooses how a cooperative matrix is spread over work-items",
         rows: &["__spirv_CooperativeMatrix*"],
@@ -114,7 +119,8 @@ fn program_of(op: OpId, triple: &str) -> Option<Program> {
         let Input { options, steps } = Input::from_seed(seed, &config);
         let step = steps.iter().find_map(|step| step.with_op(op, &options))?;
         let steps = step.neighbours(&options).into_iter().chain([step]).collect();
-        Some(Program::new(&Input { options, steps }))
+        let gains = op.name_as_gain().map(String::from).into_iter().collect();
+        Some(Program::in_dialect(&Input { options, steps }, &Dialect { gains, ..Dialect::default() }))
     })
 }
 

@@ -172,12 +172,13 @@ impl RowAction {
         })
     }
 
-    /// Whether it is part of OpenCL, when it stands in a kernel.
+    /// Whether it takes OpenCL's environment, when it stands in a kernel.
     pub fn is_of_opencl(self) -> bool {
         use BuildRule::*;
         let is_library = matches!(self, Self::Rule(Builtin | Printf | Enqueue | SpecializationComposite));
         let is_metadata = matches!(self, Self::Rule(ArgumentMetadata | ModuleMetadata | ExecutionMode));
-        is_library || is_metadata || matches!(self, Self::Builtin { .. })
+        let is_intrinsic = matches!(self, Self::Intrinsic(name) if name.starts_with("llvm.spv."));
+        is_library || is_metadata || is_intrinsic || matches!(self, Self::Builtin { .. })
     }
 
     fn builtin(name: &'static str, mangled: bool) -> Parsed<Self> {
