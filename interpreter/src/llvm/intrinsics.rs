@@ -255,8 +255,14 @@ impl<'m> Translator<'m> {
                 let hole = vector.split(out.immediate(start)?).1.split(part.len).0;
                 return out.replace(dest, vector, hole, part);
             }
-            ("splice", &[left, right, start]) => {
-                let start = (out.immediate(start)? as i32).rem_euclid(left.len as i32) as u32;
+            (kind @ ("splice" | "splice.left" | "splice.right"), &[left, right, offset]) => {
+                let offset = out.immediate(offset)?;
+                let start = match kind {
+                    "splice" => Some((offset as i32).rem_euclid(left.len as i32) as u32),
+                    "splice.left" => Some(offset).filter(|&start| start <= left.len),
+                    _ => left.len.checked_sub(offset),
+                };
+                let start = start.ok_or_else(|| Skip::unsupported(name))?;
                 vec![left.split(start).1, right.split(start).0]
             }
             ("matrix.multiply", &[left, right, rows, inner, _]) => {
