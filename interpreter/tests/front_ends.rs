@@ -5,7 +5,7 @@ mod support;
 
 use std::fs;
 
-use kernelsmith_model::{Comparison, IrFile, Skip, SkipReason};
+use kernelsmith_model::{Comparison, IrFile, MismatchKind, Skip, SkipReason};
 use support::{compare_ir, compile, kernel, reference, result};
 
 fn text_of(name: &str) -> String {
@@ -83,4 +83,22 @@ fn launches_are_made_up_for_constant_buffers_and_arguments_by_reference() {
         let text = text_of(name).replace("; LAUNCH:", ";");
         assert!(agrees_in_full(&compare_ir(&text, &text)), "{name}");
     }
+}
+
+/// LLVM 22 emits neither instruction, so an `OpUndef` and its `OpFNegate` are given their opcodes.
+#[test]
+fn spirvs_poison_is_undefined_until_it_is_frozen() {
+    let storing = |value| kernel("args=buffer:4", &format!("%x = {value}\nstore float %x, ptr addrspace(1) %out"), "");
+    let (undef, negate, copy, poison, freeze) = (3 << 16 | 1, 4 << 16 | 127, 4 << 16 | 83, 3 << 16 | 5158, 4 << 16 | 5159);
+    let is_undefined_after = |operation| {
+        let mut words = compile(&storing("fneg float undef"), &[]);
+        for (old, new) in [(undef, poison), (negate, operation)] {
+            *words.iter_mut().find(|word| **word == old).unwrap() = new;
+        }
+        match reference(&storing("fneg float 1.0")).compare_spirv(&words) {
+            Comparison::Mismatch(mismatch) => mismatch.kind == MismatchKind::UndefinedValue,
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!([is_undefined_after(copy), is_undefined_after(freeze)], [true, false]);
 }

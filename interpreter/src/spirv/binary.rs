@@ -18,6 +18,10 @@ const TYPICAL_WORDS: usize = 4;
 /// SPIR-V's own limit on ids.
 const MAX_BOUND: u32 = 1 << 22;
 
+/// The opcodes of `SPV_KHR_poison_freeze`, which is newer than rspirv's grammar.
+const POISON: u32 = 5158;
+const FREEZE: u32 = 5159;
+
 type Grammar = &'static grammar::Instruction<'static>;
 
 /// rspirv searches its table from the start each time.
@@ -31,6 +35,8 @@ pub struct Instruction<'a> {
     pub ty: u32,
     pub id: u32,
     pub operands: &'a [u32],
+    /// Whether it is an `OpFreezeKHR`, which has the grammar of `OpCopyObject`.
+    pub freezes: bool,
 }
 
 pub fn malformed() -> Skip {
@@ -38,7 +44,13 @@ pub fn malformed() -> Skip {
 }
 
 pub fn grammar_of(opcode: u32) -> Result<Grammar, Skip> {
-    GRAMMAR.get(&opcode).copied().ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))
+    let known = match opcode {
+        // An undefined value spreads less far than poison, so this makes no finding.
+        POISON => SpirvOp::Undef as u32,
+        FREEZE => SpirvOp::CopyObject as u32,
+        other => other,
+    };
+    GRAMMAR.get(&known).copied().ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))
 }
 
 pub struct Binary<'a> {
@@ -64,7 +76,7 @@ pub fn parse(words: &[u32]) -> Result<Binary<'_>, Skip> {
             operands.split_off_first().copied().filter(|&id| id < bound).ok_or_else(malformed)
         };
         let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
-        instructions.push(Instruction { grammar, ty, id, operands });
+        instructions.push(Instruction { grammar, ty, id, operands, freezes: opcode == FREEZE });
     }
     Ok(Binary { instructions, bound })
 }

@@ -79,6 +79,7 @@ impl Translator<'_> {
                 }
             }
             (SpirvOp::FunctionPointerCallINTEL, args) => self.with_values(MachineOp::CallIndirect, dest, args),
+            (_, value @ [_]) if instruction.freezes => self.with_values(MachineOp::Freeze, dest, value),
             (SpirvOp::Undef, _) => {
                 let undefined = self
                     .out
