@@ -63,12 +63,15 @@ fn contents_that_nothing_agrees_on_are_open_until_they_are_written() {
 
 #[test]
 fn what_has_no_agreed_meaning_or_no_launch_is_skipped() {
-    let with_gaps = text_of("matrix-of-vectors").replace("[3 x <2 x i32>]", "[2 x <3 x i32>]");
+    let padded = text_of("matrix-of-vectors").replace("[3 x <2 x i32>]", "[2 x <3 x i32>]");
+    let flat_load = "entry:\n%matrix = alloca [2 x <3 x i32>]\nload <6 x i32>, ptr %matrix, align 4";
+    let with_gaps = text_of("discarded-pixel").replace("entry:", flat_load);
     let input = "@in = external hidden addrspace(7) global float\n";
     let with_input = text_of("discarded-pixel").replace("entry:", "entry:\nload float, ptr addrspace(7) @in") + input;
     let load = "load i32, ptr addrspace(1) @g";
     let unsized_array = kernel("args=buffer:4", load, "@g = external addrspace(1) global [0 x i32]");
     for (text, detail) in [
+        (padded, "a resource with an array of padded vectors"),
         (with_gaps, "a matrix with gaps that is accessed as one vector"),
         (with_input, "an input or output of a shader stage"),
         (unsized_array, "an external variable of unknown size"),
@@ -89,7 +92,8 @@ fn launches_are_made_up_for_constant_buffers_and_arguments_by_reference() {
 #[test]
 fn spirvs_poison_is_undefined_until_it_is_frozen() {
     let storing = |value| kernel("args=buffer:4", &format!("%x = {value}\nstore float %x, ptr addrspace(1) %out"), "");
-    let (undef, negate, copy, poison, freeze) = (3 << 16 | 1, 4 << 16 | 127, 4 << 16 | 83, 3 << 16 | 5158, 4 << 16 | 5159);
+    let (undef, negate, copy, poison, freeze) =
+        (3 << 16 | 1, 4 << 16 | 127, 4 << 16 | 83, 3 << 16 | 5158, 4 << 16 | 5159);
     let is_undefined_after = |operation| {
         let mut words = compile(&storing("fneg float undef"), &[]);
         for (old, new) in [(undef, poison), (negate, operation)] {

@@ -62,6 +62,7 @@ impl<'m> Translator<'m> {
             self.symbols.mark_builtin(&symbol);
             return Ok(address);
         } else if variable.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
+            self.refuse_array_of_padded_vectors(variable.value_type().ok_or_else(malformed)?)?;
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         } else if let Some(&member) = self.buffer_members.get(&variable) {
             return self.address_of_member(member);

@@ -1,4 +1,4 @@
-//! Matrices in memory. As values they are flat vectors.
+//! Matrices and other arrays of vectors in memory. As values, matrices are flat vectors.
 
 use kernelsmith_model::Skip;
 
@@ -49,6 +49,18 @@ impl<'m> Translator<'m> {
             return Err(Skip::unsupported("a matrix with gaps that is accessed as one vector"));
         }
         Ok(())
+    }
+
+    /// LLVM 22's data layout pads a vector of three lanes. In a resource its backend packs an array of them, as HLSL
+    /// does and as LLVM 23's layout has it. So there is no agreed place for their elements.
+    pub(super) fn refuse_array_of_padded_vectors(&mut self, contents: Ty<'m>) -> Result<(), Skip> {
+        if let Some((element, _)) = contents.sequence().filter(|(it, _)| it.kind() == TypeKind::LLVMVectorTypeKind) {
+            let vector = self.ty(element)?;
+            if vector.size > vector.lanes * vector.scalar().bytes() {
+                return Err(Skip::unsupported("a resource with an array of padded vectors"));
+            }
+        }
+        contents.parts().into_iter().try_for_each(|part| self.refuse_array_of_padded_vectors(part))
     }
 
     /// `llvm.matrix.column.major.load` and `store`, whose columns are `stride` elements apart.

@@ -14,6 +14,9 @@ impl<'m> Translator<'m> {
         if let Some(known) = self.types.get(&ty) {
             return Ok(known.clone());
         }
+        if let Some(TargetType::VulkanBuffer { contents: Some(contents) }) = ty.target_type() {
+            self.refuse_array_of_padded_vectors(contents)?;
+        }
         let translated = match (self.module.extent(ty), self.layout) {
             (Some(_), Some(layout)) if ty.target_type().is_none() => laid_out(ty, self.structure(ty)?, layout)?,
             (Some(Extent { size, align }), _) => Type::new(self.structure(ty)?, size, align),
