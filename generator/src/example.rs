@@ -32,9 +32,9 @@ impl GrammarPart {
         if let Self::Row(op) = self { op.name_as_gain() } else { None }
     }
 
-    /// Every extension.
+    /// Every extension, but for those that come with `newer` rows.
     pub fn extensions() -> Vec<Self> {
-        SpirvExtension::iter().map(Self::Extension).collect()
+        SpirvExtension::iter().filter(|extension| !extension.is_newer()).map(Self::Extension).collect()
     }
 
     /// The features that are not sections of rows, or triples.

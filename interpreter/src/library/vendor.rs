@@ -13,6 +13,7 @@ const BFLOAT: Scalar = Scalar::Float(FloatFormat::Bfloat);
 impl CodeBuilder {
     pub(super) fn vendor_instruction(&mut self, op: SpirvOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         match (op, args) {
+            (SpirvOp::FmaKHR, [_, _, _]) => self.map(LaneOp::fma, dest, args),
             (SpirvOp::ConvertFToBF16INTEL, _) => self.map(LaneOp::FConvert, dest.typed(BFLOAT), args),
             (SpirvOp::ConvertBF16ToFINTEL, &[value]) => self.map(LaneOp::FConvert, dest, &[value.typed(BFLOAT)]),
             (SpirvOp::PtrCastToCrossWorkgroupALTERA | SpirvOp::CrossWorkgroupCastToPtrALTERA, _) => {
