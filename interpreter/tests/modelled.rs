@@ -83,7 +83,7 @@ const UNRUNNABLE: &[Unrunnable] = &[
         ],
     },
     Unrunnable { reason: "only buffers are compared, so printed text is no output", rows: &["printf*"] },
-    Unrunnable { reason: "variadic functions aren't modelled yet", rows: &["variadic"] },
+    Unrunnable { reason: "variadic functions and traps aren't modelled yet", rows: &["variadic", "trap"] },
     Unrunnable { reason: "the code is outside the IR", rows: &["external-call*", "assembly*"] },
     Unrunnable {
         reason: "a device chooses how a cooperative matrix is spread over work-items",
@@ -93,7 +93,10 @@ const UNRUNNABLE: &[Unrunnable] = &[
         reason: "Intel's matrix products and 2D blocks aren't modelled yet",
         rows: &["__spirv_SubgroupMatrixMultiplyAccumulateINTEL*", "__spirv_Subgroup2DBlock*"],
     },
-    Unrunnable { reason: "the fixed-point functions for FPGAs aren't modelled yet", rows: &["__spirv_Fixed*"] },
+    Unrunnable {
+        reason: "the fixed-point and floating-point functions for FPGAs aren't modelled yet",
+        rows: &["__spirv_Fixed*", "__spirv_ArbitraryFloat*"],
+    },
 ];
 
 /// These targets between them allow every row.

@@ -102,9 +102,9 @@ impl ProgramBuilder<'_> {
         }
     }
 
-    /// An element with the padding that fills its last row, if it needs any.
+    /// An element with the padding that fills its last row, if it needs any. To HLSL, three lanes take no fourth.
     fn padded_element(&self, element: &IrType) -> Option<IrType> {
-        let size = self.size_of(element);
+        let size = element.lanes().map_or(self.size_of(element), |lanes| u32::from(lanes) * hlsl_align(element));
         Some(packed([element.clone(), padding(size.next_multiple_of(ROW_BYTES) - size)?]))
     }
 

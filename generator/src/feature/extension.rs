@@ -16,6 +16,7 @@ pub enum SpirvExtension {
     SPV_EXT_shader_atomic_float16_add,
     SPV_EXT_shader_atomic_float_add,
     SPV_EXT_shader_atomic_float_min_max,
+    SPV_EXT_shader_image_int64,
     SPV_INTEL_16bit_atomics,
     SPV_INTEL_2d_block_io,
     SPV_INTEL_bfloat16_arithmetic,

@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use super::seed::{StepSampler, draw_options, random_step};
 use super::{Config, Input, Step};
 use crate::feature::{Feature, TargetFeature};
-use crate::ops::OpId;
+use crate::ops::{OpId, TableSection};
 use crate::tuning;
 use crate::types::{IrType, TypeSet};
 
@@ -102,9 +102,14 @@ impl Mutation<'_> {
     /// Adds operations from all over the tables: half on types that are here already, and half on any.
     fn scatter(&mut self) {
         let target = self.input.options.triple.target();
-        let rows: Vec<OpId> = OpId::all().filter(|op| op.op().runs_on(target) && !op.is_structure()).collect();
+        // A section counts once, however many rows it has.
+        let sections: Vec<Vec<OpId>> = TableSection::all()
+            .map(|section| section.ops().filter(|op| op.op().runs_on(target) && !op.is_structure()).collect())
+            .filter(|rows: &Vec<OpId>| !rows.is_empty())
+            .collect();
         let mut steps = Vec::new();
-        for &op in rows.choose_multiple(&mut self.rng, self.config.size.div_ceil(2)) {
+        for rows in sections.choose_multiple(&mut self.rng, self.config.size.div_ceil(2)) {
+            let op = *rows.choose(&mut self.rng).expect("the section has rows");
             let mut step = random_step(&mut self.rng, op);
             match self.input.steps.choose(&mut self.rng).filter(|_| self.rng.random()) {
                 Some(like) => step.types = like.types.clone(),

@@ -216,9 +216,11 @@ impl OpId {
         self.op().has(RowAttribute::Structure)
     }
 
-    /// The name by which a dialect allows it, if it is only for the builds that are known to take it.
+    /// If it is only for the builds that are known to take it, the name by which a dialect says so: that of its
+    /// extension, or else its own without labels.
     pub fn name_as_gain(self) -> Option<&'static str> {
-        self.op().has(RowAttribute::Newer).then_some(self.op().stem)
+        let op = self.op();
+        op.has(RowAttribute::Newer).then(|| op.properties.extensions.first().map_or(op.stem, Into::into))
     }
 
     pub(crate) fn op(self) -> &'static OpRow {
