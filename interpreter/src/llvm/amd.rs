@@ -3,7 +3,6 @@
 use kernelsmith_model::Skip;
 use rspirv::spirv::{BuiltIn, MemorySemantics, Op as SpirvOp, Scope};
 
-use super::intrinsics::plain_intrinsic;
 use crate::functions::{FastMath, LaneOp};
 use crate::library::Reduction;
 use crate::program::{CodeBuilder, Reg, Scan};
@@ -12,11 +11,25 @@ use crate::value::{Lane, LaneKind, Scalar};
 /// These only steer the scheduler, or wait for what has always happened here.
 const WITHOUT_EFFECT: [&str; 6] = ["wave.barrier", "sched.barrier", "s.sleep", "s.nop", "s.waitcnt", "s.setprio"];
 
-/// A call to an intrinsic that is known only by its name, without `llvm.` and its types, and by its operands.
-pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+/// The built-in and the axis that an intrinsic asks for.
+fn position(name: &str) -> Option<(BuiltIn, u8)> {
+    let (built_in, axis) = match name.rsplit_once('.')? {
+        ("workitem.id", axis) => (BuiltIn::LocalInvocationId, axis),
+        ("workgroup.id", axis) => (BuiltIn::WorkgroupId, axis),
+        _ => return None,
+    };
+    Some((built_in, ["x", "y", "z"].iter().position(|&known| known == axis)? as u8))
+}
+
+/// `name` is without `llvm.amdgcn.` and the types.
+pub(super) fn amd_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
     let wavefront = out.literal(Scalar::I32, Scope::Subgroup as u32);
-    match (name.strip_prefix("amdgcn.").unwrap_or_default(), args) {
-        (name, _) if WITHOUT_EFFECT.contains(&name) => Ok(()),
+    match (name, args) {
+        _ if let Some((built_in, axis)) = position(name) => {
+            let axis = out.literal(Scalar::I32, axis);
+            out.built_in_along(built_in, dest, axis)
+        }
+        _ if WITHOUT_EFFECT.contains(&name) => Ok(()),
         // The fences around it say what it orders, and no run tells those apart.
         ("s.barrier", []) => {
             let memory = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
@@ -49,7 +62,7 @@ pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &
         // The angle is in turns.
         ("sin", &[turns]) => {
             let half_turns = out.compute(LaneOp::FAdd, dest.ty, &[turns, turns])?;
-            out.modifiers.fast_math |= FastMath::ANY_LIBRARY | FastMath::NO_SIGNED_ZEROS;
+            out.modifiers.fast_math |= FastMath::NO_SIGNED_ZEROS;
             out.map(LaneOp::sinpi, dest, &[half_turns])
         }
         ("fract", &[value]) if let Some(format) = dest.ty.format() => {
@@ -64,7 +77,7 @@ pub fn passed_on_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: &
             let capped = out.compute(LaneOp::fmin, dest.ty, &[high, c])?;
             out.map(LaneOp::fmax, dest, &[low, capped])
         }
-        _ => plain_intrinsic(out, name, dest, args),
+        _ => Err(Skip::unsupported(name)),
     }
 }
 

@@ -3,7 +3,6 @@
 use kernelsmith_model::{Skip, SkipReason};
 use rspirv::spirv::{Op as SpirvOp, Scope};
 
-use super::amd::passed_on_intrinsic;
 use super::mangling::BuiltinName;
 use super::promises::promisers;
 use super::raw::{TargetType, TypeKind, Value, ValueKind};
@@ -75,12 +74,7 @@ impl<'m> Translator<'m> {
         let builtin = BuiltinName::parse(&symbol);
         let translation = match (callee.intrinsic(), builtin.name.strip_prefix("__spirv_")) {
             (Some(name), _) => {
-                let translation = match name {
-                    _ if name.starts_with("amdgcn.") => passed_on_intrinsic(&mut self.out, name, call.dest, call.args),
-                    _ if name.starts_with("matrix.column.major.") => self.access_columns(call),
-                    _ => self.intrinsic(name, call),
-                };
-                translation.map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
+                self.intrinsic(name, call).map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
             }
             (_, Some(name)) => self.spirv_builtin(callee, name, &builtin, call),
             _ => self.opencl_builtin(&builtin, call),

@@ -25,8 +25,8 @@ use std::sync::LazyLock;
 use kernelsmith_model::{Layout, Skip};
 use rustc_hash::FxHashMap;
 
-pub use amd::passed_on_intrinsic;
 use constant_buffers::BufferMember;
+pub use intrinsics::PlainCall;
 pub use launches::{made_up_launches, misfits};
 pub use promises::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA};
 use raw::{Module, Ty, Value, WHOLE_FUNCTION};

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Translator;
 use super::binary::{Instruction, malformed, number, string};
 use crate::functions::{LaneOp, Modifiers};
-use crate::llvm::{imported_intrinsic, passed_on_intrinsic};
+use crate::llvm::{PlainCall, imported_intrinsic};
 use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure};
 use crate::value::{LaneKind, Scalar, UndefOrigin};
 
@@ -71,9 +71,11 @@ impl Translator<'_> {
                 match intrinsic {
                     None if is_runtime => Ok(()),
                     Some(name) => {
-                        let args = self.values(args)?;
+                        let (result, args) = (self.ty(instruction.ty)?, self.values(args)?);
                         self.out.modifiers = Modifiers::default();
-                        passed_on_intrinsic(&mut self.out, &name, dest, &args)
+                        let call = PlainCall { dest, result: &result, args: &args, aligns: [1, 1] };
+                        let translation = self.out.plain_intrinsic(&name, call);
+                        translation.map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
                     }
                     None => self.with_values(MachineOp::Call(self.routine(function)?), dest, args),
                 }
