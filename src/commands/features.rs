@@ -28,6 +28,10 @@ impl Features {
             writeln!(io::stdout(), "{:width$}  {}{mark}", feature.name(), feature.about())?;
         }
         survey::notes(dialect).iter().for_each(|note| eprintln!("note: {note}"));
+        // Scripts take the first word of each line for a feature, so the other lists come only for a named build.
+        if !self.compiler.names_a_build() {
+            return Ok(Status::NoBug);
+        }
         match Unused::of(&build)? {
             Some(unused) => print_unused(&unused)?,
             None => eprintln!(

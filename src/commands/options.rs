@@ -74,16 +74,25 @@ impl CompilerOptions {
     /// The build that the options name.
     pub fn build(&self) -> Result<LlvmBuild> {
         Ok(match (&self.llvm, &self.llc) {
-            (Some(folder), _) => LlvmBuild::libraries(folder)?,
+            (Some(folder), _) => libraries(folder)?,
             (None, Some(llc)) => LlvmBuild::executables(llc)?,
             (None, None) => LlvmBuild::linked(),
         })
     }
 
-    /// The same with its dialect, which generated programs need.
+    pub fn names_a_build(&self) -> bool {
+        self.llvm.is_some() || self.llc.is_some()
+    }
+
+    /// The build with its dialect, which generated programs need.
     pub fn surveyed_build(&self) -> Result<LlvmBuild> {
         survey::surveyed(self.build()?)
     }
+}
+
+/// The build that `--llvm` names.
+pub fn libraries(place: &Path) -> Result<LlvmBuild> {
+    Ok(if place == Path::new("linked") { LlvmBuild::linked() } else { LlvmBuild::libraries(place)? })
 }
 
 /// How the user's own IR is read.

@@ -10,6 +10,7 @@ use kernelsmith_harness::LlvmBuild;
 use serde_json::json;
 
 use super::folders;
+use super::options::libraries;
 use super::retester::Retester;
 use super::status::Status;
 use crate::campaign::{Ledger, Splitting};
@@ -132,12 +133,9 @@ impl Retest {
     }
 
     fn builds(&self) -> Result<Vec<LlvmBuild>> {
-        let through_libraries = self.llvm.iter().map(|place| match place == Path::new("linked") {
-            true => Ok(LlvmBuild::linked()),
-            false => LlvmBuild::libraries(place),
-        });
-        let builds = through_libraries.chain(self.llc.iter().map(LlvmBuild::executables));
-        let mut builds = builds.collect::<Result<Vec<_>, _>>()?;
+        let through_libraries = self.llvm.iter().map(|place| libraries(place));
+        let builds = through_libraries.chain(self.llc.iter().map(|llc| Ok(LlvmBuild::executables(llc)?)));
+        let mut builds = builds.collect::<Result<Vec<_>>>()?;
         if builds.is_empty() {
             builds.push(LlvmBuild::linked());
         }

@@ -95,7 +95,7 @@ impl Survey {
     /// Allows an operation that only later builds have, if this one reads it and does not refuse it on purpose.
     fn gain(&mut self, triple: Triple, name: &str, row: GrammarPart) -> Result<()> {
         self.dialect.gains.insert(name.into());
-        let is_read = self.takes(triple, &[row], &self.dialect)? || self.amend(triple, &[row])?;
+        let is_read = self.takes(triple, &[row], &self.dialect)?;
         let example = Program::example(triple, &[row], &self.dialect);
         if !is_read || self.run(&example, Depth::Compile, false)?.verdict() == Verdict::Unsupported {
             self.dialect.gains.remove(name);

@@ -67,7 +67,7 @@ fn a_dropped_flag_is_switched_off() {
     let desk = Desk::new();
     drift(&desk, &refusing("nonsemantic-debug-info"));
     write_clean_inputs(&desk, "--enable debug-info", "nonsemantic-debug-info");
-    assert!(fuzz_drifted(&desk).contains("note: features switched off for this build (1): debug-info\n"));
+    assert!(fuzz_drifted(&desk).contains("note: features switched off for this build (2): debug-info, debug-types\n"));
 }
 
 #[test]

@@ -104,7 +104,7 @@ pub fn listed_under<'a>(features: &'a str, heading: &str) -> Vec<&'a str> {
 
 #[test]
 fn features_lists_what_the_linked_llvm_has_and_no_row_uses() {
-    let features = Desk::new().run("features").exits(0).stdout;
+    let features = Desk::new().run("features --llvm linked").exits(0).stdout;
     let intrinsics = listed_under(&features, "Intrinsics of this build");
     // One has a row, one comes from a rule, and one is internal.
     for name in ["llvm.spv.degrees", "llvm.spv.resource.getpointer", "llvm.spv.gep"] {

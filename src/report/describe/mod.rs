@@ -68,11 +68,14 @@ pub fn describe(reproducer: &Reproducer, failure: &Failure) -> Description {
     let predicate = predicate(failure, parts.first(), results.as_ref(), is_alone);
 
     // What the tool complains of matters more than the subject's types.
-    let bare = parts.first().filter(|part| subject.starts_with(&part.name)).map(|part| placed(&part.name, reproducer));
-    let (last, better) = predicate.endings.split_last().expect("a predicate has an ending");
-    let subjects = [Some(&subject), bare.as_ref()].into_iter().flatten();
-    let titles = subjects.flat_map(|subject| better.iter().map(move |ending| format!("{subject} {ending}")));
-    let mut titles = titles.chain([format!("{subject} {last}")]);
+    let first = parts.first().filter(|part| [&part.name, &capitalized(&part.phrase)].iter().any(|it| subject.starts_with(*it)));
+    let alone = first.map(|part| capitalized(&placed(&part.phrase, reproducer)));
+    let bare = first.filter(|part| subject.starts_with(&part.name)).map(|part| placed(&part.name, reproducer));
+    let subjects = [Some(&subject), alone.as_ref(), bare.as_ref()].into_iter().flatten();
+    let (better, last) = predicate.endings.split_at(predicate.endings.len() - 1);
+    let mut titles = [better, last].into_iter().flat_map(|endings| {
+        subjects.clone().flat_map(move |subject| endings.iter().map(move |ending| format!("{subject} {ending}")))
+    });
     let fitting = titles.clone().find(|title| title.chars().count() <= MAX_TITLE_CHARS);
     Description {
         title: fitting.or(titles.next_back()).unwrap_or_default().replace(char::is_control, " "),
