@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::released::desk_with;
 use crate::support::{Desk, SEEDS_TO_SEARCH, llvm_tool};
 
 const PLANTED: &str = "echo 'LLVM ERROR: planted' >&2 && exit 1";
@@ -88,10 +89,10 @@ fn a_folder_knows_its_builds_and_whose_coverage_it_has() {
 
 #[test]
 fn a_crash_is_known_under_another_name_and_hides_no_new_one() {
-    let desk = Desk::new();
-    let crashes = |seed: &u64| desk.run(&format!("replay {seed} --size 2")).stdout.contains(": crash: ");
-    let seed = (0..SEEDS_TO_SEARCH).find(crashes).unwrap();
-    desk.run(&format!("gen --seed {seed} --size 2 -o crash.bin")).exits(0);
+    // Its step has no types, so triage meets few other failures beside it.
+    let input = "campaign/findings/crash-enqueue-basic/reduced.bin";
+    let desk = desk_with(&[input]);
+    fs::rename(desk.path(input), desk.path("crash.bin")).unwrap();
     let (linked, stock) = (String::new(), format!("--llc {}", llvm_tool("llc")));
     for (first, second) in [(&stock, &linked), (&linked, &stock)] {
         for folder in ["out", "next"] {

@@ -71,7 +71,7 @@ fn the_spirv_interpreter_agrees_with_opencl() {
     let Some(mut device) = device(Device::opencl) else { return };
     let mut runner = runner(Isolation::Persistent { coverage: false });
     // The backend fails on about half of the kernels.
-    let tally = tally("OpenCL", Quota { programs: 20, within_seeds: 60 }, |seed| {
+    let tally = tally("OpenCL", Quota { programs: 20, within_seeds: 110 }, |seed| {
         explained(input(seed, KERNELS), &POCL_FAULTS, |input| check(&mut runner, &mut device, input, seed))
     });
     assert_eq!(tally.disagreements, [0; 0]);
@@ -95,7 +95,7 @@ fn agrees_with_vulkan(name: &str, quota: Quota, shader: fn(u64) -> Input) {
 #[test]
 fn the_spirv_interpreter_agrees_with_vulkan() {
     // The backend fails on about a third of the shaders.
-    agrees_with_vulkan("Vulkan", Quota { programs: 20, within_seeds: 45 }, |seed| input(seed, SHADERS));
+    agrees_with_vulkan("Vulkan", Quota { programs: 20, within_seeds: 70 }, |seed| input(seed, SHADERS));
 }
 
 #[test]

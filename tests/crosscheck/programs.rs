@@ -46,7 +46,7 @@ fn soundness(bytes: &[u8]) -> Observation {
 #[test]
 fn seeds_have_no_undefined_behaviour_or_race() {
     let tally =
-        tally("seeds", Quota { programs: 1500, within_seeds: 1700 }, |seed| soundness(&seeded(seed).to_bytes()));
+        tally("seeds", Quota { programs: 1500, within_seeds: 1780 }, |seed| soundness(&seeded(seed).to_bytes()));
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
@@ -68,7 +68,7 @@ fn mutants_have_no_undefined_behaviour_or_race() {
 
 #[test]
 fn a_variant_computes_what_its_program_does() {
-    let tally = tally("variants", Quota { programs: 500, within_seeds: 570 }, |seed| {
+    let tally = tally("variants", Quota { programs: 500, within_seeds: 600 }, |seed| {
         let (input, context) = (seeded(seed), Context::create());
         let [program, variant] =
             [0, 1 + seed % 5].map(|number| decode(&input.variant(number).to_bytes(), &Default::default())(&context));

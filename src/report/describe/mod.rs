@@ -68,7 +68,8 @@ pub fn describe(reproducer: &Reproducer, failure: &Failure) -> Description {
     let predicate = predicate(failure, parts.first(), results.as_ref(), is_alone);
 
     // What the tool complains of matters more than the subject's types.
-    let first = parts.first().filter(|part| [&part.name, &capitalized(&part.phrase)].iter().any(|it| subject.starts_with(*it)));
+    let first =
+        parts.first().filter(|part| [&part.name, &capitalized(&part.phrase)].iter().any(|it| subject.starts_with(*it)));
     let alone = first.map(|part| capitalized(&placed(&part.phrase, reproducer)));
     let bare = first.filter(|part| subject.starts_with(&part.name)).map(|part| placed(&part.name, reproducer));
     let subjects = [Some(&subject), alone.as_ref(), bare.as_ref()].into_iter().flatten();
