@@ -120,13 +120,15 @@ pub(crate) struct WorkSizes {
 }
 
 /// The launches that an input can name by position, the simplest first.
-pub(crate) const GRIDS: [WorkSizes; 6] = [
+pub(crate) const GRIDS: [WorkSizes; 7] = [
     WorkSizes { global: [1, 1], local: [1, 1] },
     WorkSizes { global: [2, 1], local: [2, 1] },
     WorkSizes { global: [4, 1], local: [2, 1] },
     WorkSizes { global: [4, 1], local: [4, 1] },
     WorkSizes { global: [3, 1], local: [1, 1] },
     WorkSizes { global: [2, 2], local: [2, 2] },
+    // Several work-groups, each of several sub-groups.
+    WorkSizes { global: [8, 1], local: [4, 1] },
 ];
 
 /// What a program is compiled for and launched with. The default is the simplest.

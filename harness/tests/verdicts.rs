@@ -232,11 +232,19 @@ fn what_a_generator_gets_wrong_is_our_fault() {
 }
 
 #[test]
-fn assembly_is_compiled_and_counted_as_not_validated() {
+fn assembly_is_validated_and_not_run() {
     let text = format!("; RUN: llc -filetype=asm\n{KERNEL}");
     let output = run(with_artefacts(ir("k.ll", text))).outputs.remove(1);
     assert!(String::from_utf8(output.code.unwrap()).unwrap().contains("OpStore"));
-    assert_eq!(output.skip, Some(Skip::new(SkipReason::NotValidated, "assembly output")));
+    assert_eq!(output.skip, Some(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid")));
+
+    let invalid = include_str!("cases/invalid-only-at-O0.ll").lines().filter(|line| !line.contains("RUN:"));
+    let text = format!("; RUN: llc -filetype=asm\n{}", invalid.collect::<Vec<_>>().join("\n"));
+    let outcome = run(with_artefacts(ir("k.ll", text)));
+    let stock = StockCommand::new(outcome.original.as_ref().unwrap(), Level::O0);
+    assert!(stock.to_string().contains("&& spirv-as --target-env spv1.4 out.spvasm"), "{stock}");
+    let repeated = stock.run(&Tools::linked().unwrap(), Duration::from_secs(20)).unwrap().failure.unwrap();
+    assert_eq!((outcome.verdict(), outcome.signature()), (Verdict::Invalid, Some(&repeated.signature)));
 }
 
 #[test]

@@ -112,6 +112,11 @@ impl Outcome {
     pub fn skip(&self) -> Option<&Skip> {
         self.outputs.iter().find_map(|output| output.skip.as_ref())
     }
+
+    /// The blocks that a guided fuzzer is told of. An output that passes unjudged earns none, or it would breed more.
+    pub fn rewarded_coverage(&self) -> &[u32] {
+        if self.failures.is_empty() && self.skip().is_some() { &[] } else { &self.coverage }
+    }
 }
 
 impl Output {

@@ -39,6 +39,16 @@ impl Target {
         self.vulkan_environment.as_deref()
     }
 
+    /// The minor version of SPIR-V that the triple names, or else all that there are, the likeliest first.
+    pub fn minor_versions(&self) -> Vec<u8> {
+        let named = crate::pattern!(r"^spirv(?:32|64)?v?1\.(\d)").captures(&self.triple);
+        match named.and_then(|found| found[1].parse().ok()) {
+            Some(minor) => vec![minor],
+            None if self.vulkan_environment() == Some("vulkan1.3") || self.is_amd() => vec![6, 5, 4, 3, 2, 1, 0],
+            None => vec![4, 6, 5, 3, 2, 1, 0],
+        }
+    }
+
     /// Whether it is AMD's, whose runtime turns the SPIR-V back into LLVM IR.
     pub fn is_amd(&self) -> bool {
         self.triple.split('-').nth(1) == Some("amd")

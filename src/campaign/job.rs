@@ -65,7 +65,7 @@ impl Job<'_, '_> {
                 .say("note: this LLVM keeps state between modules, so each now gets a process of its own");
         }
         // A supply that has stopped needs no answer.
-        feedback.inspect(|supply| drop(supply.send(outcome.coverage.clone())));
+        feedback.inspect(|supply| drop(supply.send(outcome.rewarded_coverage().into())));
         self.campaign.record_program(&input, &outcome)?;
         self.campaign.knowledge.write().unwrap().saw_program(&input, &outcome, unrestricted);
         if let Some(ours) = outcome.failure().filter(|failure| failure.verdict() == Verdict::OurFault) {

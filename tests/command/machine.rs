@@ -89,12 +89,14 @@ fn a_hang_up_stops_a_compiler_at_work_and_saves_the_campaign() {
     let desk = Desk::new();
     // Each turn of the loop is a new process, so no limit on CPU time ends it soon.
     let spin = "while :; do timeout 1 sh -c 'while :; do :; done'; done";
-    // The survey compiles a variadic function, before there is any campaign to save.
     let home = desk.path("");
     on_each_kernel(
         &desk,
-        &format!("grep -qs va_arg reduced.ll || {{ cd '{}'; touch started; {spin}; }}", home.display()),
+        &format!("[ ! -e '{0}/armed' ] || {{ cd '{0}'; touch started; {spin}; }}", home.display()),
     );
+    // The survey compiles a little too, before there is any campaign to save.
+    desk.run("features --llc patched/llc").exits(0);
+    desk.write("armed", "");
     let campaign = start(&desk, "fuzz --llc patched/llc --triple spirv64 --jobs 1 -o out");
     wait_until(|| desk.path("started").exists());
     signal(&desk, "HUP", campaign.id());

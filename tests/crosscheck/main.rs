@@ -4,6 +4,7 @@
 //! where it starts. With `--nocapture` each prints what it counted.
 
 mod devices;
+mod edits;
 mod native;
 mod persistent;
 mod planted;

@@ -1,82 +1,99 @@
-//! Faults planted in right SPIR-V: where a device's result changes, the comparison has to notice.
+//! Faults planted in right SPIR-V, which the oracles have to notice.
 
-use kernelsmith_harness::{Device, Isolation, Runner, Validation, validate};
+use std::collections::BTreeMap;
+
+use kernelsmith::program;
+use kernelsmith_generator::{Config, Input};
+use kernelsmith_harness::{
+    Attempt, Compiler, Device, Isolation, Judged, LlvmBuild, Runner, Unit, Validation, judge_in_process,
+    standard_oracles, validate,
+};
 use kernelsmith_interpreter::Accuracy;
-use kernelsmith_model::{Comparison, MismatchKind};
-use spirv::Op;
+use kernelsmith_model::{Comparison, IrFile, Level, Levels, MismatchKind, Outcome, Request, Target, Verdict};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
 
 use crate::devices::{compile, run_on};
+use crate::edits::{Edit, EditKind, Listing};
 use crate::tally::{Observation, Quota, skipped, tally};
 use crate::{KERNELS, device, input, reference, runner};
 
-const HEADER_WORDS: usize = 5;
-/// The opcode, the result's type and id, and two operands.
-const BINARY_OPERATION_WORDS: usize = 5;
-/// A constant's value follows the opcode, its type and its id.
-const CONSTANT_VALUE_WORD: usize = 3;
-/// 2^64 over the golden ratio. Multiplying by it scatters consecutive seeds.
-const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Most edits that don't fit are found out after a few tries.
+const TRIES: usize = 10;
 
-/// Opcodes that can stand in for each other.
-#[rustfmt::skip]
-const ALIKE: [&[Op]; 9] = {
-    use Op::*;
-    [
-        &[ConvertFToU, ConvertFToS],
-        &[ConvertSToF, ConvertUToF],
-        &[UConvert, SConvert],
-        &[IAdd, ISub, IMul, UDiv, SDiv, UMod, SRem, BitwiseOr, BitwiseXor, BitwiseAnd],
-        &[FAdd, FSub, FMul, FDiv],
-        &[LogicalEqual, LogicalNotEqual, LogicalOr, LogicalAnd],
-        &[IEqual, INotEqual, UGreaterThan, SGreaterThan, UGreaterThanEqual, SGreaterThanEqual,
-          ULessThan, SLessThan, ULessThanEqual, SLessThanEqual],
-        &[FOrdEqual, FUnordEqual, FOrdNotEqual, FUnordNotEqual, FOrdLessThan, FUnordLessThan,
-          FOrdGreaterThan, FUnordGreaterThan, FOrdLessThanEqual, FUnordLessThanEqual,
-          FOrdGreaterThanEqual, FUnordGreaterThanEqual],
-        &[ShiftRightLogical, ShiftRightArithmetic, ShiftLeftLogical],
-    ]
-};
+/// A compiler that gives this SPIR-V at both levels, and has no passes.
+struct Gives(Vec<u32>);
 
-/// Each fault that can be planted, as a word's place and its new value: another opcode, the last operand made the
-/// same as the one before it, or one bit of a constant flipped. `variation` chooses the opcode and the bit.
-fn faults(words: &[u32], variation: usize) -> Vec<(usize, u32)> {
-    let (mut faults, mut at) = (Vec::new(), HEADER_WORDS);
-    while let Some(&first) = words.get(at) {
-        let (opcode, length) = (Op::from_u32(first & 0xffff).expect("a known opcode"), first as usize >> 16);
-        let class = ALIKE.iter().find(|class| class.contains(&opcode));
-        if let Some(class) = class {
-            let others: Vec<Op> = class.iter().copied().filter(|&other| other != opcode).collect();
-            faults.push((at, first - opcode as u32 + others[variation % others.len()] as u32));
-        }
-        let is_binary = class.is_some() && length == BINARY_OPERATION_WORDS;
-        if is_binary || matches!(opcode, Op::Select | Op::BranchConditional) {
-            faults.push((at + length - 1, words[at + length - 2]));
-        }
-        if opcode == Op::Constant {
-            // Even the narrowest type has a whole byte.
-            let (place, bit) = (at + CONSTANT_VALUE_WORD, variation % u8::BITS as usize);
-            faults.push((place, words[place] ^ 1 << bit));
-        }
-        at += length;
+impl Compiler for Gives {
+    fn read(&self, unit: &Unit, attempt: &Attempt) -> Judged<Vec<u8>> {
+        LlvmBuild::linked().compiler().unwrap().read(unit, attempt)
     }
-    faults
+
+    fn compile(&self, _: &Unit, _: &Attempt) -> Judged<Vec<u8>> {
+        Ok(self.0.iter().flat_map(|word| word.to_le_bytes()).collect())
+    }
+
+    fn optimize(&self, unit: &Unit, _: &Attempt) -> Judged<Vec<u8>> {
+        Ok(unit.text())
+    }
+
+    fn disassemble(&self, _: &[u8], _: &Attempt) -> Judged<Vec<u8>> {
+        unreachable!("it is given text")
+    }
 }
 
-fn check(runner: &mut Runner, device: &mut Device, seed: u64) -> Result<Observation, String> {
+/// An edit that leaves the module valid, and the module after it.
+fn valid_edit(listing: &Listing, target: &Target, seed: u64) -> Result<(Edit, Vec<u32>), &'static str> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut edits = (0..TRIES).filter_map(|_| listing.random_edit(&mut rng)).map(|edit| (listing.edited(&edit), edit));
+    let (words, edit) = edits.find(|(words, _)| validate(words, target) == Validation::Valid).ok_or("no edit is valid")?;
+    Ok((edit, words))
+}
+
+/// Plants a fault in a seed's SPIR-V, and gives its kind and whether the oracles of a campaign noticed.
+fn plant(runner: &mut Runner, seed: u64) -> Result<(EditKind, Observation), &'static str> {
+    let input = Input::from_seed(seed, &Config::default());
+    let request = Request { levels: Levels::Only(Level::O0), artefacts: true, ..Request::generated(input.to_bytes()) };
+    let outcome: Outcome = runner.run(&request).unwrap();
+    let output = outcome.output(Level::O0).filter(|output| output.agreed.is_some() && outcome.failures.is_empty());
+    let code = output.and_then(|output| output.code.as_ref()).ok_or("the SPIR-V is not known to be right")?;
+    let right: Vec<u32> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    let (listing, reproducer) = (Listing::new(&right).ok_or("rspirv can't read it")?, program::reproducer(&input, &Default::default()));
+    let (edit, wrong) = valid_edit(&listing, &reproducer.target, seed)?;
+    let judged = judge_in_process(IrFile::from(reproducer), Box::new(Gives(wrong)), standard_oracles());
+    let observation = match judged.verdict() {
+        Verdict::WrongCode | Verdict::MissingBuiltin => Observation::Agrees,
+        _ => Observation::Disagrees(format!("{}{}", listing.describe(&edit), judged.skip().map_or(String::new(), |it| format!(" ({it})")))),
+    };
+    Ok((edit.kind, observation))
+}
+
+/// A survivor may be harmless, which only reading it tells. `docs/measurements.md` says how many are.
+#[test]
+fn edits_of_every_kind_are_caught() {
+    let (mut runner, mut by_kind) = (runner(Isolation::Persistent { coverage: false }), BTreeMap::<EditKind, [u32; 2]>::new());
+    let tally = tally("edits", Quota { programs: 200, within_seeds: 600 }, |seed| match plant(&mut runner, seed) {
+        Ok((kind, observation)) => {
+            by_kind.entry(kind).or_default()[usize::from(matches!(observation, Observation::Disagrees(_)))] += 1;
+            observation
+        }
+        Err(reason) => skipped(reason),
+    });
+    for (kind, [caught, survived]) in &by_kind {
+        println!("edits: {kind}: {caught} caught, {survived} survive");
+    }
+    assert!(by_kind.len() == 8 && by_kind.values().all(|[caught, _]| *caught > 0), "{by_kind:?}");
+    assert!(tally.agreements >= 2 * tally.disagreements.len() as u64, "{by_kind:?}");
+}
+
+fn check_on_device(runner: &mut Runner, device: &mut Device, seed: u64) -> Result<Observation, String> {
     let input = input(seed, KERNELS);
     let (right, reference) = (compile(runner, &input, seed)?, reference(&input, Accuracy::Ieee));
     if !matches!(reference.compare_spirv(&right), Comparison::Agree { .. }) {
         return Err("the SPIR-V is not known to be right".into());
     }
-    let faults = faults(&right, seed as usize / 2);
-    let pick = (seed.wrapping_mul(SCATTER) >> 32) as usize;
-    let &(place, word) = faults.get(pick % faults.len().max(1)).ok_or("nowhere to plant a fault")?;
-    let mut wrong = right.clone();
-    wrong[place] = word;
-    if validate(&wrong, &kernelsmith_model::Target::new(KERNELS)) != Validation::Valid {
-        return Err("the fault makes the module invalid".into());
-    }
-
+    let listing = Listing::new(&right).ok_or("rspirv can't read it")?;
+    let (edit, wrong) = valid_edit(&listing, &Target::new(KERNELS), seed)?;
     let comparison = reference.compare_spirv(&wrong);
     if matches!(&comparison, Comparison::Mismatch(mismatch) if mismatch.kind == MismatchKind::UndefinedBehaviour) {
         return Err("caught as undefined behaviour, which may hang a device".into());
@@ -87,7 +104,7 @@ fn check(runner: &mut Runner, device: &mut Device, seed: u64) -> Result<Observat
     Ok(match comparison {
         _ if before == after => skipped("the device's result is the same"),
         Comparison::Mismatch(_) => Observation::Agrees,
-        missed => Observation::Disagrees(format!("word {place} set to {word:#x}: {missed:?}")),
+        missed => Observation::Disagrees(format!("{}: {missed:?}", listing.describe(&edit))),
     })
 }
 
@@ -96,7 +113,7 @@ fn nine_in_ten_faults_that_change_a_devices_result_are_caught() {
     let Some(mut device) = device(Device::opencl) else { return };
     let mut runner = runner(Isolation::Persistent { coverage: false });
     // The backend fails on about half of the kernels, and most faults in the rest leave no result or the same one.
-    let quota = Quota { programs: 10, within_seeds: 130 };
-    let tally = tally("planted", quota, |seed| check(&mut runner, &mut device, seed).unwrap_or_else(skipped));
+    let quota = Quota { programs: 10, within_seeds: 170 };
+    let tally = tally("planted", quota, |seed| check_on_device(&mut runner, &mut device, seed).unwrap_or_else(skipped));
     assert!(tally.agreements >= 9 * tally.disagreements.len() as u64, "missed: {:?}", tally.disagreements);
 }

@@ -65,7 +65,7 @@ impl Afl {
             let request = prepare(input);
             let outcome = this.audit.run(&request, |request| this.supervisor.run(request.clone(), lifeline.as_fd()))?;
             let crashed = is_crash(&request, &outcome);
-            this.mark(&outcome.coverage, outcome.signature().filter(|_| crashed));
+            this.mark(outcome.rewarded_coverage(), outcome.signature().filter(|_| crashed));
             io::Result::Ok(crashed)
         };
 

@@ -17,6 +17,7 @@ use crate::system::{self, function_name};
 /// LLVM prints at most 256 frames, so about as many mean that it ran out of room.
 const DEEP_STACK: usize = 250;
 const OPTIMIZED: &str = "optimized.bc";
+const BINARY: &str = "out.spv";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -24,6 +25,7 @@ enum Tool {
     Opt,
     Llc,
     Clang,
+    SpirvAs,
     SpirvVal,
 }
 
@@ -56,13 +58,12 @@ impl StockCommand {
 
     /// The commands that compile `reproducer` at `level`, and validate the output.
     pub fn new(reproducer: &Reproducer, level: Level) -> Self {
-        let command = Self::compiling(reproducer.ir.clone().into(), &reproducer.flags, level);
-        if reproducer.flags.assembly { command } else { command.validated(&reproducer.target) }
+        Self::compiling(reproducer.ir.clone().into(), &reproducer.flags, level).validated(&reproducer.target)
     }
 
     /// The command that compiles OpenCL C with the backend, under clang's own `options` and the backend's `flags`.
     pub fn clang(source: &str, target: &Target, options: &[&str], flags: &Flags, level: Level) -> Self {
-        let (mode, output_file) = if flags.assembly { ("-S", "out.spvasm") } else { ("-c", "out.spv") };
+        let (mode, output_file) = if flags.assembly { ("-S", "out.spvasm") } else { ("-c", BINARY) };
         let triple = target.triple().trim_end_matches("-unknown-unknown");
         let mut arguments = ["-target", triple, "-cl-std=CL3.0", &format!("-{level}")].map(String::from).to_vec();
         arguments.extend(options.iter().map(|&option| option.into()));
@@ -73,7 +74,12 @@ impl StockCommand {
 
     /// These commands, and then the validator.
     pub fn validated(mut self, target: &Target) -> Self {
-        let arguments = [oracle::validator_arguments(target), vec![self.output_file.into()]];
+        if self.output_file != BINARY {
+            let environment = format!("spv1.{}", target.minor_versions()[0]);
+            let arguments = ["--target-env", &environment, self.output_file, "-o", BINARY];
+            self.steps.push((Tool::SpirvAs, arguments.map(String::from).into()));
+        }
+        let arguments = [oracle::validator_arguments(target), vec![BINARY.into()]];
         self.steps.push((Tool::SpirvVal, arguments.concat()));
         self
     }
@@ -88,7 +94,7 @@ impl StockCommand {
             steps.push((Tool::Opt, [&passes, input, "-o", OPTIMIZED].map(String::from).into()));
             input = OPTIMIZED;
         }
-        let output_file = if flags.assembly { "out.spvasm" } else { "out.spv" };
+        let output_file = if flags.assembly { "out.spvasm" } else { BINARY };
         let mode = vec![format!("-{level}"), flags.file_type().into()];
         let files = [input, "-o", output_file].map(String::from).into();
         steps.push((Tool::Llc, [mode, flags.options(), files].concat()));
@@ -129,7 +135,7 @@ impl StockCommand {
         let (name, contents) = &self.input;
         fs::write(folder.path().join(name), contents).map_err(cant_write)?;
         let no_output = |error| io::Error::other(format!("LLVM succeeded, and its output can't be read: {error}"));
-        let written = || fs::read(folder.path().join(self.output_file)).map_err(no_output);
+        let written = |name| fs::read(folder.path().join(name)).map_err(no_output);
         for (tool, args) in &self.steps {
             let executable = tool.executable(tools);
             let mut command = Command::new(&executable);
@@ -149,13 +155,15 @@ impl StockCommand {
             let failure = match tool {
                 Tool::Opt => Some(remains.diagnose().at(self.level, Stage::Passes)),
                 Tool::Llc | Tool::Clang => Some(remains.diagnose().at(self.level, Stage::Backend)),
+                // The backend doesn't promise text that the assembler takes.
+                Tool::SpirvAs => None,
                 Tool::SpirvVal => {
-                    oracle::rejection(&written()?, &remains.log).map(|failure| failure.at(self.level, Stage::Backend))
+                    oracle::rejection(&written(BINARY)?, &remains.log).map(|failure| failure.at(self.level, Stage::Backend))
                 }
             };
             return Ok(StockRun { failure, output: Vec::new() });
         }
-        Ok(StockRun { failure: None, output: written()? })
+        Ok(StockRun { failure: None, output: written(self.output_file)? })
     }
 }
 
@@ -165,6 +173,7 @@ impl Tool {
             Self::Opt => tools.sibling("opt"),
             Self::Llc => tools.llc().into(),
             Self::Clang => tools.clang(),
+            Self::SpirvAs => oracle::validator_executable().with_file_name("spirv-as"),
             Self::SpirvVal => oracle::validator_executable(),
         }
     }

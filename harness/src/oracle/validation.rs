@@ -13,15 +13,27 @@ impl Oracle for ValidityOracle {
     }
 
     fn judge(&self, compiled: &Compiled) -> Judgement {
-        let skipped = |reason| Judgement::Skipped(Skip::new(SkipReason::NotValidated, reason));
-        if compiled.flags.assembly {
-            return skipped("assembly output".into());
-        }
-        match validator::validate(&binary::words(compiled.code), compiled.target) {
+        let Compiled { code, target, flags, .. } = compiled;
+        let validation = if flags.assembly { validate_text(code, target) } else { validator::validate(&binary::words(code), target) };
+        match validation {
+            // LLVM prints some constants as their bits, which the assembler takes for their value.
+            Validation::Valid if flags.assembly => Judgement::Skipped(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid")),
             Validation::Valid => Judgement::Passed,
             Validation::Invalid(message) => Judgement::Failed(invalid(&message).into()),
-            Validation::Unknown(reason) => skipped(reason),
+            Validation::Unknown(reason) => Judgement::Skipped(Skip::new(SkipReason::NotValidated, reason)),
         }
+    }
+}
+
+/// Text states no version of SPIR-V, so it is invalid only if it is so in each that the triple allows.
+fn validate_text(text: &[u8], target: &Target) -> Validation {
+    let mut results = target.minor_versions().into_iter().map(|minor| match validator::assemble(text, minor) {
+        Ok(words) => validator::validate(&words, target),
+        Err(complaint) => Validation::Unknown(format!("spirv-as: {}", generalize(&complaint))),
+    });
+    match results.next().expect("a triple allows some version") {
+        Validation::Invalid(_) if results.any(|result| result == Validation::Valid) => Validation::Valid,
+        likeliest => likeliest,
     }
 }
 

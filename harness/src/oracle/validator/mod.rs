@@ -1,4 +1,4 @@
-//! Validates and disassembles with SPIRV-Tools.
+//! Validates, assembles and disassembles with SPIRV-Tools.
 #![allow(unsafe_code)]
 
 mod library;
@@ -78,10 +78,7 @@ fn complaint(context: Context, words: &[u32], target: &Target, friendly_names: b
         function::<extern "C" fn(Options, bool)>("spvValidatorOptionsSetScalarBlockLayout")(options, is_shader);
         let status = function::<Validate>("spvValidateWithOptions")(context, options, &binary, &mut diagnostic);
         function::<extern "C" fn(Options)>("spvValidatorOptionsDestroy")(options);
-        let said = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message));
-        let message = said.map(|said| said.to_string_lossy().trim().to_owned());
-        function::<extern "C" fn(*mut Diagnostic)>("spvDiagnosticDestroy")(diagnostic);
-        (status != 0).then(|| message.unwrap_or_default())
+        Some(take_message(diagnostic)).filter(|_| status != 0)
     }
 }
 
@@ -105,6 +102,32 @@ pub fn disassemble(code: &[u8]) -> Option<String> {
         let listing = String::from_utf8_lossy(slice::from_raw_parts(start, length)).into_owned();
         function::<extern "C" fn(*mut Text)>("spvTextDestroy")(text);
         Some(listing)
+    }
+}
+
+/// The module that `spirv-as` makes of a text for a minor version of SPIR-V, or else its complaint.
+pub(crate) fn assemble(text: &[u8], minor_version: u8) -> Result<Vec<u32>, String> {
+    type ToBinary = extern "C" fn(Context, *const u8, usize, *mut *mut Binary, *mut *mut Diagnostic) -> c_int;
+    let context = context(&format!("spv1.{minor_version}")).ok_or("an unknown version of SPIR-V")?;
+    let (mut binary, mut diagnostic) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: the signatures are those of libspirv.h, and the binary and the diagnostic are ours to destroy.
+    unsafe {
+        function::<ToBinary>("spvTextToBinary")(context, text.as_ptr(), text.len(), &mut binary, &mut diagnostic);
+        let complaint = take_message(diagnostic);
+        let words = binary.as_ref().map(|binary| slice::from_raw_parts(binary.start, binary.words).to_vec());
+        function::<extern "C" fn(*mut Binary)>("spvBinaryDestroy")(binary);
+        words.ok_or(complaint)
+    }
+}
+
+/// # Safety
+/// `diagnostic` must be null, or come from the library. It is destroyed.
+unsafe fn take_message(diagnostic: *mut Diagnostic) -> String {
+    // SAFETY: the caller vouches for the pointer, and the signature is that of libspirv.h.
+    unsafe {
+        let message = diagnostic.as_ref().map(|it| CStr::from_ptr(it.message).to_string_lossy().trim().to_owned());
+        function::<extern "C" fn(*mut Diagnostic)>("spvDiagnosticDestroy")(diagnostic);
+        message.unwrap_or_default()
     }
 }
 
