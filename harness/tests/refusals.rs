@@ -196,3 +196,18 @@ fn experiments_add_nothing_to_the_coverage() {
     // With its extension on, the refused kernel would get that far.
     assert_eq!([reaches_the_printer(FLOAT_ATOMIC), reaches_the_printer(PLAIN)], [false, true]);
 }
+
+#[test]
+fn a_refusal_is_explained_where_functions_have_an_address_space_of_their_own() {
+    let text = r#"target triple = "spirv64-amd-amdhsa"
+@llvm.global_ctors = appending addrspace(1) global [1 x { i32, ptr addrspace(4), ptr }]
+  [{ i32, ptr addrspace(4), ptr } { i32 1, ptr addrspace(4) @k, ptr null }]
+module asm "nop"
+define spir_kernel void @k() addrspace(4) {
+  ret void
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 2, !"Debug Info Version", i32 3}
+"#;
+    assert_eq!(runner(Isolation::Forking).run(&ir("k.ll", text)).unwrap().verdict(), Verdict::Unsupported);
+}

@@ -90,10 +90,7 @@ fn a_hang_up_stops_a_compiler_at_work_and_saves_the_campaign() {
     // Each turn of the loop is a new process, so no limit on CPU time ends it soon.
     let spin = "while :; do timeout 1 sh -c 'while :; do :; done'; done";
     let home = desk.path("");
-    on_each_kernel(
-        &desk,
-        &format!("[ ! -e '{0}/armed' ] || {{ cd '{0}'; touch started; {spin}; }}", home.display()),
-    );
+    on_each_kernel(&desk, &format!("[ ! -e '{0}/armed' ] || {{ cd '{0}'; touch started; {spin}; }}", home.display()));
     // The survey compiles a little too, before there is any campaign to save.
     desk.run("features --llc patched/llc").exits(0);
     desk.write("armed", "");

@@ -107,7 +107,9 @@ impl Listing {
         code.splice(edit.place..=edit.place, edit.replacement.clone());
         if let Some(added) = edit.added.clone() {
             let is_decoration = added.class.opcode == Op::Decorate;
-            let follows = |it: &Instruction| if is_decoration { it.class.opcode.is_type() } else { it.class.opcode == Op::Function };
+            let follows = |it: &Instruction| {
+                if is_decoration { it.class.opcode.is_type() } else { it.class.opcode == Op::Function }
+            };
             code.insert(code.iter().position(follows).expect("a module has a function, and its type"), added);
         }
         let mut words = self.header.clone();
@@ -136,12 +138,18 @@ impl Listing {
         if let Some(class) = ALIKE.iter().find(|class| class.contains(&opcode)) {
             let others: Vec<Op> = class.iter().copied().filter(|&other| other != opcode).collect();
             let other = *others.choose(rng).expect("a class has several");
-            add(EditKind::Opcode, Some(Instruction::new(other, old.result_type, old.result_id, old.operands.clone())), None);
+            add(
+                EditKind::Opcode,
+                Some(Instruction::new(other, old.result_type, old.result_id, old.operands.clone())),
+                None,
+            );
         }
         match old.operands[..] {
             _ if EFFECTS.contains(&opcode) => add(EditKind::Deletion, None, None),
             [_, Operand::Decoration(kind), ..] if MEANINGFUL.contains(&kind) => add(EditKind::Decoration, None, None),
-            [_, Operand::ExecutionMode(ExecutionMode::ContractionOff)] => add(EditKind::ExecutionMode, None, None),
+            [_, Operand::ExecutionMode(ExecutionMode::ContractionOff)] if self.has_contractible_pair() => {
+                add(EditKind::ExecutionMode, None, None)
+            }
             _ => {}
         }
         if let Some(decoration) = self.false_claim(old, rng) {
@@ -160,11 +168,13 @@ impl Listing {
     /// The operands of a decoration that promises more of an instruction than its IR did.
     fn false_claim(&self, old: &Instruction, rng: &mut ChaCha8Rng) -> Option<Vec<Operand>> {
         let (id, claim) = match old.class.opcode {
-            Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical => {
-                (old.result_id?, vec![Operand::from(*[Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].choose(rng)?)])
-            }
+            Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical => (
+                old.result_id?,
+                vec![Operand::from(*[Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].choose(rng)?)],
+            ),
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv => {
-                let flags = [FPFastMathMode::NOT_NAN, FPFastMathMode::NOT_INF, FPFastMathMode::NSZ, FPFastMathMode::FAST];
+                let flags =
+                    [FPFastMathMode::NOT_NAN, FPFastMathMode::NOT_INF, FPFastMathMode::NSZ, FPFastMathMode::FAST];
                 (old.result_id?, vec![Decoration::FPFastMathMode.into(), (*flags.choose(rng)?).into()])
             }
             Op::Store => {
@@ -179,7 +189,12 @@ impl Listing {
     }
 
     /// Another value for one operand, and the constant that it needs, if any.
-    fn other_operand(&self, place: usize, index: usize, rng: &mut ChaCha8Rng) -> Option<(EditKind, Operand, Option<Instruction>)> {
+    fn other_operand(
+        &self,
+        place: usize,
+        index: usize,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<(EditKind, Operand, Option<Instruction>)> {
         let old = &self.code[place];
         let plain = |kind, operand| Some((kind, operand, None));
         let before = index.checked_sub(1).map(|earlier| &old.operands[earlier]);
@@ -199,8 +214,12 @@ impl Listing {
                 plain(EditKind::MemoryOperand, Operand::LiteralBit32(HUGE_ALIGNMENT))
             }
             (Op::Decorate, &Operand::LiteralBit32(number)) => match before? {
-                Operand::Decoration(Decoration::Alignment) => plain(EditKind::Decoration, Operand::LiteralBit32(HUGE_ALIGNMENT)),
-                Operand::Decoration(Decoration::Binding) => plain(EditKind::Decoration, Operand::LiteralBit32(number ^ 1)),
+                Operand::Decoration(Decoration::Alignment) => {
+                    plain(EditKind::Decoration, Operand::LiteralBit32(HUGE_ALIGNMENT))
+                }
+                Operand::Decoration(Decoration::Binding) => {
+                    plain(EditKind::Decoration, Operand::LiteralBit32(number ^ 1))
+                }
                 _ => None,
             },
             (Op::ExecutionMode, &Operand::LiteralBit32(size)) if old.operands[1] == ExecutionMode::LocalSize.into() => {
@@ -216,12 +235,20 @@ impl Listing {
             (Op::Constant, &Operand::LiteralBit64(bits)) if self.is_computed_with(old.result_id?) => {
                 plain(EditKind::Constant, Operand::LiteralBit64(bits ^ 1 << rng.random_range(0..u64::BITS)))
             }
-            (Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle | Op::Switch, &Operand::LiteralBit32(number)) => {
-                plain(EditKind::Operand, Operand::LiteralBit32(number ^ 1))
-            }
+            (
+                Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle | Op::Switch,
+                &Operand::LiteralBit32(number),
+            ) => plain(EditKind::Operand, Operand::LiteralBit32(number ^ 1)),
             (_, &Operand::IdRef(id)) => plain(EditKind::Operand, Operand::IdRef(self.other_value(place, id, rng)?)),
             _ => None,
         }
+    }
+
+    /// Whether a product is added to something. Without that, nothing could be contracted.
+    fn has_contractible_pair(&self) -> bool {
+        let sums = self.code.iter().filter(|instruction| matches!(instruction.class.opcode, Op::FAdd | Op::FSub));
+        let mut terms = sums.flat_map(|sum| &sum.operands).filter_map(|term| self.definition(term.id_ref_any()?));
+        terms.any(|term| term.class.opcode == Op::FMul)
     }
 
     /// Whether an instruction in a function has the id as a plain operand.
@@ -235,7 +262,12 @@ impl Listing {
         let start = self.code[..place].iter().rposition(|instruction| instruction.class.opcode == Op::Label)?;
         let ty = self.definition(id)?.result_type?;
         let earlier = self.code[start..place].iter().filter(|instruction| instruction.result_type == Some(ty));
-        earlier.filter_map(|instruction| instruction.result_id).filter(|&other| other != id).collect::<Vec<_>>().choose(rng).copied()
+        earlier
+            .filter_map(|instruction| instruction.result_id)
+            .filter(|&other| other != id)
+            .collect::<Vec<_>>()
+            .choose(rng)
+            .copied()
     }
 
     /// A constant of the same type as `id`, whose value is made from its value.
@@ -258,7 +290,8 @@ fn narrower_scope(scope: u32) -> Option<u32> {
 /// The semantics without their ordering, or without their storage classes. Relaxed ones have nothing to lose.
 fn weaker_semantics(bits: u32, rng: &mut ChaCha8Rng) -> Option<u32> {
     use MemorySemantics as Semantics;
-    let orderings = Semantics::ACQUIRE | Semantics::RELEASE | Semantics::ACQUIRE_RELEASE | Semantics::SEQUENTIALLY_CONSISTENT;
+    let orderings =
+        Semantics::ACQUIRE | Semantics::RELEASE | Semantics::ACQUIRE_RELEASE | Semantics::SEQUENTIALLY_CONSISTENT;
     let weaker = bits & if rng.random() { orderings.bits() } else { !orderings.bits() };
     (bits & orderings.bits() != 0 && weaker != bits).then_some(weaker)
 }

@@ -46,7 +46,8 @@ impl Compiler for Gives {
 fn valid_edit(listing: &Listing, target: &Target, seed: u64) -> Result<(Edit, Vec<u32>), &'static str> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut edits = (0..TRIES).filter_map(|_| listing.random_edit(&mut rng)).map(|edit| (listing.edited(&edit), edit));
-    let (words, edit) = edits.find(|(words, _)| validate(words, target) == Validation::Valid).ok_or("no edit is valid")?;
+    let (words, edit) =
+        edits.find(|(words, _)| validate(words, target) == Validation::Valid).ok_or("no edit is valid")?;
     Ok((edit, words))
 }
 
@@ -58,12 +59,17 @@ fn plant(runner: &mut Runner, seed: u64) -> Result<(EditKind, Observation), &'st
     let output = outcome.output(Level::O0).filter(|output| output.agreed.is_some() && outcome.failures.is_empty());
     let code = output.and_then(|output| output.code.as_ref()).ok_or("the SPIR-V is not known to be right")?;
     let right: Vec<u32> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    let (listing, reproducer) = (Listing::new(&right).ok_or("rspirv can't read it")?, program::reproducer(&input, &Default::default()));
+    let (listing, reproducer) =
+        (Listing::new(&right).ok_or("rspirv can't read it")?, program::reproducer(&input, &Default::default()));
     let (edit, wrong) = valid_edit(&listing, &reproducer.target, seed)?;
     let judged = judge_in_process(IrFile::from(reproducer), Box::new(Gives(wrong)), standard_oracles());
     let observation = match judged.verdict() {
         Verdict::WrongCode | Verdict::MissingBuiltin => Observation::Agrees,
-        _ => Observation::Disagrees(format!("{}{}", listing.describe(&edit), judged.skip().map_or(String::new(), |it| format!(" ({it})")))),
+        _ => Observation::Disagrees(format!(
+            "{}{}",
+            listing.describe(&edit),
+            judged.skip().map_or(String::new(), |it| format!(" ({it})"))
+        )),
     };
     Ok((edit.kind, observation))
 }
@@ -71,7 +77,8 @@ fn plant(runner: &mut Runner, seed: u64) -> Result<(EditKind, Observation), &'st
 /// A survivor may be harmless, which only reading it tells. `docs/measurements.md` says how many are.
 #[test]
 fn edits_of_every_kind_are_caught() {
-    let (mut runner, mut by_kind) = (runner(Isolation::Persistent { coverage: false }), BTreeMap::<EditKind, [u32; 2]>::new());
+    let (mut runner, mut by_kind) =
+        (runner(Isolation::Persistent { coverage: false }), BTreeMap::<EditKind, [u32; 2]>::new());
     let tally = tally("edits", Quota { programs: 200, within_seeds: 600 }, |seed| match plant(&mut runner, seed) {
         Ok((kind, observation)) => {
             by_kind.entry(kind).or_default()[usize::from(matches!(observation, Observation::Disagrees(_)))] += 1;

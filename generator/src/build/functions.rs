@@ -76,6 +76,9 @@ impl ProgramBuilder<'_> {
         let caller = self.block;
         let function = self.begin_helper(flags, op.symbol(Linkage::Internal));
         self.module[function].result = if op.has(RowAttribute::Sret) { IrType::Void } else { ty.clone() };
+        if op.has(RowAttribute::Unnamed) {
+            self.module[function].name.clear();
+        }
         self.push_region(RegionKind::Function { caller, op: Some(op) }, self.block, ty, 1, false);
         if let Some((attribute, pointer)) = by_pointer {
             self.module[pointer].fixed |= op.has(RowAttribute::Sret);

@@ -24,6 +24,7 @@ impl ProgramBuilder<'_> {
                 self.replace_with_one(value, successor, 2)
             }
             OperandGuard::Shift => self.below(value, bits.into()),
+            OperandGuard::Overshifted => self.binary_with(PlainOpcode::Shl, value, bits.into()),
             OperandGuard::HalfShift => self.below(value, upper_half + 1),
             OperandGuard::Lane => self.below(value, type_arguments.types[0].ty.lanes().unwrap_or(1).into()),
             OperandGuard::Half => self.binary_with(PlainOpcode::LShr, value, upper_half),

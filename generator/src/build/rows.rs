@@ -63,6 +63,9 @@ impl ProgramBuilder<'_> {
             self.add_entry(result, true);
             self.named_row(OpId::named(follower), LATEST);
         }
+        if op.has(RowAttribute::Twice) {
+            self.observe(result);
+        }
         let results = (!op.has(RowAttribute::Shared) && op.properties.then.is_none()).then_some(result).into_iter();
         for value in results.chain(written) {
             match self.module[value].ty {

@@ -86,6 +86,8 @@ pub(crate) enum RowAttribute {
     Cast,
     Reduce,
     Initialised,
+    Unnamed,
+    Twice,
 }
 
 /// The key of an attribute that is written `key=value`.
@@ -214,7 +216,7 @@ impl RowAttribute {
             Self::Fallthrough => is_rule(&[BuildRule::Case]),
             Self::Arm => is_rule(&[BuildRule::Break, BuildRule::Continue, BuildRule::Return]),
             Self::Trap => is_rule(&[BuildRule::Unreachable]),
-            Self::Noinline | Self::Alwaysinline | Self::Optnone | Self::Byval | Self::Indirect => {
+            Self::Noinline | Self::Alwaysinline | Self::Optnone | Self::Byval | Self::Indirect | Self::Unnamed => {
                 is_rule(&[BuildRule::Function])
             }
             Self::Attributes => is_rule(&[BuildRule::Function, BuildRule::DecorateParameters]),
@@ -230,6 +232,7 @@ impl RowAttribute {
             Self::Comdat | Self::Alias | Self::Unused => is_rule(&[BuildRule::Function, BuildRule::Symbol]),
             Self::Declared | Self::Registered => is_rule(&[BuildRule::Symbol]),
             Self::Reduce => is_rule(&[BuildRule::ArrayLoop]),
+            Self::Twice => is_opcode(&[Freeze]),
             Self::Cast => is_rule(&[BuildRule::PointerVector]),
             Self::Several => is_rule(&[BuildRule::Printf]),
             Self::Nested | Self::Initialised => is_rule(&[BuildRule::ZeroLength]),

@@ -53,6 +53,7 @@ pub(crate) enum OperandGuard {
     Holds,
     Convertible,
     Number,
+    Overshifted,
     /// Written `below-8`.
     #[strum(disabled)]
     Below(u128),

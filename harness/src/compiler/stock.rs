@@ -157,9 +157,8 @@ impl StockCommand {
                 Tool::Llc | Tool::Clang => Some(remains.diagnose().at(self.level, Stage::Backend)),
                 // The backend doesn't promise text that the assembler takes.
                 Tool::SpirvAs => None,
-                Tool::SpirvVal => {
-                    oracle::rejection(&written(BINARY)?, &remains.log).map(|failure| failure.at(self.level, Stage::Backend))
-                }
+                Tool::SpirvVal => oracle::rejection(&written(BINARY)?, &remains.log)
+                    .map(|failure| failure.at(self.level, Stage::Backend)),
             };
             return Ok(StockRun { failure, output: Vec::new() });
         }

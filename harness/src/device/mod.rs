@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use spirv::{AddressingModel, ExecutionModel};
 use tempfile::TempDir;
 
+use crate::compiler::linked_layout;
 use crate::llvm::Case;
 use crate::oracle::binary;
 use crate::sandbox::channel::Channel;
@@ -143,7 +144,7 @@ impl Device {
         let DeviceRun { device, buffers } = self.run(code, launch)?;
 
         let context = Context::create();
-        let case = Case::read(&original.clone().into(), None, &context)?;
+        let case = Case::read(&original.clone().into(), Some(&linked_layout(&original.target)), &context)?;
         let settings = Settings { accuracy: Accuracy::Device, layout: outcome.layout.as_ref(), ..Settings::default() };
         let reference = Reference::run_with(&case.module, std::slice::from_ref(launch), settings);
         let run = reference.runs().first().ok_or("the result depends on the device's accuracy")?;

@@ -14,10 +14,16 @@ impl Oracle for ValidityOracle {
 
     fn judge(&self, compiled: &Compiled) -> Judgement {
         let Compiled { code, target, flags, .. } = compiled;
-        let validation = if flags.assembly { validate_text(code, target) } else { validator::validate(&binary::words(code), target) };
+        let validation = if flags.assembly {
+            validate_text(code, target)
+        } else {
+            validator::validate(&binary::words(code), target)
+        };
         match validation {
             // LLVM prints some constants as their bits, which the assembler takes for their value.
-            Validation::Valid if flags.assembly => Judgement::Skipped(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid")),
+            Validation::Valid if flags.assembly => {
+                Judgement::Skipped(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid"))
+            }
             Validation::Valid => Judgement::Passed,
             Validation::Invalid(message) => Judgement::Failed(invalid(&message).into()),
             Validation::Unknown(reason) => Judgement::Skipped(Skip::new(SkipReason::NotValidated, reason)),

@@ -10,7 +10,7 @@ use kernelsmith_model::{
     pattern,
 };
 
-use crate::compiler::new_context;
+use crate::compiler::{linked_layout, new_context};
 use crate::llvm::Case;
 use constructs::{CONSTRUCTS, CONTROL, Construct, SHORTCUTS, Sample};
 use contents::Contents;
@@ -166,6 +166,7 @@ impl<E> Inquiry<'_, '_, E> {
 /// Whether the module holds something. If the linked LLVM can't read it, it may.
 fn may_hold(written: &Reproducer, is_in: fn(&Contents) -> bool) -> bool {
     let context = new_context();
-    let case = Case::read(&written.clone().into(), None, &context).ok();
+    // The layout says where functions live. The parser verifies a module with debug information, and aborts if that fails.
+    let case = Case::read(&written.clone().into(), Some(&linked_layout(&written.target)), &context).ok();
     case.is_none_or(|case| is_in(&Contents::of(&case.module)))
 }
