@@ -12,6 +12,8 @@ fn a_launch_survives_printing() {
     for text in [
         "kernel=k global=4,2,1 local=2,1,1 args=buffer:256,buffer:0x00ff,local:8,value,value:0x01,opaque",
         "kernel=main global=4,1,1 local=4,1,1 args=0.1=buffer:64,push=buffer:0x",
+        "kernel=k global=1,1,1 local=1,1,1 args=image:f32x4:5x4x1,image:f16x1:2x1x1:0x003c0040,sampler:normalized:mirrored-repeat:linear",
+        "kernel=k global=1,1,1 local=1,1,1 args=1.0[2]=opaque,implicit.1.2.counter=buffer:4,in.builtin.15=buffer:16,out.0=output:4,calls=output:8,result=output:4",
         "kernel=two\\20words global=1,1,1 local=1,1,1 args=",
     ] {
         assert_eq!(text.parse::<Launch>().unwrap().to_string(), text);
@@ -32,7 +34,10 @@ fn a_bad_launch_names_what_is_wrong() {
         ("kernel=k global=3,1,1 local=2,1,1", "multiple"),
         ("kernel=k local=0,1,1", "three positive sizes"),
         ("kernel=k args=buffer:0xabc", "two hex digits"),
-        ("kernel=k args=image", "found \"image\""),
+        ("kernel=k args=image", "such as f32x4:8x8x1"),
+        ("kernel=k args=image:u32x2:2x1x1:0x00", "16 bytes of texels"),
+        ("kernel=k args=sampler:normalized:wrap:nearest", "such as normalized:repeat:nearest"),
+        ("kernel=k args=pipe", "found \"pipe\""),
         ("kernel=k args=1=buffer:4", "SET.BINDING"),
     ] {
         let error = text.parse::<Launch>().unwrap_err().to_string();
@@ -45,13 +50,20 @@ fn a_made_up_launch_fits_the_parameters() {
     let text = r#"
         define spir_kernel void @k(ptr addrspace(2) %c, ptr addrspace(3) %l, ptr byval(i64) %s, <2 x half> %v,
                                    target("spirv.Sampler") %o) !reqd_work_group_size !0 { ret void }
-        define void @helper() { ret void }
+        define internal void @helper() { ret void }
+        define i16 @exported(ptr %p) { ret i16 0 }
         !0 = !{i32 2, i32 3, i32 1}"#;
     let launches: Vec<String> = kernelsmith_interpreter::made_up_launches(&parse(&Context::create(), text))
         .iter()
         .map(Launch::to_string)
         .collect();
-    assert_eq!(launches, ["kernel=k global=2,3,1 local=2,3,1 args=buffer:1024,local:1024,value,value,opaque"]);
+    assert_eq!(
+        launches,
+        [
+            "kernel=k global=2,3,1 local=2,3,1 args=buffer:1024,local:1024,value,value,sampler:unnormalized:clamp-to-edge:nearest",
+            "kernel=exported global=1,1,1 local=1,1,1 args=buffer:1024,result=output:2"
+        ]
+    );
 }
 
 #[test]

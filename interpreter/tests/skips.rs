@@ -75,7 +75,7 @@ fn each_skip_names_its_cause() {
         (ONE, "store i32 0, ptr addrspace(1) @giant", Limit, "too much memory"),
         (ONE, "call void @forever()", UnsupportedIr, "recursion"),
         (ONE, "%x = call float @sin(float 1.0)", UnsupportedIr, "sin"),
-        (ONE, "call void asm \"\", \"\"()", UnsupportedIr, "inline assembly"),
+        (ONE, "call void @llvm.trap()", OpenValue, "what follows a trap"),
         ("args=opaque", "", OpaqueType, "an opaque argument"),
         ("args=", "", BadLaunch, "the launch of \"k\" has 0 arguments for 1 parameters"),
         ("global=4000000000,4000000000,1 args=buffer:4", "", Limit, "too much memory"),

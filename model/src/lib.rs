@@ -30,7 +30,9 @@ pub use coverage::{BackendFunction, CoverageLayout};
 pub use dialect::{Dialect, Lacks};
 pub use flags::{Flags, Switch};
 pub use generalize::{generalize, operation_in};
-pub use launch::{Argument, Binding, Contents, Data, Launch, LaunchError};
+pub use launch::{
+    Addressing, Argument, Binding, Channel, Contents, Data, Filter, Image, Launch, LaunchError, Resource, Sampler, Slot,
+};
 pub use layout::{Layout, LeafType, ScalarType};
 pub use level::{Level, Levels, Stage};
 pub use message::Message;

@@ -4,8 +4,11 @@
 //! named after them, so both front ends share one meaning for each.
 
 mod atomics;
+mod bindings;
 mod extended;
 mod groups;
+mod images;
+mod outside;
 mod queries;
 mod vendor;
 
@@ -14,8 +17,11 @@ use rspirv::grammar::INSTRUCTION_TABLE;
 use rspirv::spirv::Op as SpirvOp;
 
 pub use atomics::AtomicOp;
+pub use bindings::{BOUND_ELEMENTS, is_provided, slot_of};
 use groups::GroupOp;
 pub use groups::Reduction;
+pub use images::{ImageType, ImageValue, Sampling, Texel, channel_for, leading_operands};
+pub use outside::{Passed, Recorder, is_uninterpreted, record_bytes};
 
 use crate::functions::{Geometric, LaneOp};
 use crate::program::{CodeBuilder, MachineOp, Reg};

@@ -3,11 +3,13 @@
 use kernelsmith_model::{Skip, SkipReason};
 use rspirv::spirv::{Op as SpirvOp, Scope};
 
+use super::images::image_type;
 use super::mangling::BuiltinName;
 use super::promises::promisers;
-use super::raw::{TargetType, TypeKind, Value, ValueKind};
+use super::raw::{TargetType, Ty, TypeKind, Value, ValueKind};
 use super::{KINDS, Translator, grammar, malformed, space_of};
 use crate::functions::LaneOp;
+use crate::library::leading_operands;
 use crate::program::{Access, AddressSpace, MachineOp, Reg};
 use crate::value::{Rounding, Scalar};
 
@@ -48,17 +50,22 @@ impl<'m> Translator<'m> {
                 args.push(arg);
             }
         }
+        let is_variadic = instruction.called_type().is_some_and(Ty::is_variadic);
+        let call = Call { instruction, dest, args: &args };
         match (callee.kind(), self.routines.get(&callee)) {
-            (ValueKind::LLVMInlineAsmValueKind, _) => Err(Skip::unsupported("inline assembly")),
-            (ValueKind::LLVMFunctionValueKind, None) => self.external(callee, Call { instruction, dest, args: &args }),
+            (ValueKind::LLVMInlineAsmValueKind, _) => self.inline_assembly(call),
+            (ValueKind::LLVMFunctionValueKind, None) => self.external(callee, call),
             (_, Some(&routine)) => {
                 if callee.calling_convention() != instruction.calling_convention() {
                     self.out.undefined_behaviour("wrong calling convention");
+                } else if callee.value_type() == instruction.called_type() && is_variadic {
+                    return self.call_variadic(routine, callee.parameters().len(), call);
                 } else if callee.value_type() != instruction.called_type() || callee.parameters().len() != args.len() {
                     return Err(Skip::unsupported("a call whose arguments aren't its callee's parameters"));
                 }
                 self.out.emitted(MachineOp::Call(routine), dest, &args)
             }
+            _ if is_variadic => Err(Skip::unsupported("an indirect call of a variadic function")),
             _ => {
                 args.insert(0, self.value(callee)?);
                 self.out.emitted(MachineOp::CallIndirect, dest, &args)
@@ -70,13 +77,26 @@ impl<'m> Translator<'m> {
         let symbol = callee.name();
         if self.out.openmp_runtime(&symbol, call.dest) {
             return Ok(());
+        } else if let Some(kind) = self.symbols.outside(&symbol) {
+            return self.call_outside(kind, callee, call);
         }
+        let takes_image = call.instruction.operand(0).is_some_and(|first| image_type(first.ty()).is_some());
         let builtin = BuiltinName::parse(&symbol);
         let translation = match (callee.intrinsic(), builtin.name.strip_prefix("__spirv_")) {
+            // A target may stop at a trap or go on, so the run is left out.
+            (Some("trap" | "ubsantrap" | "debugtrap"), _) => {
+                Err(Skip::new(SkipReason::OpenValue, "what follows a trap"))
+            }
+            (Some(name @ ("va_start" | "va_copy" | "va_end")), _) => self.list_intrinsic(name, call.args),
+            (Some(name), _) if takes_image && let Some(name) = name.strip_prefix("spv.resource.") => {
+                self.texture_intrinsic(name, call)
+            }
             (Some(name), _) => {
                 self.intrinsic(name, call).map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })
             }
             (_, Some(name)) => self.spirv_builtin(callee, name, &builtin, call),
+            _ if takes_image && builtin.is_mangled => self.image_function(builtin.name, call),
+            _ if symbol == "__translate_sampler_initializer" => self.out.map(LaneOp::UConvert, call.dest, call.args),
             _ => self.opencl_builtin(&builtin, call),
         };
         let is_opaque =
@@ -132,6 +152,10 @@ impl<'m> Translator<'m> {
             return self.out.emitted(MachineOp::Store(Access::of(&ty, 1)), Reg::NONE, &[*pointer, result]);
         }
         match (op, args) {
+            _ if leading_operands(op).is_some() => {
+                let ty = instruction.operand(0).and_then(|image| image_type(image.ty())).ok_or_else(malformed)??;
+                self.out.image_instruction(op, ty, dest, args)
+            }
             (SpirvOp::SpecConstant, &[_, default]) => self.out.map(LaneOp::Identity, dest, &[default]),
             (SpirvOp::SpecConstantComposite, _) => self.out.copy(dest, args),
             (SpirvOp::GenericCastToPtr, &[pointer, ..]) => self.cast_from_generic(call, pointer, false),

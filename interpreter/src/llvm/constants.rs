@@ -1,18 +1,15 @@
 //! Constants, and global variables.
 
-use kernelsmith_model::{Binding, Skip};
+use kernelsmith_model::{Binding, Skip, Slot};
+use rspirv::spirv::BuiltIn;
 
 use super::raw::{Value, ValueKind};
+use super::resources::{is_stage_variable, stage_binding};
 use super::{Translator, address_space, grammar, malformed, mangling, space_of};
 use crate::functions::Modifiers;
+use crate::library::is_provided;
 use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
-
-fn is_stage_interface(variable: Value) -> bool {
-    let is_input_or_output =
-        matches!(variable.ty().address_space(), Some(address_space::INPUT | address_space::OUTPUT));
-    is_input_or_output && variable.is_declaration()
-}
 
 impl<'m> Translator<'m> {
     pub(super) fn constant(&mut self, constant: Value<'m>, ty: &Type) -> Result<Reg, Skip> {
@@ -66,8 +63,16 @@ impl<'m> Translator<'m> {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         } else if let Some(&member) = self.buffer_members.get(&variable) {
             return self.address_of_member(member);
-        } else if is_stage_interface(variable) {
-            return Err(Skip::unsupported("an input or output of a shader stage"));
+        } else if is_stage_variable(variable) {
+            return match stage_binding(variable) {
+                Some((slot, binding)) if self.out.program.is_shader && is_provided(slot) => {
+                    Ok(self.out.global(Global::Resource(binding)))
+                }
+                Some((Slot::BuiltIn(number), _)) if let Some(built_in) = BuiltIn::from_u32(number) => {
+                    self.out.built_in_variable(built_in, &ty)
+                }
+                _ => Err(Skip::unsupported("an input or output with no location of its own")),
+            };
         }
         let align = if variable.alignment() == 0 { ty.align } else { variable.alignment() };
         if self.symbols.is_dynamic_local(&symbol) {

@@ -1,15 +1,16 @@
 //! Makes up launches for the entry points that have none, and checks those that are given.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::mem::discriminant;
 
 use kernelsmith_model::{Argument, Binding, Contents, Data, Launch};
 use rspirv::spirv::ExecutionMode;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::raw::{Module, TargetType, Value};
-use super::shader::binding_of;
-use super::{KINDS, address_space, constant_buffers, passed_by_value, space_of};
+use super::images::{image_type, is_sampler};
+use super::needs::{self, BUFFER_BYTES};
+use super::raw::{Module, Ty, Value};
+use super::{KINDS, passed_by_value, space_of};
 use crate::program::AddressSpace;
 
 /// A module that declares a symbol with one of these in its name probably asks which work-item is running.
@@ -18,32 +19,63 @@ const POSITION_HINTS: [&str; 5] = ["_id", ".id", "Id", "Index", "group"];
 /// A small work-group that still has a first, a last and some other work-items.
 const SMALL_GROUP: [u32; 3] = [4, 1, 1];
 
-/// Room for eight of OpenCL's largest vectors, so that small indices stay in bounds.
-const BUFFER_BYTES: usize = 1024;
+/// The functions that are launched though they are no kernels: those that a module exports and doesn't use, or all that
+/// it exports if it has no kernel. A shader exports nothing.
+pub(super) fn launched_functions(module: Module<'_>) -> Vec<Value<'_>> {
+    let has_kernel = module.functions().any(Value::is_entry_point);
+    let is_exported = |function: Value| {
+        !(function.is_external() || function.is_discardable() || function.is_hidden() || function.name().is_empty())
+    };
+    let is_launched = |&function: &Value| {
+        let is_variadic = function.value_type().is_some_and(Ty::is_variadic);
+        is_exported(function) && !function.is_entry_point() && !is_variadic && !(has_kernel && function.is_used())
+    };
+    let mut functions: Vec<Value> = module.functions().filter(is_launched).collect();
+    functions.retain(|_| module.target().vulkan_environment().is_none());
+    functions
+}
 
-/// The least that every Vulkan device allows.
-const PUSH_CONSTANT_BYTES: usize = 128;
+/// The entry points, and then the other functions that are launched.
+fn launchable(module: Module<'_>) -> impl Iterator<Item = Value<'_>> {
+    module.functions().filter(|function| function.is_entry_point()).chain(launched_functions(module))
+}
+
+fn launchable_by_name(module: Module<'_>) -> FxHashMap<Cow<'_, str>, Value<'_>> {
+    launchable(module).map(|function| (function.name(), function)).collect()
+}
+
+/// The launches, with something of the declared type in place of each opaque argument, and with all their outputs.
+pub fn completed(module: &inkwell::module::Module, launches: &[Launch]) -> Vec<Launch> {
+    let (module, mut launches) = (Module::new(module), launches.to_vec());
+    let (by_name, records_calls) = (launchable_by_name(module), needs::records_calls(module));
+    for launch in &mut launches {
+        if let Some(&function) = by_name.get(launch.kernel.as_str()) {
+            needs::complete(module, function, launch, records_calls);
+        }
+    }
+    launches
+}
 
 /// Launches for each entry point of a module: one work-group of the
 /// size that it requires, or else one work-item, and also four if it might tell them apart.
-pub fn made_up_launches(module: &inkwell::module::Module) -> Vec<Launch> {
-    let module = Module::new(module);
+pub fn made_up_launches(whole: &inkwell::module::Module) -> Vec<Launch> {
+    let module = Module::new(whole);
     let asks_position = module
         .functions()
         .chain(module.variables())
         .any(|global| global.is_declaration() && POSITION_HINTS.iter().any(|part| global.name().contains(part)));
     let (required_sizes, mut launches) = (required_sizes(module), Vec::new());
-    for function in module.functions().filter(|function| function.is_entry_point()) {
+    for function in launchable(module) {
         let args = if function.is_shader() { resources(module, function) } else { arguments(module, function) };
         let sizes = match required_sizes.get(&function) {
             Some(&size) => vec![size],
-            None if asks_position => vec![[1; 3], SMALL_GROUP],
+            None if asks_position && function.is_entry_point() => vec![[1; 3], SMALL_GROUP],
             None => vec![[1; 3]],
         };
         let launch = |size| Launch { kernel: function.name().into(), global: size, local: size, args: args.clone() };
         launches.extend(sizes.into_iter().map(launch));
     }
-    launches
+    completed(whole, &launches)
 }
 
 /// The work-group size of each function that requires one.
@@ -91,37 +123,16 @@ fn arguments(module: Module, function: Value) -> Vec<Argument> {
 }
 
 fn resources<'m>(module: Module<'m>, shader: Value<'m>) -> Vec<Argument> {
-    let resource = |binding| {
-        let size = if binding == Binding::PushConstants { PUSH_CONSTANT_BYTES } else { BUFFER_BYTES };
-        Argument { binding: Some(binding), data: Data::Buffer(Contents::MadeUp(size)) }
-    };
-    bindings(module, shader).into_keys().map(resource).collect()
-}
-
-/// Where the resources are bound that a shader or its callees use, and whether each is a buffer.
-fn bindings<'m>(module: Module<'m>, shader: Value<'m>) -> BTreeMap<Binding, bool> {
-    let buffer_members = constant_buffers::members(module);
-    let (mut bindings, mut seen, mut pending) = (BTreeMap::new(), FxHashSet::default(), vec![shader]);
-    while let Some(value) = pending.pop() {
-        if let Some(binding) = binding_of(value) {
-            bindings.insert(binding, matches!(value.ty().target_type(), Some(TargetType::VulkanBuffer { .. })));
-        } else if let Some(binding) = buffer_members.get(&value).and_then(|member| member.binding) {
-            bindings.insert(binding, true);
-        } else if value.is_constant() && value.ty().address_space() == Some(address_space::PUSH_CONSTANT) {
-            bindings.insert(Binding::PushConstants, true);
-        }
-        pending.extend(value.blocks().into_iter().flat_map(Value::instructions));
-        pending.extend(value.operands().filter(|&operand| operand.is_constant() && seen.insert(operand)));
-    }
-    bindings
+    needs::resources(module, shader)
+        .into_iter()
+        .map(|(binding, data)| Argument { binding: Some(binding), data })
+        .collect()
 }
 
 /// For each launch, why it doesn't fit the module, if it doesn't.
 pub fn misfits(module: &inkwell::module::Module, launches: &[Launch]) -> Vec<Option<String>> {
     let module = Module::new(module);
-    let entry_points = module.functions().filter(|function| function.is_entry_point());
-    let by_name: FxHashMap<_, _> = entry_points.map(|function| (function.name(), function)).collect();
-    let required_sizes = required_sizes(module);
+    let (by_name, required_sizes) = (launchable_by_name(module), required_sizes(module));
     let misfit = |launch: &Launch| {
         let complaint = match by_name.get(launch.kernel.as_str()) {
             Some(&function) => match required_sizes.get(&function) {
@@ -153,6 +164,8 @@ fn check_arguments<'m>(module: Module<'m>, function: Value<'m>, launch: &Launch)
             }
             // A pointer may be given as null, or stand for an image.
             (Data::Value(Some(_)) | Data::Opaque, Data::Buffer(_) | Data::Local(_)) => {}
+            (Data::Image(_), _) if image_type(ty).is_some() => {}
+            (Data::Sampler(_), _) if is_sampler(ty) => {}
             // What is passed by reference may lie in a buffer.
             (Data::Buffer(_), _) if function.attribute(index as u32 + 1, KINDS.byref).is_some() => {}
             (given, wanted) if discriminant(given) == discriminant(wanted) => {}
@@ -160,13 +173,20 @@ fn check_arguments<'m>(module: Module<'m>, function: Value<'m>, launch: &Launch)
         }
     }
     if !function.is_shader() {
-        return if bound.is_empty() { Ok(()) } else { Err("has a binding, which only a shader takes".into()) };
+        let is_own = |argument: &&Argument| matches!(argument.binding, Some(Binding::Calls | Binding::Result));
+        return if bound.iter().all(is_own) { Ok(()) } else { Err("has a binding, which only a shader takes".into()) };
     }
-    for (binding, _) in bindings(module, function).into_iter().filter(|&(_, is_buffer)| is_buffer) {
-        let given = bound.iter().find(|argument| argument.binding == Some(binding));
-        if !given.is_some_and(|given| matches!(given.data, Data::Buffer(_) | Data::Opaque)) {
-            let wanted = Argument { binding: Some(binding), data: Data::Buffer(Contents::MadeUp(BUFFER_BYTES)) };
-            return Err(format!("lacks a buffer that the shader uses, such as {wanted}"));
+    for (binding, data) in needs::resources(module, function) {
+        let fits = match bound.iter().find(|argument| argument.binding == Some(binding)).map(|given| &given.data) {
+            None => needs::is_optional(binding, &data),
+            Some(given) => *given == Data::Opaque || discriminant(given) == discriminant(&data),
+        };
+        if !fits {
+            let what = if matches!(data, Data::Buffer(_)) { "a buffer" } else { "a resource" };
+            return Err(format!(
+                "lacks {what} that the shader uses, such as {}",
+                Argument { binding: Some(binding), data }
+            ));
         }
     }
     Ok(())

@@ -5,19 +5,24 @@ mod calls;
 mod constant_buffers;
 mod constants;
 mod grammar;
+mod images;
 mod instructions;
 mod intrinsics;
 mod launches;
 mod mangling;
 mod matrices;
+mod needs;
 mod opcodes;
 mod opencl;
 mod openmp;
+mod outside;
 mod promises;
 pub mod raw;
+mod resources;
 mod shader;
 mod symbols;
 mod types;
+mod variadic;
 
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -27,12 +32,14 @@ use rustc_hash::FxHashMap;
 
 use constant_buffers::BufferMember;
 pub use intrinsics::PlainCall;
-pub use launches::{made_up_launches, misfits};
+pub use launches::{completed, made_up_launches, misfits};
+pub use outside::Outside;
 pub use promises::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA};
-use raw::{Module, Ty, Value, WHOLE_FUNCTION};
+use raw::{Module, Opcode, Ty, Value, WHOLE_FUNCTION};
 pub use symbols::{Symbols, imported_intrinsic};
 
 use crate::functions::{FastMath, Modifiers};
+use crate::library::Recorder;
 use crate::program::{
     AddressSpace, ByValue, CodeBuilder, EntryPoint, Label, Language, MachineProgram, Parameter, Reg, Routine, Type,
 };
@@ -63,13 +70,32 @@ struct AttributeKinds {
     denormal_fpenv: u32,
     dereferenceable: u32,
     immarg: u32,
+    memory: u32,
+    noreturn: u32,
+    returned: u32,
     sret: u32,
+    /// Those that rule some values of a result out.
+    of_results: [u32; 5],
 }
 
 static KINDS: LazyLock<AttributeKinds> = LazyLock::new(|| {
     let [align, byref, byval, denormal_fpenv, dereferenceable, immarg, sret] =
         ["align", "byref", "byval", "denormal_fpenv", "dereferenceable", "immarg", "sret"].map(raw::attribute_kind);
-    AttributeKinds { align, byref, byval, denormal_fpenv, dereferenceable, immarg, sret }
+    let [memory, noreturn, returned] = ["memory", "noreturn", "returned"].map(raw::attribute_kind);
+    let of_results = ["range", "nofpclass", "nonnull", "align", "dereferenceable"].map(raw::attribute_kind);
+    AttributeKinds {
+        align,
+        byref,
+        byval,
+        denormal_fpenv,
+        dereferenceable,
+        immarg,
+        memory,
+        noreturn,
+        returned,
+        sret,
+        of_results,
+    }
 });
 
 /// A function attribute that acts like a fast-math flag on every instruction.
@@ -106,6 +132,9 @@ struct Translator<'m> {
     buffer_members: FxHashMap<Value<'m>, BufferMember<'m>>,
     /// Variables whose initialisers are still to be translated.
     pending: Vec<Value<'m>>,
+    recorder: Option<Recorder>,
+    /// The address of the further arguments, if the function being translated is variadic.
+    further_arguments: Option<Reg>,
 }
 
 /// What can't be translated becomes an instruction that ends any run that reaches it.
@@ -125,10 +154,15 @@ pub fn translate(module: &inkwell::module::Module, layout: Option<&Layout>) -> T
         routines: definitions.iter().copied().zip(0..).collect(),
         buffer_members: constant_buffers::members(module),
         pending: Vec::new(),
+        recorder: None,
+        further_arguments: None,
     };
     let required_sizes = launches::required_sizes(module);
     for function in definitions {
         translator.function(function, required_sizes.get(&function).copied());
+    }
+    for function in launches::launched_functions(module) {
+        translator.launch_function(function);
     }
     translator.initialise_variables();
     TranslatedIr { program: translator.out.finish(), symbols: translator.symbols }
@@ -152,6 +186,10 @@ fn passed_by_value<'m>(module: Module, function: Value<'m>, index: u32) -> Optio
     let by_reference =
         || function.attribute(index, KINDS.byref).filter(|_| function.is_entry_point() && module.target().is_amd());
     function.attribute(index, KINDS.byval).or_else(by_reference)?.ty()
+}
+
+fn result_of(function: Value) -> Option<Ty> {
+    function.value_type()?.parts().first().copied()
 }
 
 /// What a function's attributes allow each of its instructions.
@@ -185,6 +223,10 @@ impl<'m> Translator<'m> {
             });
             routine.parameters.push(translated);
         }
+        self.further_arguments = None;
+        if function.value_type().is_some_and(Ty::is_variadic) && !function.is_entry_point() {
+            routine.parameters.push(self.further_parameter());
+        }
         if function.is_entry_point() {
             self.out
                 .program
@@ -200,10 +242,23 @@ impl<'m> Translator<'m> {
             for instruction in block.instructions() {
                 self.out.modifiers =
                     Modifiers { fast_math: fast_math | instruction.fast_math(), ..Modifiers::default() };
-                let translation = self.instruction(function, block, instruction);
+                let translation = match images::texel_pointer(instruction) {
+                    Some(subscript) => self.access_texel(instruction, subscript),
+                    None if instruction.opcode() == Some(Opcode::LLVMVAArg) => self.va_arg(instruction),
+                    None => self.instruction(function, block, instruction),
+                };
                 self.out.stop_unless(translation);
             }
         }
+    }
+
+    fn launch_function(&mut self, function: Value<'m>) {
+        let (name, routine) = (function.name(), self.routines[&function]);
+        let result = result_of(function).ok_or_else(malformed).and_then(|ty| self.ty(ty));
+        if let Ok(result) = &result {
+            self.symbols.add_function(&name, &self.out.program.routines[routine as usize].parameters, result);
+        }
+        self.out.launch_function(&name, routine, result);
     }
 
     fn parameter(&mut self, function: Value<'m>, parameter: Value<'m>, index: u32) -> Result<Parameter, Skip> {

@@ -1,14 +1,17 @@
 //! The SPIR-V target's own intrinsics, which HLSL is lowered to.
 
-use kernelsmith_model::{Binding, Skip};
+use kernelsmith_model::Skip;
 use rspirv::spirv::{BuiltIn, GlslStd450Op as GlslOp, MemorySemantics, Op as SpirvOp, Scope};
 
 use super::calls::Call;
-use super::raw::{AtomicBinOp, TargetType, Value};
+use super::images::image_type;
+use super::raw::{AtomicBinOp, TargetType};
+use super::resources::Handle;
+pub(super) use super::resources::binding_of;
 use super::{Translator, malformed, opcodes};
 use crate::functions::LaneOp;
 use crate::library::{Reduction, SignedFactors};
-use crate::program::{Global, Reg, Scan, TypeStructure};
+use crate::program::{Reg, Scan, TypeStructure};
 use crate::value::{Lane, LaneKind, Scalar};
 
 fn built_in(name: &str) -> Option<BuiltIn> {
@@ -65,13 +68,6 @@ fn fenced_memory(name: &str) -> Option<MemorySemantics> {
         "all.memory.barrier" => MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::UNIFORM_MEMORY,
         _ => return None,
     })
-}
-
-/// The binding of the buffer that a call makes a handle for, unless it is one of an array.
-pub(super) fn binding_of(call: Value) -> Option<Binding> {
-    let [set, binding, count] = [0, 1, 2].map(|index| Some(call.operand(index)?.integer_bits()? as u32));
-    let is_handle = call.callee()?.intrinsic()? == "spv.resource.handlefrombinding";
-    (is_handle && count? == 1).then_some(Binding::Descriptor { set: set?, binding: binding? })
 }
 
 impl<'m> Translator<'m> {
@@ -142,14 +138,12 @@ impl<'m> Translator<'m> {
             }
             ("generic.cast.to.ptr.explicit", &[pointer]) => self.cast_from_generic(call, pointer, true),
             ("resource.nonuniformindex" | "pushconstant.getpointer", _) => out.copy(dest, args),
-            ("resource.handlefrombinding", _)
-                if matches!(instruction.ty().target_type(), Some(TargetType::VulkanBuffer { .. })) =>
-            {
-                let buffer =
-                    out.global(Global::Resource(binding_of(instruction).ok_or_else(|| Skip::unsupported(name))?));
-                out.copy(dest, &[buffer])
+            _ if let Some(handle) = Handle::of(instruction) => {
+                image_type(instruction.ty()).transpose()?;
+                self.make_handle(dest, handle)
             }
-            // clang makes one for each structured buffer. Only updating the counter can't be run.
+            ("resource.updatecounter", _) => self.update_counter(call),
+            // This is the counter of a buffer whose handle has gone through memory. Only updating it can't be run.
             ("resource.counterhandlefrombinding" | "resource.counterhandlefromimplicitbinding", _) => {
                 out.set_lanes(dest, Lane::wholly(dest.ty, 0, LaneKind::Unspecified))
             }

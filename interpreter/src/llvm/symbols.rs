@@ -1,12 +1,14 @@
-//! Which names a module's SPIR-V may import.
+//! What a module's SPIR-V is read by: which names it may import, and what its resources and exports stand for.
 
-use kernelsmith_model::MismatchKind;
+use kernelsmith_model::{MismatchKind, Resource, Skip};
 use rustc_hash::FxHashMap;
 
 use super::address_space;
 use super::mangling::BuiltinName;
+use super::outside::{Outside, outside};
 use super::raw::{Module, Value, starts_with_type};
-use crate::value::Rounding;
+use crate::program::{AddressSpace, Parameter, Type};
+use crate::value::{Rounding, Scalar};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Symbol {
@@ -21,11 +23,39 @@ enum Symbol {
     DynamicLocal,
 }
 
+/// How a parameter or a result lies in memory, and where it points.
+#[derive(PartialEq, Eq)]
+struct Shape {
+    size: u64,
+    lanes: u64,
+    first: Scalar,
+    space: Option<AddressSpace>,
+    is_by_value: bool,
+}
+
+/// The shapes of a function's parameters, and then that of its result.
+fn signature(parameters: &[Parameter], result: &Type) -> Vec<Shape> {
+    let shape = |ty: &Type, space, is_by_value| Shape {
+        size: ty.size,
+        lanes: ty.lanes,
+        first: ty.scalar(),
+        space,
+        is_by_value,
+    };
+    let of_parameter = |it: &Parameter| shape(it.by_value.as_ref().unwrap_or(&it.ty), it.space, it.by_value.is_some());
+    parameters.iter().map(of_parameter).chain([shape(result, None, false)]).collect()
+}
+
 #[derive(Default)]
 pub struct Symbols {
     by_name: FxHashMap<String, Symbol>,
     /// AMD's runtime turns SPIR-V back into LLVM IR, so for its triple the backend passes intrinsics on by design.
     passes_intrinsics_on: bool,
+    outside: FxHashMap<String, Outside>,
+    /// Each resource, or the first of its array, with the name of its variable.
+    resources: Vec<(String, Resource)>,
+    /// The functions that are launched though they are no kernels.
+    functions: FxHashMap<String, Vec<Shape>>,
 }
 
 impl Symbols {
@@ -44,6 +74,42 @@ impl Symbols {
         Self {
             by_name: globals.map(|global| (global.name().into(), symbol(global))).chain(aliases).collect(),
             passes_intrinsics_on: module.target().is_amd(),
+            outside: module.functions().filter_map(|it| outside(it).map(|kind| (it.name().into(), kind))).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn outside(&self, name: &str) -> Option<Outside> {
+        self.outside.get(name).copied()
+    }
+
+    pub(super) fn add_function(&mut self, name: &str, parameters: &[Parameter], result: &Type) {
+        self.functions.insert(name.into(), signature(parameters, result));
+    }
+
+    /// Whether the IR's launches of a function fit an export. The backend may rightly have rewritten its types.
+    pub fn launches_fit(&self, name: &str, parameters: &[Parameter], result: &Type) -> bool {
+        self.functions.get(name).is_some_and(|shapes| *shapes == signature(parameters, result))
+    }
+
+    pub(super) fn add_resource(&mut self, name: String, resource: Resource) {
+        let entry = (name, resource);
+        if !self.resources.contains(&entry) {
+            self.resources.push(entry);
+        }
+    }
+
+    /// The resource that a variable stands for. The backend numbers counters and implicit bindings as it likes, so
+    /// only their names tell them.
+    pub fn resource(&self, name: &str, decorated: Resource) -> Result<Resource, Skip> {
+        let is_chosen = |resource: Resource| resource.is_implicit || resource.is_counter;
+        let all = || self.resources.iter().map(|&(_, resource)| resource);
+        let named: Vec<Resource> = self.resources.iter().filter(|it| it.0 == name).map(|it| it.1).collect();
+        match named[..] {
+            _ if !all().any(is_chosen) => Ok(decorated),
+            [resource] if is_chosen(resource) => Ok(resource),
+            [_, ..] if !named.iter().copied().any(is_chosen) => Ok(decorated),
+            _ => Err(Skip::unsupported("a resource that its name doesn't tell")),
         }
     }
 

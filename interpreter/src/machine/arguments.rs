@@ -1,12 +1,13 @@
 //! Binds a launch's arguments to a kernel, and the program's globals to memory.
 
-use kernelsmith_model::{Contents, Data, Skip, SkipReason};
+use kernelsmith_model::{Contents, Data, Image, Skip, SkipReason};
 
 use super::cells::{self, MemoryCell};
 use super::memory::{BUFFER_ALIGN, LazyContents};
 use super::{FinalState, InputMaker, Machine, RunFault};
+use crate::handles::{self, DESCRIPTION_BYTES, TEXELS_OFFSET};
 use crate::program::{AddressSpace, Global, GlobalAddress, Parameter, Type};
-use crate::value::Lane;
+use crate::value::{Lane, LaneKind, Scalar};
 
 /// The largest argument that may be passed by value, which is far more than OpenCL's least of 1 KiB.
 const MAX_VALUE_BYTES: u64 = 1 << 16;
@@ -16,6 +17,18 @@ pub enum BoundArgument {
     Buffer(usize),
     Local(usize),
     Value(Vec<u8>),
+    Image {
+        texels: usize,
+        handle: Lane,
+    },
+    /// A sampler, or something of which nothing is modelled.
+    Handle(Lane),
+}
+
+impl BoundArgument {
+    fn handle(&self) -> Option<Lane> {
+        if let Self::Image { handle, .. } | Self::Handle(handle) = *self { Some(handle) } else { None }
+    }
 }
 
 pub fn bad_launch(detail: impl Into<String>) -> RunFault {
@@ -43,21 +56,26 @@ impl Machine<'_> {
                     let copies = if space == AddressSpace::Private { launch.local.iter().product() } else { 1 };
                     let object = self.memory.allocate(size, align, space, copies)?;
                     self.memory.objects[object].read_only = read_only;
-                    Some(object)
+                    object
                 }
                 Global::Routine(routine) => {
                     let object = self.memory.allocate(1, 1, AddressSpace::Constant, 1)?;
                     (self.memory.objects[object].routine, self.memory.objects[object].read_only) =
                         (Some(routine), true);
-                    Some(object)
+                    object
                 }
-                Global::Resource(binding) => launch.args.iter().zip(&bound).find_map(|(argument, bound)| match bound {
-                    BoundArgument::Buffer(object) if argument.binding == Some(binding) => Some(*object),
-                    _ => None,
-                }),
+                Global::Resource(binding) => {
+                    let index = launch.args.iter().position(|argument| argument.binding == Some(binding));
+                    match index.map(|index| &bound[index]) {
+                        Some(&BoundArgument::Buffer(object)) => object,
+                        other => {
+                            registers[reg.at as usize] = other.and_then(BoundArgument::handle).unwrap_or(Lane::ZERO);
+                            continue;
+                        }
+                    }
+                }
             };
-            registers[reg.at as usize] =
-                object.map_or(Lane::ZERO, |object| self.memory.address(object, program.pointer));
+            registers[reg.at as usize] = self.memory.address(object, program.pointer);
         }
         Ok(bound)
     }
@@ -71,8 +89,26 @@ impl Machine<'_> {
     ) -> Result<BoundArgument, RunFault> {
         let space = parameter.map_or(Some(AddressSpace::Global), |parameter| parameter.space);
         let (object, bound) = match (data, space, parameter) {
-            (Data::Opaque, ..) => {
+            (Data::Opaque, Some(_), Some(_)) => {
                 return Err(RunFault::Skip(Box::new(Skip::new(SkipReason::OpaqueType, "an opaque argument"))));
+            }
+            (Data::Opaque | Data::Image(_) | Data::Sampler(_), ..) if parameter.is_none_or(|it| it.space.is_none()) => {
+                let bound = match data {
+                    Data::Image(image) => self.image(image, index, inputs)?,
+                    Data::Sampler(sampler) => {
+                        BoundArgument::Handle(Lane::exact(handles::sampler_bits(*sampler).into()))
+                    }
+                    _ => BoundArgument::Handle(Lane::wholly(self.program.pointer, 0, LaneKind::Unspecified)),
+                };
+                if let Some((parameter, handle)) = parameter.zip(bound.handle()) {
+                    registers[parameter.reg.range()].fill(handle);
+                }
+                return Ok(bound);
+            }
+            (&Data::Output(size), _, None) => {
+                let object = self.memory.allocate(size as u64, BUFFER_ALIGN, AddressSpace::Global, 1)?;
+                self.memory.objects[object].cells.fill(MemoryCell::input(0));
+                (object, BoundArgument::Buffer(object))
             }
             (Data::Local(size), Some(AddressSpace::Local), _) => {
                 let object = self.memory.allocate(*size as u64, BUFFER_ALIGN, AddressSpace::Local, 1)?;
@@ -121,7 +157,9 @@ impl Machine<'_> {
             Contents::MadeUp(size) => *size,
             Contents::Pinned(bytes) => bytes.len(),
         };
-        let space = if space == AddressSpace::Constant { space } else { AddressSpace::Global };
+        // A function that is no kernel may take a pointer to private memory.
+        let is_own = space == AddressSpace::Constant || (space == AddressSpace::Private && !self.is_concurrent);
+        let space = if is_own { space } else { AddressSpace::Global };
         let index = self.memory.allocate(size as u64, BUFFER_ALIGN, space, 1)?;
         let object = &mut self.memory.objects[index];
         let bytes = match contents {
@@ -143,6 +181,19 @@ impl Machine<'_> {
         Ok(index)
     }
 
+    fn image(&mut self, image: &Image, argument: usize, inputs: InputMaker) -> Result<BoundArgument, RunFault> {
+        let contents = image.pinned.clone().map_or(Contents::MadeUp(image.bytes()), Contents::Pinned);
+        let (texels, pointer) = (self.buffer(&contents, argument, AddressSpace::Global, inputs)?, self.program.pointer);
+        let description = self.memory.allocate(DESCRIPTION_BYTES, DESCRIPTION_BYTES, AddressSpace::Constant, 1)?;
+        let address = self.memory.address(texels, pointer);
+        let cells = &mut self.memory.objects[description].cells;
+        for (offset, word) in (0..).step_by(u32::BITS as usize).zip(handles::description(image)) {
+            cells::write(cells, offset, Scalar::I32, Lane::exact(word.into()));
+        }
+        cells::write(cells, TEXELS_OFFSET * 8, pointer, address);
+        Ok(BoundArgument::Image { texels, handle: self.memory.address(description, pointer) })
+    }
+
     fn make_up_value(&self, ty: &Type, argument: usize, inputs: InputMaker) -> Vec<u8> {
         let mut cells = vec![MemoryCell::input(0); ty.size as usize];
         for field in &*ty.fields() {
@@ -158,12 +209,14 @@ impl Machine<'_> {
         for ((argument, bound), buffer) in launch.args.iter_mut().zip(bound).zip(&mut buffers) {
             match bound {
                 BoundArgument::Value(bytes) => argument.data = Data::Value(Some(bytes)),
-                BoundArgument::Local(_) => {}
-                BoundArgument::Buffer(object) => {
+                BoundArgument::Local(_) | BoundArgument::Handle(_) => {}
+                BoundArgument::Buffer(object) | BoundArgument::Image { texels: object, .. } => {
                     let object = &mut self.memory.objects[object];
                     *buffer = std::mem::take(&mut object.cells);
-                    if let Some(lazy) = object.lazy.take() {
-                        argument.data = Data::Buffer(Contents::Pinned(lazy.initial));
+                    match (object.lazy.take(), &mut argument.data) {
+                        (Some(lazy), Data::Image(image)) => image.pinned = Some(lazy.initial),
+                        (Some(lazy), data) => *data = Data::Buffer(Contents::Pinned(lazy.initial)),
+                        (None, _) => {}
                     }
                 }
             }

@@ -129,6 +129,7 @@ impl Reference {
 
     /// Runs each launch of a verified module that has its target's data layout.
     pub fn run_with(module: &Module, launches: &[Launch], settings: Settings) -> Self {
+        let launches = &llvm::completed(module, launches);
         let TranslatedIr { program, symbols } = llvm::translate(module, settings.layout);
         let Settings { inputs, seed, accuracy, layout, every_kernel } = settings;
         let mut reference = Self {

@@ -22,6 +22,9 @@ const MAX_BOUND: u32 = 1 << 22;
 const POISON: u32 = 5158;
 const FREEZE: u32 = 5159;
 
+/// `OpAbortKHR` is newer too.
+const ABORT: u32 = 5121;
+
 type Grammar = &'static grammar::Instruction<'static>;
 
 /// rspirv searches its table from the start each time.
@@ -48,6 +51,8 @@ pub fn grammar_of(opcode: u32) -> Result<Grammar, Skip> {
         // An undefined value spreads less far than poison, so this makes no finding.
         POISON => SpirvOp::Undef as u32,
         FREEZE => SpirvOp::CopyObject as u32,
+        // A run in which the IR traps is left out, so compiled code may get to neither.
+        ABORT => SpirvOp::Unreachable as u32,
         other => other,
     };
     GRAMMAR.get(&known).copied().ok_or_else(|| Skip::unsupported(format!("opcode {opcode}")))

@@ -5,11 +5,13 @@
 
 use std::rc::Rc;
 
-use kernelsmith_model::{Binding, Skip};
+use kernelsmith_model::{Binding, Resource, Skip};
 use rspirv::spirv::{FPEncoding, Op as SpirvOp, StorageClass};
 
-use super::binary::{Instruction, grammar_of, malformed, number};
+use super::binary::{Instruction, grammar_of, malformed, number, string};
 use super::{IdMeaning, Translator};
+use crate::handles::{addressing_bits, filter_bits};
+use crate::library::{is_provided, slot_of};
 use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
 use crate::value::{FloatFormat, Lane, LaneKind, MAX_WIDTH, Scalar, UndefOrigin};
 
@@ -61,6 +63,10 @@ impl Translator<'_> {
                 let routine = self.routine(function)?;
                 *self.routine_addresses.entry(routine).or_insert_with(|| self.out.global(Global::Routine(routine)))
             }
+            (SpirvOp::ConstantSampler, &[addressing, is_normalized, filter]) => self.out.literal(
+                ty.scalar(),
+                addressing_bits(addressing) | u32::from(is_normalized != 0) | filter_bits(filter),
+            ),
             (SpirvOp::Variable, &[class, ref initializer @ ..]) => {
                 self.variable(instruction, class, initializer.first().copied())?
             }
@@ -117,6 +123,7 @@ impl Translator<'_> {
                 | SpirvOp::TypeDeviceEvent
                 | SpirvOp::TypeQueue
                 | SpirvOp::TypePipe
+                | SpirvOp::TypeCooperativeMatrixKHR
                 | SpirvOp::TypeReserveId,
                 _,
             ) => self.scalar(self.out.program.pointer, true),
@@ -124,18 +131,34 @@ impl Translator<'_> {
         })
     }
 
+    fn stage_binding(&self, variable: u32, class: u32) -> Option<Binding> {
+        let is_output = class == StorageClass::Output as u32;
+        if !self.out.program.is_shader || !(is_output || class == StorageClass::Input as u32) {
+            return None;
+        }
+        let decorations = self.annotations(SpirvOp::Decorate, variable);
+        let slot = slot_of(decorations.filter_map(|words| words.first_chunk::<2>().map(|&pair| pair.into())))?;
+        is_provided(slot).then_some(Binding::Stage { is_output, slot })
+    }
+
     fn variable(&mut self, instruction: Instruction, class: u32, initializer: Option<u32>) -> Result<Reg, Skip> {
         let (decorations, pointee) = (self.decorations(instruction.id), self.pointer_type(instruction.ty)?.pointee);
         let (ty, space) = (self.ty(pointee)?, space_of(class).ok_or_else(malformed)?);
-        if let Some(built_in) = decorations.built_in {
+        if let Some(binding) = self.stage_binding(instruction.id, class) {
+            return Ok(self.out.global(Global::Resource(binding)));
+        } else if let Some(built_in) = decorations.built_in {
             return self.out.built_in_variable(built_in, &ty);
         } else if class == StorageClass::PushConstant as u32 {
             return Ok(self.out.global(Global::Resource(Binding::PushConstants)));
         } else if let (Some(set), Some(binding)) = (decorations.set, decorations.binding) {
-            if !matches!(ty.structure, TypeStructure::Struct(_)) {
-                return Err(Skip::unsupported("a resource that is not one buffer"));
+            let name = self.annotations(SpirvOp::Name, instruction.id).next().map(string).unwrap_or_default();
+            let resource = self.symbols.resource(&name, Resource { set, number: binding, ..Resource::default() })?;
+            match ty.structure {
+                TypeStructure::Sequence { .. } => _ = self.resource_arrays.insert(instruction.id, resource),
+                TypeStructure::Scalar(_) if !self.is_handle(pointee) => {}
+                _ => return Ok(self.out.global(Global::Resource(resource.into()))),
             }
-            return Ok(self.out.global(Global::Resource(Binding::Descriptor { set, binding })));
+            return Err(Skip::unsupported("a resource that is not one buffer, image or sampler"));
         }
         let initializer = initializer.map(|id| self.value(id)).transpose()?;
         let align = decorations.alignment_of(&ty);

@@ -3,18 +3,21 @@
 mod binary;
 mod declarations;
 mod decorations;
+mod images;
 mod instructions;
+mod outside;
 
 use std::rc::Rc;
 
-use kernelsmith_model::{Layout, Skip};
-use rspirv::spirv::{AddressingModel, ExecutionMode, Op as SpirvOp};
+use kernelsmith_model::{Layout, Resource, Skip};
+use rspirv::spirv::{AddressingModel, Decoration, ExecutionMode, LinkageType, Op as SpirvOp};
 use rustc_hash::FxHashMap;
 
 use binary::{Binary, Instruction, malformed, string};
 use declarations::space_of;
 use decorations::Decorations;
 
+use crate::library::Recorder;
 use crate::llvm::Symbols;
 use crate::program::{
     AddressSpace, ByValue, CodeBuilder, CodeSection, EntryPoint, Label, Language, MachineProgram, Parameter, Reg,
@@ -54,6 +57,9 @@ struct Translator<'a> {
     /// A function has one address, however many constants name it.
     routine_addresses: FxHashMap<u32, Reg>,
     imports: Vec<String>,
+    /// For each variable that is an array of resources, the first of those.
+    resource_arrays: FxHashMap<u32, Resource>,
+    recorder: Option<Recorder>,
 }
 
 pub struct TranslatedSpirv {
@@ -81,6 +87,8 @@ pub fn translate(words: &[u32], layout: Option<&Layout>, symbols: &Symbols) -> R
         dynamic_locals: Vec::new(),
         routine_addresses: FxHashMap::default(),
         imports: Vec::new(),
+        resource_arrays: FxHashMap::default(),
+        recorder: None,
     };
     translator.collect_forward_references()?;
     let mut functions = instructions.split_inclusive(|instruction| instruction.op() == SpirvOp::FunctionEnd);
@@ -90,6 +98,7 @@ pub fn translate(words: &[u32], layout: Option<&Layout>, symbols: &Symbols) -> R
     globals.iter().for_each(|&instruction| translator.global(instruction));
     translator.out.section = CodeSection::Body;
     std::iter::once(first).chain(functions).for_each(|function| translator.function(function));
+    globals.iter().for_each(|&instruction| _ = translator.launch_export(instruction));
     Ok(TranslatedSpirv { program: translator.out.finish(), imports: translator.imports })
 }
 
@@ -180,13 +189,35 @@ impl<'a> Translator<'a> {
                     block = instruction.id;
                     self.label(block).map(|label| self.out.place(label))
                 }
-                _ => self.instruction(block, instruction),
+                _ => self
+                    .resource_instruction(instruction)
+                    .or_else(|| self.outside_instruction(instruction))
+                    .unwrap_or_else(|| self.instruction(block, instruction)),
             };
             self.out.stop_unless(translation);
         }
         // Valid code never runs off its end.
         self.out.stop_unless(Err(malformed()));
         self.out.program.routines[index as usize] = routine;
+    }
+
+    /// Adds an entry point if the instruction exports a function that the IR launches.
+    fn launch_export(&mut self, instruction: Instruction) -> Option<()> {
+        const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
+        let (SpirvOp::Decorate, &[id, LINKAGE, ref name @ .., linkage]) = (instruction.op(), instruction.operands)
+        else {
+            return None;
+        };
+        let routine = self.routine(id).ok().filter(|_| linkage != LinkageType::Import as u32)?;
+        let (name, result) = (string(name), self.type_of(id).ok()?);
+        let fits = self.symbols.launches_fit(&name, &self.out.program.routines[routine as usize].parameters, &result);
+        fits.then(|| self.out.launch_function(&name, routine, Ok(result)))
+    }
+
+    /// The operands after the target of each instruction `op` that is about `id`.
+    fn annotations(&self, op: SpirvOp, id: u32) -> impl Iterator<Item = &'a [u32]> + use<'a> {
+        let globals = self.instructions.iter().take_while(|instruction| instruction.op() != SpirvOp::Function);
+        globals.filter(move |instruction| instruction.op() == op).filter_map(move |it| it.operands.strip_prefix(&[id]))
     }
 
     fn parameter(&mut self, instruction: Instruction) -> Result<Parameter, Skip> {

@@ -105,6 +105,7 @@ pub(super) fn inputs(module: Option<Module>, launch: &Launch) -> Vec<(String, St
         let name = match (argument.binding, parameter.map(|parameter| parameter.name())) {
             (Some(Binding::Descriptor { set, binding }), _) => format!("set {set}, binding {binding}"),
             (Some(Binding::PushConstants), _) => "push constants".into(),
+            (Some(binding), _) => binding.to_string(),
             (None, Some(name)) if !name.is_empty() => format!("%{name}"),
             (None, _) => format!("argument {index}"),
         };
@@ -124,6 +125,7 @@ fn contents(data: &Data, ty: Option<Ty>) -> String {
         Data::Buffer(Contents::MadeUp(size)) => format!("a buffer of {size} bytes"),
         Data::Local(size) => format!("{size} bytes of local memory"),
         Data::Value(None) | Data::Opaque => "any value".into(),
+        other => Argument { binding: None, data: other.clone() }.to_string(),
     }
 }
 

@@ -255,15 +255,17 @@ impl<'m> Ty<'m> {
         (0..count).map(|index| unsafe { LLVMGetTargetExtTypeIntParam(self.0, index) }).collect()
     }
 
+    /// The first type parameter of a target extension type.
+    pub fn target_parameter(self) -> Option<Self> {
+        self.target_name()?;
+        // SAFETY: The type is a target extension type, and its first parameter is read only if it has one.
+        unsafe { (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0).then(|| LLVMGetTargetExtTypeTypeParam(self.0, 0)) }
+            .and_then(ty)
+    }
+
     pub fn target_type(self) -> Option<TargetType<'m>> {
         Some(match self.target_name()? {
-            b"spirv.VulkanBuffer" => {
-                // SAFETY: The type is a target extension type, and its first parameter is read only if it has one.
-                let contents = unsafe {
-                    (LLVMGetTargetExtTypeNumTypeParams(self.0) > 0).then(|| LLVMGetTargetExtTypeTypeParam(self.0, 0))
-                };
-                TargetType::VulkanBuffer { contents: contents.and_then(ty) }
-            }
+            b"spirv.VulkanBuffer" => TargetType::VulkanBuffer { contents: self.target_parameter() },
             b"spirv.Padding" => TargetType::Padding,
             _ => TargetType::Opaque,
         })

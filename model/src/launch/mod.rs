@@ -1,9 +1,15 @@
 //! How a kernel is launched, and the `; LAUNCH:` line that says so.
 
+mod binding;
+mod image;
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+pub use binding::{Binding, Resource, Slot};
+pub use image::{Addressing, Channel, Filter, Image, Sampler};
 
 const LINE_PREFIX: &str = "; LAUNCH:";
 
@@ -24,24 +30,10 @@ pub struct Launch {
 /// One argument of a kernel, or one resource of a shader.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
-    /// Where a shader finds it. Kernel arguments go by position and have none.
+    /// Where it is found. A kernel's parameters go by position and have none.
     pub binding: Option<Binding>,
     /// What is passed.
     pub data: Data,
-}
-
-/// Where a shader finds a resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Binding {
-    /// `SET.BINDING=`
-    Descriptor {
-        /// The descriptor set.
-        set: u32,
-        /// The binding in that set.
-        binding: u32,
-    },
-    /// `push=`
-    PushConstants,
 }
 
 /// What an argument holds.
@@ -53,7 +45,13 @@ pub enum Data {
     Local(usize),
     /// Anything passed by value, with its bytes in memory order if they are pinned.
     Value(Option<Vec<u8>>),
-    /// An image, sampler, pipe, event or queue.
+    /// An image or a typed buffer.
+    Image(Image),
+    /// A sampler.
+    Sampler(Sampler),
+    /// So many bytes that start as zeros, and are only there to be written.
+    Output(usize),
+    /// Whatever the module declares there, made up: an image, sampler, pipe, event, queue or array of resources.
     Opaque,
 }
 
@@ -88,7 +86,12 @@ impl Launch {
 
     /// Whether no contents are left to make up.
     pub fn is_pinned(&self) -> bool {
-        let open = |data: &Data| matches!(data, Data::Buffer(Contents::MadeUp(_)) | Data::Value(None));
+        let open = |data: &Data| {
+            matches!(
+                data,
+                Data::Buffer(Contents::MadeUp(_)) | Data::Value(None) | Data::Image(Image { pinned: None, .. })
+            )
+        };
         !self.args.iter().any(|argument| open(&argument.data))
     }
 }
@@ -132,24 +135,13 @@ impl FromStr for Argument {
             ("local", bytes) => Data::Local(size(bytes)?),
             ("value", "") => Data::Value(None),
             ("value", hex) => Data::Value(Some(parse_hex(hex)?)),
+            ("image", image) => Data::Image(image.parse()?),
+            ("sampler", sampler) => Data::Sampler(sampler.parse()?),
+            ("output", bytes) => Data::Output(size(bytes)?),
             ("opaque", "") => Data::Opaque,
-            _ => return Err(expected("buffer:, local:, value or opaque", data)),
+            _ => return Err(expected("buffer:, local:, value, image:, sampler:, output: or opaque", data)),
         };
         Ok(Self { binding, data })
-    }
-}
-
-impl FromStr for Binding {
-    type Err = LaunchError;
-
-    fn from_str(text: &str) -> Result<Self, LaunchError> {
-        if text == "push" {
-            return Ok(Self::PushConstants);
-        }
-        match text.split_once('.').map(|(set, binding)| (set.parse(), binding.parse())) {
-            Some((Ok(set), Ok(binding))) => Ok(Self::Descriptor { set, binding }),
-            _ => Err(expected("SET.BINDING or push", text)),
-        }
     }
 }
 
@@ -172,6 +164,11 @@ fn parse_hex(text: &str) -> Result<Vec<u8>, LaunchError> {
     text.strip_prefix("0x")
         .and_then(|digits| digits.as_bytes().chunks(2).map(parse_byte).collect())
         .ok_or_else(|| expected("0x and two hex digits a byte", text))
+}
+
+fn write_hex(f: &mut fmt::Formatter, kind: &str, bytes: &[u8]) -> fmt::Result {
+    write!(f, "{kind}:0x")?;
+    bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
 }
 
 /// Undoes the `\XX` escapes that keep a kernel's name one word.
@@ -209,21 +206,16 @@ impl fmt::Display for Launch {
 
 impl fmt::Display for Argument {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.binding {
-            Some(Binding::Descriptor { set, binding }) => write!(f, "{set}.{binding}=")?,
-            Some(Binding::PushConstants) => f.write_str("push=")?,
-            None => {}
-        }
-        let mut pinned = |kind: &str, bytes: &[u8]| {
-            write!(f, "{kind}:0x")?;
-            bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-        };
+        self.binding.iter().try_for_each(|binding| write!(f, "{binding}="))?;
         match &self.data {
-            Data::Buffer(Contents::Pinned(bytes)) => pinned("buffer", bytes),
-            Data::Value(Some(bytes)) => pinned("value", bytes),
+            Data::Buffer(Contents::Pinned(bytes)) => write_hex(f, "buffer", bytes),
+            Data::Value(Some(bytes)) => write_hex(f, "value", bytes),
             Data::Buffer(Contents::MadeUp(size)) => write!(f, "buffer:{size}"),
             Data::Local(size) => write!(f, "local:{size}"),
             Data::Value(None) => f.write_str("value"),
+            Data::Image(image) => write!(f, "image:{image}"),
+            Data::Sampler(sampler) => write!(f, "sampler:{sampler}"),
+            Data::Output(size) => write!(f, "output:{size}"),
             Data::Opaque => f.write_str("opaque"),
         }
     }
