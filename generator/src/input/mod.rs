@@ -63,15 +63,22 @@ impl Input {
 
     /// Moves the program to the config's triple and removes whatever uses a disabled feature, or the dialect lacks.
     pub fn restrict(&mut self, config: &Config) {
-        self.options = config.disable.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
         if let Some(triple) = config.triple {
             self.options = Options { triple, ..self.options.clone() }.repaired();
         }
         self.options = self.options.clone().within(&config.dialect);
         self.steps = self.fitting_steps().filter(|step| step.is_in(&config.dialect)).collect();
-        if !config.disable.is_empty() {
-            self.steps.retain(|step| !step.features().iter().any(|feature| config.disable.contains(feature)));
+        self.disable(&config.disable);
+    }
+
+    /// Removes whatever uses one of these features.
+    pub fn disable(&mut self, features: &[Feature]) {
+        if features.is_empty() {
+            return;
         }
+        self.options = features.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
+        let is_allowed = |step: &Step| !step.features().iter().any(|feature| features.contains(feature));
+        self.steps = self.fitting_steps().filter(is_allowed).collect();
     }
 
     /// The features that the options and the steps use.

@@ -22,11 +22,13 @@ pub(super) fn rejected_opcode(message: &str) -> Option<&str> {
 
 /// The first sentence of a message, without its labels and ids.
 pub(super) fn clause(message: &str) -> String {
-    let edits: [(&Regex, &str); 12] = [
+    let edits: [(&Regex, &str); 14] = [
         (pattern!(r"^(LLVM ERROR: |error: |\*\*\* |\[VUID-[^\]]*\] )+| \*\*\*$| ?\(in function.*"), ""),
         (pattern!(r"(\w\w|\))\. [A-Z].*"), "$1"),
         (pattern!(r"^(Invalid instruction \w+) starting at word \d+"), "$1"),
         (pattern!(r"^(?:ID|Id) (?:'[^']*'|\d+)"), "an id"),
+        (pattern!(r"\b([Tt]he) <(?:id|ID)> ([a-z])"), "$1 id $2"),
+        (pattern!(r" that targets '[^']*'| \('[^']*' -> '[^']*'\)|(?: in)?: ?%\d+:.*"), ""),
         (pattern!(r" ?(?:<(?:id|ID)> )?'\d+\[%[^\]]*\]('s|')| (?:<id>|<ID>|Id) \d+"), "$1"),
         (pattern!(r"'(\W|$)|(^|\W)'"), "$1$2"),
         (pattern!(r" ?<(?:id|ID)>|\b\(\d+\)| \(or [^)]*\)| (headed by|id)\b(?: *$|(,))"), "$2"),
@@ -57,6 +59,10 @@ mod tests {
                 "OpStore Pointer's type does not match Object's type",
             ),
             ("[VUID-A-1] Expected 32-bit int type for Base: BitCount\nMore", "expected 32-bit int type for Base"),
+            ("The <id> passed to OpAccessChain is bad.", "the id passed to OpAccessChain is bad"),
+            ("Case construct that targets '5[%5]' has a fault", "case construct has a fault"),
+            ("Back-edges ('7[%7]' -> '5[%5]') can't be", "Back-edges can't be"),
+            ("Unknown function in:%7:iid = OpFunctionCall %2:type", "unknown function"),
             ("ID '23[%23]' has not been defined", "an id has not been defined"),
             ("In SPIR-V 1.6 or later, labels differ. Or else.", "in SPIR-V 1.6 or later, labels differ"),
             ("*** Bad machine code: Defs don't dominate. ***", "bad machine code: Defs don't dominate"),

@@ -5,7 +5,7 @@ use kernelsmith_interpreter::raw::{Module, TargetType, Value, ValueKind};
 use kernelsmith_model::pattern;
 
 use super::part::{BUILTIN, COMPUTATION, GLUE, INITIALIZER, Part, UNUSUAL, UNUSUAL_GLUE};
-use super::types::{in_words, is_aggregate, is_pointer};
+use super::types::{in_words, is_aggregate, is_pointer, is_unusual};
 
 const LOCAL_MEMORY: u32 = 3;
 
@@ -15,7 +15,20 @@ const SINGLE: u128 = 1;
 pub(super) fn global_parts(module: Module) -> impl Iterator<Item = Part> {
     let aliases = module.aliases().map(|value| Part::plain(value, "alias", "an alias".into(), BUILTIN));
     let symbols = module.variables().chain(module.functions()).filter_map(symbol_part);
-    module.variables().filter_map(variable_part).chain(aliases).chain(symbols)
+    let signatures = module.functions().filter(|function| !function.is_declaration()).filter_map(signature_part);
+    module.variables().filter_map(variable_part).chain(aliases).chain(symbols).chain(signatures)
+}
+
+/// An entry point with a parameter that is not a plain number or pointer, or a function with an attribute on one.
+pub(super) fn signature_part(function: Value) -> Option<Part> {
+    let noun = if function.is_entry_point() { "an entry point" } else { "a function" };
+    let mut types = function.parameters().into_iter().map(Value::ty).filter(|_| function.is_entry_point());
+    if let Some(unusual) = types.find(|&ty| is_unusual(ty) && !is_pointer(ty)) {
+        return Some(Part::plain(function, "signature", format!("{noun} that takes {}", in_words(unusual)), GLUE));
+    }
+    let attribute = pattern!(r"(?m)^define .*\(.*\b(byval|byref|sret|dereferenceable\w*|noalias|signext|zeroext)\b");
+    let phrase = format!("{noun} with a parameter that is {}", &attribute.captures(&function.printed())?[1]);
+    Some(Part::plain(function, "signature", phrase, GLUE + UNUSUAL_GLUE))
 }
 
 fn variable_part(value: Value) -> Option<Part> {

@@ -118,8 +118,11 @@ fn subject(parts: &[Part], reproducer: &Reproducer) -> String {
 
 /// Reduction has left only what is needed. So unless the failure names the first part, the next are as much to blame.
 fn companions(parts: &[Part]) -> String {
-    let mut named = HashSet::from([&parts[0].name]);
-    let others = parts.iter().filter(|part| parts[0].weight < NAMED && part.weight > GLUE && named.insert(&part.name));
+    let (first, mut named) = (&parts[0], HashSet::from([&parts[0].name]));
+    let keeps_result = |part: &Part| part.kind <= GLUE && part.value.operands().any(|operand| operand == first.value);
+    let adds_something =
+        |part: &&Part| part.weight > GLUE && !keeps_result(part) && !first.phrase.contains(&part.phrase);
+    let others = parts.iter().filter(adds_something).filter(|part| first.weight < NAMED && named.insert(&part.name));
     match others.collect::<Vec<_>>()[..] {
         [] => String::new(),
         [only] => format!(" together with {}", only.phrase),
@@ -135,7 +138,13 @@ fn placed(phrase: &str, reproducer: &Reproducer) -> String {
         (None, Some("amdhsa" | "intel" | "chipstar")) => format!(" for {}", reproducer.target),
         (None, _) => String::new(),
     };
-    format!("{phrase}{place}")
+    let optnone =
+        if pattern!(r"(?m)^attributes .*\boptnone\b").is_match(&reproducer.ir) { " under optnone" } else { "" };
+    let version = match reproducer.target.minor_versions()[..] {
+        [minor] if place.is_empty() => format!(" for SPIR-V 1.{minor}"),
+        _ => String::new(),
+    };
+    format!("{phrase}{optnone}{place}{version}")
 }
 
 /// A sentence may start with the name of an instruction, which stays as it is spelt.
@@ -246,7 +255,7 @@ fn wrong_code(mismatch: &Mismatch, results: Option<&[String; 2]>, gives: &str, i
         ),
         (MismatchKind::ChangedInterface, _) => (
             format!("changes its interface{when}: {cause}"),
-            format!("has another interface in {compiled} than in the IR, so a host can't launch it: {cause}"),
+            format!("has another interface in {compiled} than in the IR: {cause}"),
         ),
         (MismatchKind::UndefinedValue, None) => (
             format!("comes to depend on an undefined value from {cause}{when}"),

@@ -9,7 +9,7 @@ use kernelsmith_interpreter::raw::{Module, TargetType, Ty, TypeKind, Value, Valu
 use kernelsmith_model::pattern;
 use regex::Regex;
 
-use super::globals::{global_parts, resource_part};
+use super::globals::{global_parts, resource_part, signature_part};
 use super::part::{ACCESS, BUILTIN, COMPUTATION, GLUE, INITIALIZER, NAMED, Part, UNUSUAL, UNUSUAL_GLUE};
 use super::types::{in_words, is_aggregate, is_numeric, is_pointer, is_unusual};
 
@@ -32,7 +32,7 @@ const OTHER_NAMES: [(&str, &str); 16] = [
     ("atomicrmw", "OpAtomic"),
     ("cmpxchg", "CompareExchange"),
     ("alloca", r"\b(Op)?Variable\b"),
-    ("global", "OpVariable|spec constant"),
+    ("global", "OpVariable|OpConstantComposite|spec constant"),
     ("br", "OpBranch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),
     ("switch", "OpSwitch|OpLabel|OpSelectionMerge|Structurizer"),
     (INITIALIZER, "SpecConstantOp|OpVariable|spec constant"),
@@ -40,6 +40,7 @@ const OTHER_NAMES: [(&str, &str); 16] = [
 ];
 
 const OPENCL: &str = "OpenCL ";
+const BUFFER: &str = "a buffer";
 
 /// The module's parts, the likeliest to be at fault first. `clues` is all that the failure says.
 pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>> {
@@ -50,9 +51,9 @@ pub(super) fn ranked_parts<'m>(module: Module<'m>, clues: &str) -> Vec<Part<'m>>
     let mut parts: Vec<Part> = code.chain(constants.filter_map(constant_part)).collect();
     parts.extend(global_parts(module));
     for part in parts.iter_mut().filter(|part| is_named(&part.name, clues)) {
-        // A plain load or store is only where a fault in its operands comes to light.
-        let is_plain_access = part.weight == ACCESS && ["load", "store"].contains(&part.name.as_str());
-        part.weight += if is_plain_access { GLUE } else { NAMED };
+        // A plain load or store is only where a fault in its operands comes to light, and any builtin is a call.
+        let is_plain = matches!((part.name.as_str(), part.weight), ("load" | "store", ACCESS) | ("call", GLUE));
+        part.weight += if is_plain { GLUE } else { NAMED };
     }
     // Among equals, an instruction makes the unusual value that later ones pass on, and a builtin uses earlier ones.
     let (builtins, mut others): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.kind == BUILTIN);
@@ -68,9 +69,8 @@ pub(super) fn instructions(module: Module) -> impl Iterator<Item = Value> {
 
 /// An entry point, by the first of its parameters that is not a plain number or pointer.
 pub(super) fn entry_point(module: Module, name: &str) -> String {
-    let parameters = module.functions().filter(|function| function.name() == name).flat_map(Value::parameters);
-    let unusual = parameters.map(Value::ty).find(|&ty| is_unusual(ty) && !is_pointer(ty));
-    unusual.map_or("an entry point".into(), |ty| format!("an entry point that takes {}", in_words(ty)))
+    let named = module.functions().find(|function| function.name() == name);
+    named.and_then(signature_part).map_or("an entry point".into(), |part| part.phrase)
 }
 
 fn is_named(name: &str, clues: &str) -> bool {
@@ -142,7 +142,10 @@ fn instruction_part<'m>(value: Value<'m>, flow: Option<&str>) -> Option<Part<'m>
             };
             let direction = if opcode == "load" { "from" } else { "to" };
             let place = object(pointer).filter(|(_, held)| *held != ty || is_aggregate(ty));
-            let place = place.map(|(noun, held)| format!(" {direction} {noun} that holds {}", in_words(held)));
+            let place = place.map(|(noun, held)| match (noun, held.integer_width()) {
+                (BUFFER, Some(8)) => format!(" {direction} a byte-address buffer"),
+                _ => format!(" {direction} {noun} that holds {}", in_words(held)),
+            });
             let is_function = value.operand(0)?.kind() == ValueKind::LLVMFunctionValueKind;
             let what = if is_function { "a function's address".into() } else { in_words(ty) };
             let phrase = format!("{opcode} of {what}{}", place.as_deref().unwrap_or_default());
@@ -265,5 +268,5 @@ fn object(pointer: Value) -> Option<(&'static str, Ty)> {
     };
     let variable = pointer.value_type().map(|ty| ("a global", ty));
     let local = pointer.allocated_type().map(|ty| ("an alloca", ty));
-    variable.or(local).or(element().map(|ty| ("a buffer", ty)))
+    variable.or(local).or(element().map(|ty| (BUFFER, ty)))
 }

@@ -156,3 +156,23 @@ fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_tit
     );
     assert_eq!(title(&reproducer("newer syntax"), Signature::Fatal, "Out of luck."), "A kernel fails: out of luck");
 }
+
+#[test]
+fn a_title_names_what_the_failure_needs_and_not_what_keeps_a_result() {
+    let title = |text: &str| {
+        describe(&reproducer(text), &Failure::new(Signature::Fatal(Message::of_compiler("")), "Out of luck.")).title
+    };
+    let overflow = "define spir_kernel void @k(i32 %a) {
+        %pair = call { i32, i1 } @llvm.ssub.with.overflow.i32(i32 %a, i32 %a)
+        %flag = extractvalue { i32, i1 } %pair, 1
+        ret void
+    }";
+    assert_eq!(title(overflow), "llvm.ssub.with.overflow on i32 fails: out of luck");
+    let pipe = "target triple = \"spirv64v1.0-unknown-unknown\"
+define spir_kernel void @k(target(\"spirv.Pipe\", 1) %p) { ret void }";
+    assert_eq!(title(pipe), "An entry point that takes a spirv.Pipe for SPIR-V 1.0 fails: out of luck");
+    let attributes = "define spir_kernel void @k(ptr addrspace(1) dereferenceable(4) %p) #0 { ret void }
+attributes #0 = { noinline optnone }";
+    let expected = "An entry point with a parameter that is dereferenceable under optnone fails: out of luck";
+    assert_eq!(title(attributes), expected);
+}

@@ -46,8 +46,13 @@ pub(super) fn is_unusual(ty: Ty) -> bool {
 
 /// A number or a vector as the IR spells it, and anything else in words: `<2 x i1>`, `a struct of arrays`.
 pub(super) fn in_words(ty: Ty) -> String {
-    let aggregate = |noun: &str| match ty.parts().into_iter().find_map(plural) {
-        Some(members) => format!("{noun} of {members}"),
+    let members = ty.parts();
+    let aggregate = |noun: &str| match members.iter().copied().find_map(plural) {
+        _ if members.iter().any(|member| matches!(member.sequence(), Some((_, 0)))) => {
+            format!("{noun} with an empty array")
+        }
+        Some(notable) if members.iter().all(|&member| member == members[0]) => format!("{noun} of {notable}"),
+        Some(notable) => format!("{noun} with {notable}"),
         None => noun.into(),
     };
     match ty.kind() {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kernelsmith_generator::{Config, Feature, Input, OpId};
+use kernelsmith_generator::{Feature, Input, OpId};
 use serde::{Deserialize, Serialize};
 
 use crate::pattern::{Pattern, ProgramKinds};
@@ -104,7 +104,7 @@ impl Restrictions {
         for entry in entries_for(None).filter(|entry| entry.rule.drop.is_none()) {
             if entry.rule.is_met_by(&program) {
                 credit(entry);
-                input.restrict(&Config { disable: entry.rule.options.iter().copied().collect(), ..Config::default() });
+                input.disable(&Vec::from_iter(entry.rule.options.iter().copied()));
                 program = ProgramKinds::of(input);
             }
         }
@@ -147,6 +147,8 @@ impl FromIterator<Rule> for Restrictions {
 
 #[cfg(test)]
 mod tests {
+    use kernelsmith_generator::Config;
+
     use super::*;
     use crate::pattern::Types;
 
