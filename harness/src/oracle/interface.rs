@@ -73,8 +73,11 @@ impl Oracle for InterfaceOracle {
     }
 
     fn inspect(&mut self, case: &Case, _: &Layout, _: &Request) -> Option<Skip> {
-        let launches = made_up_launches(&case.module).into_iter().chain(case.launches.iter().cloned());
-        let mut launches: HashMap<_, _> = launches.map(|launch| (launch.kernel.clone(), launch)).collect();
+        let by_name = |launch: Launch| (launch.kernel.clone(), launch);
+        let mut launches: HashMap<_, _> = case.launches.iter().cloned().map(by_name).collect();
+        if entry_points(case).any(|function| !launches.contains_key(&*function.name())) {
+            launches = made_up_launches(&case.module).into_iter().map(by_name).chain(launches).collect();
+        }
         let kernel = |function: Value| {
             let launch = launches.remove(&*function.name())?;
             Some(Kernel { launch, entry_point: EntryPoint::of(function), is_discardable: function.is_discardable() })

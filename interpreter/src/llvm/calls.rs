@@ -54,7 +54,13 @@ impl<'m> Translator<'m> {
         let call = Call { instruction, dest, args: &args };
         match (callee.kind(), self.routines.get(&callee)) {
             (ValueKind::LLVMInlineAsmValueKind, _) => self.inline_assembly(call),
-            (ValueKind::LLVMFunctionValueKind, None) => self.external(callee, call),
+            (ValueKind::LLVMFunctionValueKind, None) => {
+                // An expansion may drop the call's flags for its own arithmetic, but they still hold of the result.
+                let fast_math = self.out.modifiers.fast_math;
+                self.external(callee, call)?;
+                self.out.modifiers.fast_math |= fast_math;
+                Ok(())
+            }
             (_, Some(&routine)) => {
                 if callee.calling_convention() != instruction.calling_convention() {
                     self.out.undefined_behaviour("wrong calling convention");

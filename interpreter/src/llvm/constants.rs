@@ -66,6 +66,7 @@ impl<'m> Translator<'m> {
         } else if is_stage_variable(variable) {
             return match stage_binding(variable) {
                 Some((slot, binding)) if self.out.program.is_shader && is_provided(slot) => {
+                    self.symbols.provide(binding);
                     Ok(self.out.global(Global::Resource(binding)))
                 }
                 Some((Slot::BuiltIn(number), _)) if let Some(built_in) = BuiltIn::from_u32(number) => {

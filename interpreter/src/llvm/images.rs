@@ -148,7 +148,8 @@ impl<'m> Translator<'m> {
         // The passes take a texel for memory, and may forward a stored channel that the image lacks.
         let dest = self.value(access)?;
         let missing = self.out.unspecified(dest.ty);
-        self.out.read_texel(dest, texel, missing).map(drop)
+        self.out.read_texel(dest, texel, missing)?;
+        self.hold_to_metadata(access, dest)
     }
 }
 

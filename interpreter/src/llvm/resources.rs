@@ -19,7 +19,7 @@ pub(super) struct Handle<'m> {
     /// The resource, or the first of its array.
     pub first: Resource,
     /// The length of the array and the index, if it is in one.
-    in_array: Option<(u32, Value<'m>)>,
+    pub in_array: Option<(u32, Value<'m>)>,
     name: Value<'m>,
 }
 
@@ -59,11 +59,6 @@ impl<'m> Handle<'m> {
         let name = String::from_utf8(bytes.collect()).ok()?;
         Some(if self.first.is_counter { name + ".counter" } else { name })
     }
-}
-
-/// The binding of the buffer that a call makes a handle for, unless it is one of an array.
-pub(super) fn binding_of(call: Value) -> Option<Binding> {
-    Handle::of(call).filter(|handle| handle.in_array.is_none()).map(|handle| handle.first.into())
 }
 
 pub(super) fn is_stage_variable(variable: Value) -> bool {

@@ -1,13 +1,12 @@
 //! The SPIR-V target's own intrinsics, which HLSL is lowered to.
 
-use kernelsmith_model::Skip;
+use kernelsmith_model::{Binding, Skip};
 use rspirv::spirv::{BuiltIn, GlslStd450Op as GlslOp, MemorySemantics, Op as SpirvOp, Scope};
 
 use super::calls::Call;
 use super::images::image_type;
-use super::raw::{AtomicBinOp, TargetType};
+use super::raw::{AtomicBinOp, TargetType, Value};
 use super::resources::Handle;
-pub(super) use super::resources::binding_of;
 use super::{Translator, malformed, opcodes};
 use crate::functions::LaneOp;
 use crate::library::{Reduction, SignedFactors};
@@ -68,6 +67,11 @@ fn fenced_memory(name: &str) -> Option<MemorySemantics> {
         "all.memory.barrier" => MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::UNIFORM_MEMORY,
         _ => return None,
     })
+}
+
+/// The binding of the buffer that a call makes a handle for, unless it is one of an array.
+pub(super) fn binding_of(call: Value) -> Option<Binding> {
+    Handle::of(call).filter(|handle| handle.in_array.is_none()).map(|handle| handle.first.into())
 }
 
 impl<'m> Translator<'m> {

@@ -1,6 +1,6 @@
 //! What a module's SPIR-V is read by: which names it may import, and what its resources and exports stand for.
 
-use kernelsmith_model::{MismatchKind, Resource, Skip};
+use kernelsmith_model::{Binding, MismatchKind, Resource, Skip};
 use rustc_hash::FxHashMap;
 
 use super::address_space;
@@ -54,6 +54,8 @@ pub struct Symbols {
     outside: FxHashMap<String, Outside>,
     /// Each resource, or the first of its array, with the name of its variable.
     resources: Vec<(String, Resource)>,
+    /// The variables of a stage that launches provide.
+    stage: Vec<Binding>,
     /// The functions that are launched though they are no kernels.
     functions: FxHashMap<String, Vec<Shape>>,
 }
@@ -90,6 +92,14 @@ impl Symbols {
     /// Whether the IR's launches of a function fit an export. The backend may rightly have rewritten its types.
     pub fn launches_fit(&self, name: &str, parameters: &[Parameter], result: &Type) -> bool {
         self.functions.get(name).is_some_and(|shapes| *shapes == signature(parameters, result))
+    }
+
+    pub(super) fn provide(&mut self, variable: Binding) {
+        self.stage.push(variable);
+    }
+
+    pub fn is_provided(&self, variable: Binding) -> bool {
+        self.stage.contains(&variable)
     }
 
     pub(super) fn add_resource(&mut self, name: String, resource: Resource) {

@@ -74,8 +74,11 @@ pub fn parse(words: &[u32]) -> Result<Binary<'_>, Skip> {
         let (word_count, opcode) = (first >> 16, first & 0xffff);
         let words = rest.split_off(..word_count as usize).ok_or_else(malformed)?;
         let (grammar, mut operands) = (grammar_of(opcode)?, words.get(1..).ok_or_else(malformed)?);
+        // The grammar gives these two a result, which their extension doesn't.
+        let has_no_result =
+            matches!(grammar.opcode, SpirvOp::ReadPipeBlockingALTERA | SpirvOp::WritePipeBlockingALTERA);
         let mut take = |kind| {
-            if !grammar.operands.iter().take(2).any(|operand| operand.kind == kind) {
+            if has_no_result || !grammar.operands.iter().take(2).any(|operand| operand.kind == kind) {
                 return Ok(0);
             }
             operands.split_off_first().copied().filter(|&id| id < bound).ok_or_else(malformed)

@@ -11,7 +11,7 @@ use rspirv::spirv::{FPEncoding, Op as SpirvOp, StorageClass};
 use super::binary::{Instruction, grammar_of, malformed, number, string};
 use super::{IdMeaning, Translator};
 use crate::handles::{addressing_bits, filter_bits};
-use crate::library::{is_provided, slot_of};
+use crate::library::slot_of;
 use crate::program::{Access, AddressSpace, CodeSection, Global, MachineOp, Reg, Type, TypeStructure};
 use crate::value::{FloatFormat, Lane, LaneKind, MAX_WIDTH, Scalar, UndefOrigin};
 
@@ -138,7 +138,7 @@ impl Translator<'_> {
         }
         let decorations = self.annotations(SpirvOp::Decorate, variable);
         let slot = slot_of(decorations.filter_map(|words| words.first_chunk::<2>().map(|&pair| pair.into())))?;
-        is_provided(slot).then_some(Binding::Stage { is_output, slot })
+        Some(Binding::Stage { is_output, slot }).filter(|&binding| self.symbols.is_provided(binding))
     }
 
     fn variable(&mut self, instruction: Instruction, class: u32, initializer: Option<u32>) -> Result<Reg, Skip> {

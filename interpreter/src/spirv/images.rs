@@ -27,9 +27,9 @@ impl Translator<'_> {
     }
 
     fn is_bound_handle(&self, pointer: u32) -> bool {
-        let ty = self.definition(pointer).and_then(|pointer| self.definition(pointer.ty));
+        let ty = || self.definition(pointer).and_then(|pointer| self.definition(pointer.ty));
         let is_bound = |ty: Instruction| matches!(ty.operands, &[class, pointee] if class == StorageClass::UniformConstant as u32 && self.is_handle(pointee));
-        self.out.program.is_shader && ty.is_ok_and(is_bound)
+        self.out.program.is_shader && ty().is_ok_and(is_bound)
     }
 
     pub(super) fn is_handle(&self, ty: u32) -> bool {
