@@ -85,6 +85,14 @@ fn calls_are_recorded_in_order_with_their_arguments() {
 }
 
 #[test]
+fn a_call_that_prints_nothing_may_be_dropped() {
+    let call = CALLS.lines().nth(1).unwrap().replace("i32 41, ", "");
+    let prints = kernel("args=buffer:4", &call, &DECLARATIONS.replace("%d %s", "%s\\00\\00\\00"));
+    assert!(matches!(with_edit(&prints, [&call, ""]), Comparison::Mismatch(_)));
+    assert!(agrees(&with_edit(&prints.replace("ab\\", "\\00b\\"), [&call, ""])));
+}
+
+#[test]
 fn a_function_that_is_no_kernel_is_held_to_its_result_and_its_buffers() {
     let launched = format!("; LAUNCH: kernel=f args=value:0x04,buffer:4\n{FUNCTION}");
     assert_eq!(output(&launched, Binding::Result), [7, 0, 0, 0]);

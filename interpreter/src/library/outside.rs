@@ -106,8 +106,13 @@ impl CodeBuilder {
                 _ => record.extend(value.lanes()),
             }
         }
-        // The passes may drop a call that prints nothing.
-        let prints = self.compute(LaneOp::IsNonZero, Scalar::BOOL, &[format])?;
+        // The passes may drop a call that prints nothing: one with an empty format, or only an empty string.
+        let only_string = self.literal(Scalar::I64, u64::from(b'%') * HASH_FACTOR + u64::from(b's'));
+        let is_only_string = self.compute(LaneOp::IEqual, Scalar::BOOL, &[format, only_string])?;
+        let is_hashed = values.first().is_some_and(|value| value.space == Some(AddressSpace::Constant));
+        let string = if is_hashed { record[1] } else { self.literal(Scalar::I64, 0u8) };
+        let text = self.select(is_only_string, string, format)?;
+        let prints = self.compute(LaneOp::IsNonZero, Scalar::BOOL, &[text])?;
         self.record(recorder, prints, &record)?;
         self.leave_open(dest)
     }
@@ -167,15 +172,21 @@ impl CodeBuilder {
         Ok(hash)
     }
 
-    /// The result of a made-up callee, which depends on each argument but for pointers. A pointer is the first like it
-    /// that is passed.
+    /// The result of a made-up callee. What may be a pointer comes from the first argument like it, so that it can be used.
     pub fn made_up_result(&mut self, result: &Passed, args: &[Passed]) -> Result<(), Skip> {
         self.modifiers = Modifiers::default();
-        let is_alike =
-            |arg: &&Passed| arg.space.is_some() && arg.space == result.space && arg.value.len == result.value.len;
-        if let Some(pointer) = args.iter().find(is_alike) {
-            return self.copy(result.value, &[pointer.value]);
+        self.mix_arguments(result, args)?;
+        let alike = args.iter().find(|arg| arg.space == result.space && arg.value.len == result.value.len);
+        for (lane, passed) in result.lanes().into_iter().zip(alike.map(Passed::lanes).unwrap_or_default()) {
+            if lane.ty == self.program.pointer && passed.ty == lane.ty {
+                self.copy(lane, &[passed])?;
+            }
         }
+        Ok(())
+    }
+
+    /// Makes the result depend on each argument but for pointers.
+    fn mix_arguments(&mut self, result: &Passed, args: &[Passed]) -> Result<(), Skip> {
         let inputs: Vec<Reg> = args.iter().filter(|arg| arg.space.is_none()).flat_map(Passed::lanes).collect();
         let (outputs, one) = (result.lanes(), self.literal(Scalar::I64, 1u8));
         if result.space.is_some() || !inputs.iter().chain(&outputs).all(|lane| is_kept(lane.ty)) {

@@ -72,7 +72,7 @@ impl<'m> Translator<'m> {
                 Some((Slot::BuiltIn(number), _)) if let Some(built_in) = BuiltIn::from_u32(number) => {
                     self.out.built_in_variable(built_in, &ty)
                 }
-                _ => Err(Skip::unsupported("an input or output with no location of its own")),
+                _ => Err(Skip::unsupported("an input or output of a shader stage")),
             };
         }
         let align = if variable.alignment() == 0 { ty.align } else { variable.alignment() };
