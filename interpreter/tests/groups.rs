@@ -182,20 +182,20 @@ fn a_changed_work_group_size_is_found() {
     assert!(found.cause.starts_with("work-group of another size"), "{found}");
 }
 
-/// The linked LLVM may not know these, and then sees only their names.
+/// The linked LLVM may not know these, and then sees only their names. The launch has two sub-groups.
 #[test]
 fn newer_wave_intrinsics_have_their_meanings() {
     for (intrinsic, expected) in [
-        ("wave.prefix.sum.i32(i32 %value)", [0, 2, 5, 9]),
-        ("wave.prefix.product.i32(i32 %value)", [1, 2, 6, 24]),
-        ("wave.product.i32(i32 %value)", [120; 4]),
-        ("wave.reduce.and.i32(i32 %value)", [0; 4]),
-        ("wave.reduce.or.i32(i32 %value)", [7; 4]),
-        ("wave.reduce.xor.i32(i32 %id)", [0; 4]),
-        ("subgroup.prefix.bit.count(i1 %is_odd)", [0, 0, 1, 1]),
+        ("wave.prefix.sum.i32(i32 %value)", [0, 2, 0, 4]),
+        ("wave.prefix.product.i32(i32 %value)", [1, 2, 1, 4]),
+        ("wave.product.i32(i32 %value)", [6, 6, 20, 20]),
+        ("wave.reduce.and.i32(i32 %value)", [2, 2, 4, 4]),
+        ("wave.reduce.or.i32(i32 %value)", [3, 3, 5, 5]),
+        ("wave.reduce.xor.i32(i32 %id)", [1; 4]),
+        ("subgroup.prefix.bit.count(i1 %is_even)", [0, 1, 0, 1]),
     ] {
         let body = format!(
-            "%id = call i32 @llvm.spv.thread.id.i32(i32 0)\n%value = add i32 %id, 2\n%is_odd = trunc i32 %id to i1\n\
+            "%id = call i32 @llvm.spv.thread.id.i32(i32 0)\n%value = add i32 %id, 2\n%low = and i32 %id, 1\n%is_even = icmp eq i32 %low, 0\n\
              %result = call i32 @llvm.spv.{intrinsic}\n\
              %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id\nstore i32 %result, ptr addrspace(1) %slot"
         );

@@ -120,12 +120,26 @@ pub enum MismatchKind {
     /// The SPIR-V imports a builtin that the backend should have translated.
     #[strum(to_string = "missing builtin")]
     MissingBuiltin,
+    /// The SPIR-V asserts something that doesn't hold in the run, such as an alignment.
+    #[strum(to_string = "false claim")]
+    FalseClaim,
+    /// The SPIR-V's arithmetic may be less exact than the IR allows.
+    #[strum(to_string = "lost precision")]
+    LostPrecision,
+    /// An atomic, a fence, a barrier, a volatile access or a `freeze` does less in the SPIR-V than in the IR.
+    #[strum(to_string = "lost guarantee")]
+    LostGuarantee,
 }
 
 impl MismatchKind {
     /// Whether it takes a run to show it, so that it depends on the input.
     pub fn is_of_a_run(self) -> bool {
-        matches!(self, Self::WrongValue | Self::UndefinedBehaviour | Self::UndefinedValue)
+        matches!(self, Self::WrongValue | Self::UndefinedBehaviour | Self::UndefinedValue) || self.is_loss()
+    }
+
+    /// Whether the values of the run are right, and the SPIR-V lacks something else that the IR guarantees.
+    pub fn is_loss(self) -> bool {
+        matches!(self, Self::FalseClaim | Self::LostPrecision | Self::LostGuarantee)
     }
 }
 

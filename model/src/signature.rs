@@ -134,6 +134,14 @@ impl Signature {
         }
     }
 
+    /// Which guarantee is lost, if that is all that is wrong.
+    pub fn loss(&self) -> Option<&str> {
+        match self {
+            Self::WrongCode { kind, hint } if kind.is_loss() => hint.as_deref(),
+            _ => None,
+        }
+    }
+
     /// Whether the backend merely has no code for an operation, a builtin, or one of them on some type.
     pub fn is_not_implemented(&self) -> bool {
         self.import().is_some() || matches!(self, Self::Fatal(message) if message.is_gap())
@@ -315,6 +323,7 @@ mod tests {
             Signature::Invalid(Message::of_validator("AtomicExchange: expected a scalar")),
             Signature::WrongCode { kind, hint: None },
             Signature::WrongCode { kind, hint: Some("a race (in Store)".into()) },
+            Signature::WrongCode { kind: MismatchKind::LostGuarantee, hint: Some("fence is missing".into()) },
             Signature::Misoptimized(kind),
             Signature::MissingBuiltin("atom_min".into()),
             Signature::BadInput("unreadable".into()),

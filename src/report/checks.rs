@@ -36,7 +36,9 @@ pub(super) fn checks(assembly: &str, mismatch: &Mismatch, import: Option<&str>) 
         return (!forbidden.is_empty()).then(|| Checks { forbidden, ..Checks::default() });
     }
     // With branches, the same instructions could be right in another arrangement of blocks.
-    if !mismatch.kind.is_of_a_run() || listing.instructions.iter().any(Instruction::is_fork) {
+    // A loss can be mended by a decoration, which leaves the instructions as they are.
+    if !mismatch.kind.is_of_a_run() || mismatch.kind.is_loss() || listing.instructions.iter().any(Instruction::is_fork)
+    {
         return None;
     }
     let mut slice = listing.slice(&(&listing.culprits(mismatch) | &listing.select(Instruction::writes_memory)));

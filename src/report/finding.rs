@@ -51,6 +51,7 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         },
         "slice": finding.disassembly.as_ref().zip(finding.mismatch.as_ref()).map(|(code, it)| marked_slice(code, it)),
         "was_run": kind.is_some_and(MismatchKind::is_of_a_run),
+        "is_loss": kind.is_some_and(MismatchKind::is_loss),
         "by_specification": finding.stage == Stage::Backend && matches!(kind, Some(MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour)),
         "stock_tools_ran": finding.stock_repeats.is_some(),
         "state": (!finding.state.is_open()).then(|| finding.state.to_string()),

@@ -86,6 +86,10 @@ impl<'a> Listing<'a> {
             }
             MismatchKind::UnexpectedImport | MismatchKind::MissingBuiltin => return self.imports(&mismatch.cause),
             MismatchKind::ChangedInterface => return Selection::new(),
+            // What is missing has no line.
+            MismatchKind::FalseClaim | MismatchKind::LostPrecision | MismatchKind::LostGuarantee => {
+                return Selection::new();
+            }
         };
         let buffer = self.wrong_buffer(mismatch);
         let to_buffer = self.select(|line| line.writes_memory() && line.ids().any(|id| Some(self.base(id)) == buffer));

@@ -125,9 +125,12 @@ fn harm(finding: &Finding) -> (u64, String) {
         _ => None,
     };
     let (weight, words) = match (kind, finding.verdict) {
-        (Some(WrongValue), _) => (2, "a wrong value"),
-        (Some(UndefinedValue | UndefinedBehaviour), _) => (1, "undefined by the specification"),
-        (Some(ChangedInterface), _) => (2, "a changed interface"),
+        (Some(WrongValue), _) => (3, "a wrong value"),
+        (Some(UndefinedValue | UndefinedBehaviour), _) => (2, "undefined by the specification"),
+        (Some(ChangedInterface), _) => (3, "a changed interface"),
+        (Some(FalseClaim), _) => (1, "a false claim"),
+        (Some(LostPrecision), _) => (1, "lost precision"),
+        (Some(LostGuarantee), _) => (1, "a lost guarantee"),
         (Some(UnexpectedImport), _) => (0, "an unexpected import"),
         (Some(MissingBuiltin), _) | (None, Verdict::MissingBuiltin) => (0, "a missing builtin"),
         (None, Verdict::Invalid) => (0, "invalid SPIR-V"),
@@ -188,6 +191,11 @@ mod tests {
                 "wrong-code: undefined value",
                 json!({ "hits": 20 }),
                 "undefined by the specification, hit by 20 programs",
+            ),
+            (
+                "wrong-code: lost guarantee (fence is missing)",
+                json!({ "hits": 50 }),
+                "a lost guarantee, hit by 50 programs",
             ),
             (CRASH, json!({ "hits": 99 }), "a crash, hit by 99 programs"),
             ("invalid: no", json!({}), "invalid SPIR-V"),

@@ -105,7 +105,8 @@ impl Case<'_> {
             Triaged::InBaseline => Some(Rule::BASELINE),
             Triaged::NotRepeated(_) => None,
         };
-        if let Some(finding) = finding {
+        // A lost guarantee hides no other failure, so avoiding it would only cost reach.
+        if let Some(finding) = finding.filter(|_| self.goal.failure.signature.loss().is_none()) {
             self.knowledge.write().unwrap().learn(finding, &blame, &reduced.needed_steps);
             if !is_hang && self.testbed.has_budget() && self.knowledge.write().unwrap().wants_sweep(finding, &blame) {
                 let failing = blame.sweep(&mut self.testbed, &reduced.minimal, &self.goal)?;

@@ -1,7 +1,7 @@
-//! The oracle that runs the output, and holds it to what the IR computes.
+//! The oracle that runs the output, and holds it to what the IR computes and guarantees.
 
 use kernelsmith_interpreter::{Reference, Settings};
-use kernelsmith_model::{BytesCompared, Comparison, Depth, Layout, Phase, Request, Skip, Subject};
+use kernelsmith_model::{BytesCompared, Comparison, Depth, Failure, Layout, Phase, Request, Skip, Stage, Subject};
 
 use super::{Compiled, Judgement, Oracle, binary};
 use crate::llvm::Case;
@@ -28,7 +28,23 @@ impl Oracle for WrongCodeOracle {
 
     fn judge(&self, compiled: &Compiled) -> Judgement {
         let reference = self.reference.as_ref().expect("the program was inspected");
-        match reference.compare_spirv(&binary::words(compiled.code)) {
+        let words = binary::words(compiled.code);
+        let (comparison, suspicions) = reference.examine_spirv(&words);
+        // Running the passes again is dear, so only a program that seems to have lost something pays for it.
+        if !matches!(comparison, Comparison::Mismatch(_))
+            && !suspicions.is_empty()
+            && let Some(input) = (compiled.optimized)()
+        {
+            let lost = input
+                .with_dependent(|_, case| reference.lost_guarantees(&words, &suspicions, &case.module, compiled.level));
+            if let Some(lost) = lost.into_iter().next() {
+                let message =
+                    format!("{}\nIn the IR: {}\nIn the SPIR-V: {}", lost.mismatch, lost.promised, lost.actual);
+                let failure = compiled.wrong_code(lost.mismatch, Some(Stage::Backend));
+                return Judgement::Failed(Failure { message, ..failure }.into());
+            }
+        }
+        match comparison {
             Comparison::Agree { written, compared } => Judgement::Agreed(BytesCompared { written, compared }),
             Comparison::Skip(skip) => Judgement::Skipped(skip),
             Comparison::Mismatch(mismatch) => {

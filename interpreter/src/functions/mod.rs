@@ -6,6 +6,7 @@ mod evaluate;
 mod float;
 mod geometric;
 mod integer;
+mod latitude;
 mod promise;
 mod table;
 
@@ -13,6 +14,7 @@ use bitflags::bitflags;
 
 pub use evaluate::{EvaluationContext, Evaluator};
 pub use geometric::Geometric;
+pub use latitude::{Latitude, Licence};
 pub use promise::Promise;
 pub use table::LaneOp;
 
@@ -97,6 +99,8 @@ pub struct Modifiers {
     pub rounding: Option<Rounding>,
     /// Whether a conversion to an integer clamps.
     pub saturate: bool,
+    /// What it allows besides fast math. That is only compared, and changes no result.
+    pub latitude: Latitude,
 }
 
 /// The plain values that a function is applied to.

@@ -2,7 +2,7 @@
 
 use strum::Display;
 
-use super::LaneOp;
+use super::{LaneOp, Latitude};
 
 /// A flag whose instruction gives poison, or in SPIR-V an undefined value, if it is broken. It
 /// displays as LLVM spells it.
@@ -23,6 +23,15 @@ pub enum Promise {
 }
 
 impl Promise {
+    /// What it allows, if SPIR-V has such a flag too.
+    pub fn latitude(self) -> Latitude {
+        match self {
+            Self::NoUnsignedWrap => Latitude::NUW,
+            Self::NoSignedWrap => Latitude::NSW,
+            _ => Latitude::empty(),
+        }
+    }
+
     /// The test of the operands of `op` that holds when the promise is kept, if `op` can make it.
     pub fn test(self, op: LaneOp) -> Option<LaneOp> {
         Some(match (self, op) {

@@ -31,7 +31,7 @@ macro_rules! lane_ops {
         own { $($own:ident => $own_function:expr,)* }
     ) => {
         /// An operation that is applied to each lane on its own.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[allow(non_camel_case_types, reason = "OpenCL.std spells its names so")]
         pub enum LaneOp {
             $($($name,)*)*

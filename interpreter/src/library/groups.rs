@@ -1,7 +1,7 @@
 //! Barriers, and work-group and sub-group collectives.
 
 use kernelsmith_model::Skip;
-use rspirv::spirv::{GroupOperation, MemorySemantics, Op as SpirvOp};
+use rspirv::spirv::{GroupOperation, MemorySemantics, Op as SpirvOp, Scope};
 
 use crate::functions::LaneOp;
 use crate::program::{CodeBuilder, Collective, MachineOp, Query, Reg, Scan};
@@ -104,10 +104,11 @@ impl GroupOp {
 }
 
 impl CodeBuilder {
-    /// `args` are those after the scope, which changes nothing while a work-group is one sub-group.
+    /// `args` are those after the scope, which has been set.
     pub(super) fn group_operation(&mut self, op: GroupOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         match (op, args) {
             (GroupOp::WaitEvents, _) => {
+                self.set_scope(Scope::Workgroup);
                 let semantics = self.literal(Scalar::I32, ALL_MEMORY.bits());
                 self.barrier(semantics)
             }
@@ -200,6 +201,7 @@ impl CodeBuilder {
 
     /// Copies between local and global memory. `stride` is for the global side.
     pub fn async_copy(&mut self, [to, from, count, stride]: [Reg; 4], to_local: bool, size: u64) -> Result<(), Skip> {
+        self.set_scope(Scope::Workgroup);
         let one = self.literal(Scalar::I32, 1u8);
         let [to_stride, from_stride] = if to_local { [one, stride] } else { [stride, one] };
         self.emitted(
@@ -218,8 +220,9 @@ impl CodeBuilder {
         }
     }
 
+    /// Its place in its sub-group.
     pub(super) fn work_item(&mut self) -> Result<Reg, Skip> {
-        self.query(Query::LocalIndex, Scalar::I32, 1)
+        self.query(Query::SubgroupLocalId, Scalar::I32, 1)
     }
 
     /// The index of the work-item with a local id of one to three parts.
@@ -257,7 +260,7 @@ impl CodeBuilder {
 
     fn rotate(&mut self, dest: Reg, value: Reg, delta: Reg, cluster: Option<Reg>) -> Result<(), Skip> {
         let (id, one) = (self.work_item()?, self.literal(Scalar::I32, 1u8));
-        let size = cluster.map_or_else(|| self.query(Query::SubgroupSize, id.ty, 1), Ok)?;
+        let size = cluster.map_or_else(|| self.query(Query::SubgroupMaxSize, id.ty, 1), Ok)?;
         let (moved, mask) =
             (self.compute(LaneOp::IAdd, id.ty, &[id, delta])?, self.compute(LaneOp::ISub, id.ty, &[size, one])?);
         let source = self.compute(LaneOp::bitselect, id.ty, &[id, moved, mask])?;

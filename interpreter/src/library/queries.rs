@@ -43,10 +43,14 @@ impl CodeBuilder {
             BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => Query::LocalSize,
             BuiltIn::NumWorkgroups => Query::GroupCount,
             BuiltIn::GlobalLinearId => Query::GlobalIndex,
-            BuiltIn::LocalInvocationIndex | BuiltIn::SubgroupLocalInvocationId => Query::LocalIndex,
-            BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => Query::SubgroupSize,
-            BuiltIn::GlobalOffset | BuiltIn::SubgroupId => return self.set_lanes(dest, Lane::exact(0)),
-            BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => return self.set_lanes(dest, Lane::exact(1)),
+            BuiltIn::LocalInvocationIndex => Query::LocalIndex,
+            BuiltIn::SubgroupLocalInvocationId => Query::SubgroupLocalId,
+            // In Vulkan it counts the inactive invocations too.
+            BuiltIn::SubgroupSize if !self.program.is_shader => Query::SubgroupSize,
+            BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => Query::SubgroupMaxSize,
+            BuiltIn::SubgroupId => Query::SubgroupId,
+            BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => Query::SubgroupCount,
+            BuiltIn::GlobalOffset => return self.set_lanes(dest, Lane::exact(0)),
             BuiltIn::WorkDim => return self.set_lanes(dest, Lane::exact(DIMENSIONS.into())),
             _ => return self.subgroup_mask(built_in, dest),
         };

@@ -1,4 +1,4 @@
-//! AMD's intrinsics, which the backend passes on for `spirv64-amd-amdhsa`. A work-group is one wavefront here.
+//! AMD's intrinsics, which the backend passes on for `spirv64-amd-amdhsa`.
 
 use kernelsmith_model::Skip;
 use rspirv::spirv::{BuiltIn, MemorySemantics, Op as SpirvOp, Scope};
@@ -32,6 +32,7 @@ pub(super) fn amd_intrinsic(out: &mut CodeBuilder, name: &str, dest: Reg, args: 
         _ if WITHOUT_EFFECT.contains(&name) => Ok(()),
         // The fences around it say what it orders, and no run tells those apart.
         ("s.barrier", []) => {
+            out.set_scope(Scope::Workgroup);
             let memory = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
             let semantics = out.literal(Scalar::I32, memory.bits());
             out.barrier(semantics)

@@ -1,5 +1,7 @@
 //! LLVM's instructions.
 
+mod guarantees;
+
 use kernelsmith_model::Skip;
 use rspirv::spirv::Op as SpirvOp;
 use smallvec::SmallVec;
@@ -19,6 +21,7 @@ impl<'m> Translator<'m> {
         instruction: Value<'m>,
     ) -> Result<(), Skip> {
         let (opcode, dest) = (instruction.opcode().ok_or_else(malformed)?, self.value(instruction)?);
+        self.note_guarantees(opcode, instruction)?;
         match opcode {
             _ if instruction.is_branch() => self.branch(block, instruction)?,
             Opcode::LLVMRet => {
@@ -87,8 +90,10 @@ impl<'m> Translator<'m> {
             },
         };
         self.out.origin = origin;
+        let promises = value.promises().into_iter().flatten();
+        self.out.modifiers.latitude = promises.clone().map(Promise::latitude).collect();
         self.out.arithmetic(op, dest, &args)?;
-        for promise in value.promises().into_iter().flatten() {
+        for promise in promises {
             match (promise, opcode) {
                 (Promise::NoUnsignedWrap, Opcode::LLVMTrunc) => {
                     self.out.guard(LaneOp::IEqual, dest, &[dest, args[0]])?

@@ -1,5 +1,7 @@
 //! OpenCL C's builtin functions.
 
+mod guarantees;
+
 use kernelsmith_model::Skip;
 use rspirv::spirv::{BuiltIn, GroupOperation, MemorySemantics, Op as SpirvOp, OpenclStd100Op as OpenClOp, Scope};
 
@@ -26,8 +28,10 @@ fn built_in(name: &str) -> Option<BuiltIn> {
         "global_offset" => BuiltIn::GlobalOffset,
         "work_dim" => BuiltIn::WorkDim,
         "global_linear_id" => BuiltIn::GlobalLinearId,
-        "local_linear_id" | "sub_group_local_id" => BuiltIn::LocalInvocationIndex,
-        "sub_group_size" | "max_sub_group_size" => BuiltIn::SubgroupSize,
+        "local_linear_id" => BuiltIn::LocalInvocationIndex,
+        "sub_group_local_id" => BuiltIn::SubgroupLocalInvocationId,
+        "sub_group_size" => BuiltIn::SubgroupSize,
+        "max_sub_group_size" => BuiltIn::SubgroupMaxSize,
         "num_sub_groups" | "enqueued_num_sub_groups" => BuiltIn::NumSubgroups,
         "sub_group_id" => BuiltIn::SubgroupId,
         "sub_group_eq_mask" => BuiltIn::SubgroupEqMask,
@@ -162,6 +166,7 @@ impl<'m> Translator<'m> {
     pub(super) fn opencl_builtin(&mut self, builtin: &BuiltinName, call: Call<'_, 'm>) -> Result<(), Skip> {
         let (Call { dest, args, .. }, name, out) = (call, builtin.name, &mut self.out);
         let is_signed = builtin.is_signed(0);
+        guarantees::note_guarantees(out, name, args);
         match (name.trim_start_matches("__"), args) {
             ("to_global" | "to_local" | "to_private", &[pointer]) => self.cast_from_generic(call, pointer, true),
             ("hlsl_wave_get_lane_index", []) => out.built_in(BuiltIn::SubgroupLocalInvocationId, dest),
@@ -292,7 +297,7 @@ impl<'m> Translator<'m> {
         self.out.map(op, dest, &[value])
     }
 
-    /// `values` may go on with orderings and a scope, which change nothing here.
+    /// `values` may go on with orderings and a scope, which have been noted.
     fn atomic(
         &mut self,
         operation: &str,
@@ -358,8 +363,7 @@ impl<'m> Translator<'m> {
             "rotate" => SpirvOp::GroupNonUniformRotateKHR,
             _ => return Err(Skip::unsupported(name)),
         };
-        // A work-group is one sub-group here, so one scope serves for both.
-        self.group_instruction(op, Scope::Workgroup, dest, args)?;
+        self.group_builtin(op, dest, args)?;
         if !matches!(name, "elect" | "all" | "any" | "all_equal") {
             return Ok(());
         }
@@ -370,9 +374,14 @@ impl<'m> Translator<'m> {
         self.out.copy(dest, &[vote])
     }
 
+    /// The builtin's name has set its scope, so the operand only holds a place.
+    fn group_builtin(&mut self, op: SpirvOp, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
+        self.group_instruction(op, Scope::Subgroup, dest, args)
+    }
+
     fn count_ballot(&mut self, operation: GroupOperation, dest: Reg, args: &[Reg]) -> Result<(), Skip> {
         let args = [&[self.out.literal(Scalar::I32, operation as u32)], args].concat();
-        self.group_instruction(SpirvOp::GroupNonUniformBallotBitCount, Scope::Workgroup, dest, &args)
+        self.group_builtin(SpirvOp::GroupNonUniformBallotBitCount, dest, &args)
     }
 
     fn scan(&mut self, scan: Scan, name: &str, dest: Reg, args: &[Reg], is_signed: bool) -> Result<(), Skip> {

@@ -3,6 +3,7 @@
 use super::cells::{self, MemoryCell};
 use super::memory::{Liveness, Place};
 use super::races::AccessKind;
+use super::trace::Claim;
 use super::{BYTES_PER_STEP, Machine, RunFault, RunMode};
 use crate::program::{Access, Field, Language};
 use crate::value::{Lane, LaneKind, UndefOrigin};
@@ -52,12 +53,20 @@ impl Machine<'_> {
             return Err(RunFault::Undefined(problem));
         }
         let copy = if object.per_item { u64::from(self.position.local_index) * object.size } else { 0 };
-        let place = Place { object: index, start: (pointer.bits as u64 - object.base + copy) as usize };
+        let (offset, owed) = (pointer.bits as u64 - object.base, object.align);
+        let place = Place { object: index, start: (offset + copy) as usize };
+        // The object could lie at any multiple of its own alignment.
+        if align > owed {
+            self.note_false_claim(Claim::Access { claimed: align, owed });
+        }
+        if matches!(access, AccessKind::Read | AccessKind::Write) {
+            self.note_plain_access(offset, access.writes());
+        }
         self.spend(size / BYTES_PER_STEP)?;
         if !self.is_concurrent || self.in_prologue {
             return Ok(CheckedAccess { place, races: false });
         }
-        match self.memory.record(place, size as usize, access, self.position.local_index) {
+        match self.memory.record(place, size as usize, access, self.accessor()) {
             Some(other) if is_reference || (access.writes() && other.writes()) => Err(RunFault::Race),
             race => Ok(CheckedAccess { place, races: race.is_some() }),
         }

@@ -17,7 +17,7 @@ impl Machine<'_> {
     pub(super) fn compute(&self, item: &mut WorkItem, instruction: &Instruction) {
         let (dest, args) = (instruction.dest, &*instruction.args);
         match instruction.op {
-            MachineOp::Map(function, modifiers) => {
+            MachineOp::Map(function, modifiers, _) => {
                 let mut evaluator = self.evaluator(function, modifiers, dest.ty, args);
                 item.set_each(dest, |item, index| self.apply(&mut evaluator, function, item, args, index));
             }
@@ -45,12 +45,6 @@ impl Machine<'_> {
                 let [condition, yes, no] = [0, 1, 2].map(|at| item.lane(args[at], index));
                 let (chosen, other) = if condition.bits == 0 { (no, yes) } else { (yes, no) };
                 if condition.is_exact() { chosen } else { chosen.or(other, ANY_LANE, condition.kind) }
-            }),
-            MachineOp::Freeze => item.set_each(dest, |item, index| match item.lane(args[0], index) {
-                lane @ Lane { kind: LaneKind::Undefined(_) | LaneKind::Unknown | LaneKind::Poison(_), .. } => {
-                    Lane { kind: LaneKind::Unspecified, ..lane }
-                }
-                lane => lane,
             }),
             MachineOp::Bitcast => bitcast(item, dest, args[0]),
             MachineOp::ExtractLanes => {
@@ -115,12 +109,23 @@ impl Machine<'_> {
             *lane = item.lane(arg, index);
         }
         let result = evaluator.apply(&lanes[..args.len().max(1)]);
+        if result.is_exact() {
+            return result;
+        }
+        let frozen = lanes.iter().map(|lane| lane.kind).find(|kind| matches!(kind, LaneKind::Frozen(_)));
         let is_settled = |propagation| match propagation {
+            Propagation::Xor | Propagation::Subtract | Propagation::Equality if frozen.is_some() => {
+                matches!(args, [a, b] if a.index(index) == b.index(index))
+            }
             Propagation::Equality => self.memory.has_fixed_comparison(lanes[0], lanes[1], true),
             Propagation::Order { signed: false } => self.memory.has_fixed_comparison(lanes[0], lanes[1], false),
             _ => false,
         };
-        if !result.is_exact() && is_settled(function.propagation()) { Lane::exact(result.bits) } else { result }
+        match frozen {
+            _ if is_settled(function.propagation()) => Lane::exact(result.bits),
+            Some(kind) if result.kind == LaneKind::Unspecified => Lane { kind, ..result },
+            _ => result,
+        }
     }
 
     fn pick(&self, item: &WorkItem, vector: Reg, index: Lane) -> Lane {

@@ -1,18 +1,13 @@
 //! Runs a work-group: each work-item in turn, from one collective to the next.
 //!
 //! The order is fixed, so the reference and the compiled code see their atomics in the same order.
-//! A work-group is also one sub-group.
 
-use rspirv::spirv::MemorySemantics;
-
+use super::races::Accessor;
 use super::step::{ItemState, WorkItem};
 use super::{Machine, RunFault, RunMode};
 use crate::functions::{FastMath, LaneFunction, Modifiers};
-use crate::program::{CodeSection, Collective, Instruction, MachineOp, Query, Reg, Scan};
+use crate::program::{CodeSection, Collective, Encoding, Instruction, MachineOp, Memories, Query, Reach, Reg, Scan};
 use crate::value::{Lane, LaneKind, Scalar};
-
-/// A shader's buffers are uniform memory, and a kernel's are cross-workgroup memory.
-const GLOBAL_MEMORY: MemorySemantics = MemorySemantics::UNIFORM_MEMORY.union(MemorySemantics::CROSS_WORKGROUP_MEMORY);
 
 /// Which work-item is running.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +32,8 @@ impl Machine<'_> {
         let group_id = |axis| coordinate(self.position.group_index, groups, axis);
         let local_id = |axis| coordinate(self.position.local_index, local, axis);
         let global_id = |axis| group_id(axis) * local[axis] + local_id(axis);
+        let (group_size, index) = (local.iter().product::<u32>(), self.position.local_index);
+        let (subgroup, subgroup_local_id) = (index / self.subgroup_size, index % self.subgroup_size);
         let answer = match query {
             Query::GlobalId => global_id(axis),
             Query::LocalId => local_id(axis),
@@ -46,10 +43,20 @@ impl Machine<'_> {
             Query::GroupCount => groups[axis],
             Query::GlobalIndex => (global_id(2) * global[1] + global_id(1)) * global[0] + global_id(0),
             Query::LocalIndex => self.position.local_index,
-            Query::SubgroupSize => local.iter().product(),
+            Query::SubgroupSize => self.subgroup_size.min(group_size - (index - subgroup_local_id)),
+            Query::SubgroupMaxSize => self.subgroup_size,
+            Query::SubgroupCount => group_size.div_ceil(self.subgroup_size),
+            Query::SubgroupId => subgroup,
+            Query::SubgroupLocalId => subgroup_local_id,
         };
-        let is_open = self.on_device && matches!(query, Query::SubgroupSize);
+        let is_open = self.on_device && matches!(query, Query::SubgroupSize | Query::SubgroupMaxSize);
         Lane::partly(ty, answer.into(), if is_open { u128::MAX } else { 0 }, LaneKind::Unspecified)
+    }
+
+    /// The work-item that is running.
+    pub(super) fn accessor(&self) -> Accessor {
+        let index = self.position.local_index;
+        Accessor { subgroup: (index / self.subgroup_size) as u16, item: (index % self.subgroup_size) as u16 }
     }
 
     pub(super) fn run_prologue(&mut self, item: &mut WorkItem, section: CodeSection) -> Result<(), RunFault> {
@@ -70,31 +77,63 @@ impl Machine<'_> {
             self.run_prologue(item, CodeSection::Item)?;
             item.at = self.program.labels[self.program.routines[self.kernel as usize].entry as usize];
         }
+        let mut states = vec![ItemState::Ready; items.len()];
         loop {
-            let mut waiting = Vec::new();
-            for (index, item) in (0..).zip(&mut *items) {
-                self.position.local_index = index;
-                if self.resume(item)? == ItemState::Waiting {
-                    waiting.push(item.at - 1);
+            for ((index, item), state) in (0..).zip(&mut *items).zip(&mut states) {
+                if *state == ItemState::Ready {
+                    self.position.local_index = index;
+                    *state = self.resume(item)?;
                 }
             }
-            let Some(&at) = waiting.first() else {
+            let Some(first) = states.iter().position(|&state| state == ItemState::Waiting) else {
                 return Ok(());
             };
-            self.at = at;
-            let instruction = &self.program.code[at as usize];
-            if waiting.len() < items.len() || waiting.iter().any(|&other| other != at) {
-                let is_barrier = matches!(instruction.op, MachineOp::Collective(Collective::Barrier));
-                return Err(match self.mode {
-                    RunMode::Reference if is_barrier => RunFault::Undefined("barrier in divergent control flow"),
+            let size = self.subgroup_size as usize;
+            let mut has_met = false;
+            for (subgroup, (items, states)) in (0..).zip(items.chunks_mut(size).zip(states.chunks_mut(size))) {
+                has_met |= self.meet(items, states, Some(subgroup))?;
+            }
+            if !has_met && !self.meet(items, &mut states, None)? {
+                self.at = items[first].at - 1;
+                let op = &self.program.code[self.at as usize].op;
+                return Err(match (self.mode, op) {
+                    (RunMode::Reference, MachineOp::Collective(Collective::Barrier)) => {
+                        RunFault::Undefined("barrier in divergent control flow")
+                    }
                     _ => RunFault::Open("the set of active work-items"),
                 });
             }
-            self.run_collective(items, instruction)?;
         }
     }
 
-    fn run_collective(&mut self, items: &mut [WorkItem], instruction: &Instruction) -> Result<(), RunFault> {
+    /// Runs a collective if all of this sub-group, or else of the work-group, wait at one that has their scope.
+    fn meet(
+        &mut self,
+        items: &mut [WorkItem],
+        states: &mut [ItemState],
+        subgroup: Option<u32>,
+    ) -> Result<bool, RunFault> {
+        if states.iter().any(|&state| state != ItemState::Waiting) || items.iter().any(|item| item.at != items[0].at) {
+            return Ok(false);
+        }
+        self.at = items[0].at - 1;
+        let instruction = &self.program.code[self.at as usize];
+        let scope = items[0].lane(instruction.args[instruction.args.len() - 1], 0);
+        let is_of_subgroup = Encoding::Spirv.reach(self.decide(scope, "a scope")? as u32) <= Reach::SubGroup;
+        if is_of_subgroup != subgroup.is_some() {
+            return Ok(false);
+        }
+        self.run_collective(items, instruction, subgroup)?;
+        states.fill(ItemState::Ready);
+        Ok(true)
+    }
+
+    fn run_collective(
+        &mut self,
+        items: &mut [WorkItem],
+        instruction: &Instruction,
+        subgroup: Option<u32>,
+    ) -> Result<(), RunFault> {
         let (MachineOp::Collective(collective), dest, args) = (&instruction.op, instruction.dest, &instruction.args)
         else {
             return Ok(());
@@ -105,12 +144,12 @@ impl Machine<'_> {
             Collective::Broadcast => self.shuffle(items, true, dest, args),
             Collective::Barrier => {
                 let bits = self.decide(items[0].lane(args[0], 0), "a barrier's flags")?;
-                let semantics = MemorySemantics::from_bits_retain(bits as u32);
-                if semantics.contains(MemorySemantics::WORKGROUP_MEMORY) {
-                    self.memory.local_clock.tick();
+                let memories = Encoding::Spirv.memories(bits as u32);
+                if memories.contains(Memories::LOCAL) {
+                    self.memory.local_clock.tick(subgroup);
                 }
-                if semantics.intersects(GLOBAL_MEMORY) {
-                    self.memory.global_clock.tick();
+                if memories.contains(Memories::GLOBAL) {
+                    self.memory.global_clock.tick(subgroup);
                 }
             }
             Collective::Copy(size) => {

@@ -1,7 +1,7 @@
 //! Objects, their addresses, and the checks on each access.
 
 use super::cells::MemoryCell;
-use super::races::{AccessKind, Clock, History};
+use super::races::{AccessKind, Accessor, Clock, History};
 use super::{InputMaker, RunFault};
 use crate::program::AddressSpace;
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin, low_bits};
@@ -115,18 +115,18 @@ impl Memory {
     }
 
     /// Records a use of shared bytes, and returns an earlier one that it races with.
-    pub fn record(&mut self, place: Place, size: usize, access: AccessKind, item: u32) -> Option<AccessKind> {
+    pub fn record(&mut self, place: Place, size: usize, access: AccessKind, by: Accessor) -> Option<AccessKind> {
         let object = &mut self.objects[place.object];
         let clock = match object.space {
             AddressSpace::Private | AddressSpace::Constant => return None,
-            AddressSpace::Local => self.local_clock,
-            AddressSpace::Global | AddressSpace::Generic => self.global_clock,
+            AddressSpace::Local => &self.local_clock,
+            AddressSpace::Global | AddressSpace::Generic => &self.global_clock,
         };
         let end = place.start + size;
         if object.histories.len() < end {
             object.histories.resize(end, History::default());
         }
-        let races = object.histories[place.start..end].iter_mut().filter_map(|byte| byte.record(access, item, clock));
+        let races = object.histories[place.start..end].iter_mut().filter_map(|byte| byte.record(access, by, clock));
         races.max_by_key(|other| other.writes())
     }
 

@@ -9,6 +9,7 @@ mod inputs;
 mod memory;
 mod races;
 mod step;
+mod trace;
 
 use kernelsmith_model::{Launch, Skip};
 
@@ -18,6 +19,7 @@ use group::Position;
 pub use inputs::InputMaker;
 use memory::Memory;
 use step::WorkItem;
+pub use trace::{Claim, Computation, FalseClaim, PlainAccess, Synchronisation, Trace, VolatileAccess};
 
 use crate::program::{CodeSection, MachineProgram};
 use crate::value::{Lane, LaneKind, UndefOrigin};
@@ -63,6 +65,9 @@ pub struct RunConditions {
     pub on_device: bool,
     pub inputs: InputMaker,
     pub max_steps: u64,
+    pub subgroup_size: u32,
+    /// Whether the trace is to have every access that is not atomic.
+    pub traces_plain_accesses: bool,
 }
 
 /// What a run that ends leaves behind.
@@ -80,6 +85,7 @@ pub struct RunOutcome {
     pub steps: u64,
     /// What made the first undefined value that the code under test branched on or used as an address.
     pub undefined_choice: Option<UndefOrigin>,
+    pub trace: Trace,
 }
 
 struct Machine<'a> {
@@ -88,6 +94,7 @@ struct Machine<'a> {
     mode: RunMode,
     on_device: bool,
     is_concurrent: bool,
+    subgroup_size: u32,
     memory: Memory,
     /// The routine that was launched.
     kernel: u32,
@@ -97,6 +104,7 @@ struct Machine<'a> {
     in_prologue: bool,
     steps_left: u64,
     undefined_choice: Option<UndefOrigin>,
+    trace: Trace,
 }
 
 pub fn run(program: &MachineProgram, launch: &Launch, conditions: RunConditions) -> RunOutcome {
@@ -106,6 +114,7 @@ pub fn run(program: &MachineProgram, launch: &Launch, conditions: RunConditions)
         mode: conditions.mode,
         on_device: conditions.on_device,
         is_concurrent: launch.global != [1; 3],
+        subgroup_size: conditions.subgroup_size,
         memory: Memory::default(),
         kernel: 0,
         position: Position::default(),
@@ -113,6 +122,7 @@ pub fn run(program: &MachineProgram, launch: &Launch, conditions: RunConditions)
         in_prologue: false,
         steps_left: conditions.max_steps,
         undefined_choice: None,
+        trace: Trace { plain_accesses: conditions.traces_plain_accesses.then(Default::default), ..Trace::default() },
     };
     let result = machine.run(conditions.inputs).map(|bound| machine.unbind(bound));
     let origin = program.code[machine.at as usize].origin;
@@ -121,6 +131,7 @@ pub fn run(program: &MachineProgram, launch: &Launch, conditions: RunConditions)
         origin,
         steps: conditions.max_steps - machine.steps_left,
         undefined_choice: machine.undefined_choice,
+        trace: machine.trace,
     }
 }
 

@@ -1,11 +1,12 @@
 //! Runs one work-item until it ends or has to wait for the others.
 
 use kernelsmith_model::Skip;
+use rustc_hash::FxHashMap;
 
 use super::cells::MemoryCell;
 use super::memory::Liveness;
 use super::{BYTES_PER_STEP, Machine, RunFault, RunMode};
-use crate::program::{AddressSpace, Instruction, MachineOp, Reg};
+use crate::program::{AddressSpace, Instruction, MachineOp, ParameterUse, Reg};
 use crate::value::{Lane, LaneKind, UndefOrigin};
 
 /// What an allocation costs. Freed objects are remembered, so this bounds their memory too.
@@ -17,6 +18,8 @@ struct Frame {
     /// The call instruction.
     caller: u32,
     stack_depth: usize,
+    /// How each address has been used, if the routine has a restricted parameter.
+    uses: FxHashMap<u128, Vec<ParameterUse>>,
 }
 
 pub struct WorkItem {
@@ -30,6 +33,7 @@ pub struct WorkItem {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ItemState {
+    Ready,
     Finished,
     /// It waits at the collective before [`WorkItem::at`].
     Waiting,
@@ -50,6 +54,20 @@ impl WorkItem {
         for index in 0..dest.len {
             self.registers[dest.index(index)] = lane(self, index);
         }
+    }
+
+    /// Records a use of an address, and says whether it breaks the promise of a restricted parameter of the current call.
+    pub fn aliases_restricted(&mut self, address: u128, usage: ParameterUse) -> bool {
+        let Some(frame) = self.frames.last_mut() else { return false };
+        let uses = frame.uses.entry(address).or_default();
+        if !uses.contains(&usage) {
+            uses.push(usage);
+        }
+        uses.iter().any(|other| {
+            other.parameter != usage.parameter
+                && (other.is_restricted || usage.is_restricted)
+                && (other.writes || usage.writes)
+        })
     }
 
     fn copy(&mut self, dest: Reg, value: Reg) -> Result<(), RunFault> {
@@ -113,7 +131,7 @@ impl Machine<'_> {
         for (parameter, &arg) in callee.parameters.iter().zip(args) {
             item.copy(parameter.reg, arg)?;
         }
-        item.frames.push(Frame { routine, caller: self.at, stack_depth: item.stack.len() });
+        item.frames.push(Frame { routine, caller: self.at, stack_depth: item.stack.len(), uses: FxHashMap::default() });
         item.at = self.program.labels[callee.entry as usize];
         Ok(())
     }
@@ -145,6 +163,19 @@ impl Machine<'_> {
                 item.stack.push(object);
                 item.set_each(dest, |_, _| self.memory.address(object, dest.ty));
             }
+            MachineOp::Note(note) => self.take_note(item, note, args),
+            MachineOp::Map(_, _, Some(licence)) => {
+                self.note_computation(item, licence, dest.len, args);
+                self.compute(item, instruction);
+            }
+            MachineOp::Freeze => item.set_each(dest, |item, index| match item.lane(args[0], index) {
+                lane @ Lane { kind: LaneKind::Undefined(_) | LaneKind::Poison(_), .. } => {
+                    self.trace.frozen += 1;
+                    Lane { kind: LaneKind::Frozen(self.trace.frozen), ..lane }
+                }
+                lane @ Lane { kind: LaneKind::Unknown, .. } => Lane { kind: LaneKind::Unspecified, ..lane },
+                lane => lane,
+            }),
             MachineOp::SaveStack => {
                 item.set_each(dest, |item, _| Lane::wholly(dest.ty, item.stack.len() as u128, LaneKind::Unspecified))
             }

@@ -1,6 +1,8 @@
 //! Runs the reference, and holds compiled code to it.
 
 mod buffer;
+mod guarantees;
+mod subgroups;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,10 +12,12 @@ use rustc_hash::FxHashSet;
 
 pub use buffer::Buffer;
 use buffer::ByteCounts;
-use kernelsmith_model::{Comparison, Difference, Launch, Layout, Mismatch, MismatchKind, Skip, SkipReason};
+use guarantees::{LostGuarantee, Suspicions, Waivers};
+use kernelsmith_model::{Comparison, Difference, Launch, Layout, Level, Mismatch, MismatchKind, Skip, SkipReason};
+use subgroups::Subgroups;
 
-use crate::llvm::{self, Symbols, TranslatedIr};
-use crate::machine::{self, FinalState, InputMaker, MemoryCell, RunConditions, RunFault, RunMode};
+use crate::llvm::{self, Symbols, TranslatedIr, raw};
+use crate::machine::{self, FinalState, InputMaker, MemoryCell, RunConditions, RunFault, RunMode, Trace};
 use crate::program::{Language, MachineProgram, SplitProgram};
 use crate::spirv::{self, TranslatedSpirv};
 use crate::value::UndefOrigin;
@@ -81,6 +85,7 @@ impl Default for Settings<'_> {
 pub struct Reference {
     program: SplitProgram,
     symbols: Symbols,
+    subgroups: Subgroups,
     layout: Option<Layout>,
     settings: Settings<'static>,
     /// The launches that were given, and then those that were made up.
@@ -113,6 +118,8 @@ pub struct Run {
     launch: Launch,
     buffers: Vec<Buffer>,
     steps: u64,
+    subgroup_size: u32,
+    trace: Trace,
 }
 
 /// A run of a reference, and the steps that it took whether or not it ended.
@@ -135,6 +142,7 @@ impl Reference {
         let mut reference = Self {
             program: SplitProgram::new(program),
             symbols,
+            subgroups: Subgroups::of(raw::Module::new(module)),
             layout: layout.cloned(),
             settings: Settings { inputs, seed, accuracy, layout: None, every_kernel },
             trials: Vec::new(),
@@ -184,11 +192,11 @@ impl Reference {
         let (settings, mut runs, mut skips) = (self.settings, Vec::new(), Vec::new());
         let program = self.program.kernel(&launch.kernel).expect("the launch fits the module");
         let wanted = u64::from(settings.inputs) * if is_made_up { MADE_UP_EFFORT } else { 1 };
-        let mut spent = 0;
+        let (subgroup_size, mut spent) = (self.subgroups.size(launch, program.is_shader, settings.accuracy), 0);
         for index in 0.. {
             let inputs =
                 InputMaker { seed: settings.seed.rotate_left(32) ^ index, only_small: is_made_up && index % 2 == 1 };
-            let Attempt { run, steps } = Run::attempt(&program, launch, settings.accuracy, inputs);
+            let Attempt { run, steps } = Run::attempt(&program, launch, settings.accuracy, subgroup_size, inputs);
             match run {
                 Ok(run) => runs.push(run),
                 Err(skip) => skips.push(skip),
@@ -217,8 +225,36 @@ impl Reference {
         self.fault.as_ref()
     }
 
-    /// Holds a valid SPIR-V module to the reference.
+    /// Holds the values of a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
+        self.examine_spirv(words).0
+    }
+
+    /// As [`Reference::compare_spirv`], and also gives the guarantees that the same runs seem to lack.
+    pub fn examine_spirv(&self, words: &[u32]) -> (Comparison, Suspicions) {
+        let mut suspicions = Suspicions::default();
+        (self.compare_words(words, &mut suspicions), suspicions)
+    }
+
+    /// The guarantees that the backend has lost, the most telling first. The optimizer may rightly give some up, so the
+    /// launches that raised `suspicions` are run again, with the module that went into the backend as the reference.
+    pub fn lost_guarantees(
+        &self,
+        words: &[u32],
+        suspicions: &Suspicions,
+        backend_input: &Module,
+        level: Level,
+    ) -> Vec<LostGuarantee> {
+        let launches = suspicions.launches();
+        if launches.is_empty() {
+            return Vec::new();
+        }
+        let settings = Settings { layout: self.layout.as_ref(), every_kernel: false, ..self.settings };
+        let (_, confirmed) = Self::run_with(backend_input, &launches, settings).examine_spirv(words);
+        confirmed.unless_waived(&Waivers { module: raw::Module::new(backend_input), level })
+    }
+
+    fn compare_words(&self, words: &[u32], suspicions: &mut Suspicions) -> Comparison {
         let TranslatedSpirv { program, imports } = match spirv::translate(words, self.layout.as_ref(), &self.symbols) {
             Ok(translation) => translation,
             Err(skip) => return Comparison::Skip(in_language(skip, Language::Spirv)),
@@ -227,16 +263,16 @@ impl Reference {
         let any_launch = self.runs.first().map(Run::launch).or(self.trials.first().map(|trial| &trial.launch));
         match (objection, any_launch) {
             (Some((kind, cause)), Some(launch)) => mismatch(kind, cause, launch, None),
-            _ => self.compare(program),
+            _ => self.compare(program, Some(suspicions)),
         }
     }
 
     /// Holds optimized IR to the reference, which tells the optimizer's faults from the backend's.
     pub fn compare_ir(&self, optimized: &Module) -> Comparison {
-        self.compare(llvm::translate(optimized, self.layout.as_ref()).program)
+        self.compare(llvm::translate(optimized, self.layout.as_ref()).program, None)
     }
 
-    fn compare(&self, program: MachineProgram) -> Comparison {
+    fn compare(&self, program: MachineProgram, mut suspicions: Option<&mut Suspicions>) -> Comparison {
         let (language, program, mut tally) = (program.language, SplitProgram::new(program), Tally::default());
         let mut not_run = telling_skip(&self.skips);
         // Any mismatch of a given launch comes first, so that a reproducer repeats its own.
@@ -255,7 +291,8 @@ impl Reference {
                     tally.skipped.get_or_insert(in_language(gone, language));
                     continue;
                 };
-                if let Some(decisive) = runs.iter().find_map(|run| tally.add(run.compare(&kernel))) {
+                let compare = |run: &Run| tally.add(run.compare(&kernel, suspicions.as_deref_mut()));
+                if let Some(decisive) = runs.iter().find_map(compare) {
                     return Comparison::Mismatch(decisive);
                 }
             }
@@ -290,15 +327,30 @@ fn telling_skip(skips: &[Skip]) -> Option<Skip> {
 }
 
 impl Run {
-    fn attempt(program: &MachineProgram, launch: &Launch, accuracy: Accuracy, inputs: InputMaker) -> Attempt {
+    fn attempt(
+        program: &MachineProgram,
+        launch: &Launch,
+        accuracy: Accuracy,
+        subgroup_size: u32,
+        inputs: InputMaker,
+    ) -> Attempt {
         let on_device = accuracy == Accuracy::Device;
-        let conditions = RunConditions { mode: RunMode::Reference, on_device, inputs, max_steps: MAX_STEPS };
-        let machine::RunOutcome { result, origin, steps, .. } = machine::run(program, launch, conditions);
+        let conditions = RunConditions {
+            mode: RunMode::Reference,
+            on_device,
+            inputs,
+            max_steps: MAX_STEPS,
+            subgroup_size,
+            traces_plain_accesses: false,
+        };
+        let machine::RunOutcome { result, origin, steps, trace, .. } = machine::run(program, launch, conditions);
         let run = result
             .map(|FinalState { launch, buffers }| Self {
                 launch,
                 buffers: buffers.into_iter().map(Buffer).collect(),
                 steps,
+                subgroup_size,
+                trace,
             })
             .map_err(|fault| skip_for(fault, origin, program.language));
         Attempt { run, steps }
@@ -306,7 +358,9 @@ impl Run {
 
     /// About the bytes of memory that it takes.
     fn size(&self) -> usize {
-        size_of::<Self>() + self.buffers.iter().map(|buffer| size_of_val(&buffer.0[..])).sum::<usize>()
+        size_of::<Self>()
+            + self.trace.size()
+            + self.buffers.iter().map(|buffer| size_of_val(&buffer.0[..])).sum::<usize>()
     }
 
     /// The launch, with its contents pinned.
@@ -332,14 +386,23 @@ impl Run {
         }
     }
 
-    fn compare(&self, program: &MachineProgram) -> Comparison {
+    fn compare(&self, program: &MachineProgram, suspicions: Option<&mut Suspicions>) -> Comparison {
         let max_steps = MAX_COMPILED_STEPS.min((self.steps + STEPS_PER_INPUT) * MAX_SLOWDOWN);
-        let conditions =
-            RunConditions { mode: RunMode::UnderTest, on_device: false, inputs: InputMaker::default(), max_steps };
+        let conditions = RunConditions {
+            mode: RunMode::UnderTest,
+            on_device: false,
+            inputs: InputMaker::default(),
+            max_steps,
+            subgroup_size: self.subgroup_size,
+            traces_plain_accesses: self.trace.has_special_accesses(),
+        };
         let outcome = machine::run(program, &self.launch, conditions);
         let cause = match outcome.result {
-            Ok(FinalState { buffers, .. }) => {
-                return self.judge(&buffers, outcome.undefined_choice, |cause| program.describe(cause));
+            Ok(state) => {
+                if let Some(suspicions) = suspicions {
+                    suspicions.add(self, &state, &outcome.trace, program.is_shader);
+                }
+                return self.judge(&state.buffers, outcome.undefined_choice, |cause| program.describe(cause));
             }
             Err(RunFault::Undefined(problem)) => format!("{problem} in {}", outcome.origin),
             Err(RunFault::Race) => "data race".into(),
@@ -387,7 +450,8 @@ impl Run {
 pub fn run_spirv(words: &[u32], launch: &Launch, accuracy: Accuracy) -> Result<Run, Skip> {
     let TranslatedSpirv { program, .. } =
         spirv::translate(words, None, &Symbols::default()).map_err(|skip| in_language(skip, Language::Spirv))?;
-    Run::attempt(&program, launch, accuracy, InputMaker::default()).run
+    let subgroup_size = Subgroups::default().size(launch, program.is_shader, accuracy);
+    Run::attempt(&program, launch, accuracy, subgroup_size, InputMaker::default()).run
 }
 
 fn mismatch(

@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use kernelsmith_model::{Skip, SkipReason};
+use rspirv::spirv::Scope;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{
     Access, AddressSpace, ByValue, Field, Global, GlobalAddress, Instruction, Label, Language, MachineOp,
     MachineProgram, Parameter, Reg, Stride, Type,
 };
-use crate::functions::{LaneFunction, LaneOp, Modifiers};
+use crate::functions::{LaneFunction, LaneOp, Licence, Modifiers};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
 
 /// The most lanes that a small program's values may have together, which keeps its registers to 12 MiB.
@@ -61,6 +63,8 @@ pub struct CodeBuilder {
     pub origin: &'static str,
     /// The flags and decorations of that instruction.
     pub modifiers: Modifiers,
+    /// Who takes part in its collectives, if not the sub-group.
+    pub scope: Option<Reg>,
     sections: [Vec<Instruction>; 4],
     /// For each phi's lanes, where its predecessors leave its value, so that all phis of a block read at once.
     arriving: FxHashMap<Range<usize>, Reg>,
@@ -89,6 +93,7 @@ impl CodeBuilder {
             section: CodeSection::Body,
             origin: "",
             modifiers: Modifiers::default(),
+            scope: None,
             sections,
             arriving: FxHashMap::default(),
         }
@@ -120,8 +125,12 @@ impl CodeBuilder {
     pub fn emit(&mut self, op: MachineOp, dest: Reg, args: &[Reg]) {
         let cases = if let MachineOp::Switch(_, cases) = &op { cases.len() as u32 } else { 0 };
         let lanes = args.iter().fold(dest.len + cases, |lanes, arg| lanes.saturating_add(arg.len));
-        let steps = 1 + lanes / LANES_PER_STEP;
-        let instruction = Instruction { op, dest, args: args.into(), steps, origin: self.origin };
+        let steps = if matches!(op, MachineOp::Note(_)) { 0 } else { 1 + lanes / LANES_PER_STEP };
+        let mut args: SmallVec<_> = args.into();
+        if matches!(op, MachineOp::Collective(_)) {
+            args.push(self.scope.unwrap_or_else(|| self.literal(Scalar::I32, Scope::Subgroup as u32)));
+        }
+        let instruction = Instruction { op, dest, args, steps, origin: self.origin };
         self.sections[self.section as usize].push(instruction);
     }
 
@@ -286,7 +295,8 @@ impl CodeBuilder {
         if args.len() > LaneFunction::MAX_OPERANDS || args.iter().any(|arg| arg.len != 1 && arg.len != dest.len) {
             return Err(Skip::unsupported(format!("{} on these operands", self.origin)));
         }
-        self.emit(MachineOp::Map(op.function(), self.modifiers), dest, args);
+        let licence = args.first().and_then(|first| Licence::of(op, first.ty, self.modifiers));
+        self.emit(MachineOp::Map(op.function(), self.modifiers, licence), dest, args);
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 //! value has one fixed place in a work-item's register file, and constants are simply there first.
 
 mod builder;
+mod notes;
 mod split;
 mod types;
 
@@ -14,10 +15,11 @@ use kernelsmith_model::{Binding, Skip};
 use smallvec::SmallVec;
 
 pub use builder::{CodeBuilder, CodeSection};
+pub use notes::{Action, Encoding, Memories, Note, Ordering, ParameterUse, Reach, Synchroniser, VolatileUse, opencl};
 pub use split::SplitProgram;
 pub use types::{Field, StructMember, Type, TypeStructure};
 
-use crate::functions::{Geometric, LaneFunction, Modifiers};
+use crate::functions::{Geometric, LaneFunction, Licence, Modifiers};
 use crate::value::{Lane, Scalar, UndefOrigin};
 
 /// The lanes of one value.
@@ -117,11 +119,15 @@ pub enum Query {
     GroupCount,
     GlobalIndex,
     LocalIndex,
-    /// The sub-group's size, which is the whole work-group's here.
+    /// The size of this work-item's sub-group. The last of a work-group may be smaller than the others.
     SubgroupSize,
+    SubgroupMaxSize,
+    SubgroupCount,
+    SubgroupId,
+    SubgroupLocalId,
 }
 
-/// An operation that the whole work-group takes part in.
+/// An operation that a whole work-group or sub-group takes part in. A last operand, SPIR-V's scope, says which.
 #[derive(Clone, Copy, Debug)]
 pub enum Collective {
     /// `[semantics]`: orders the memory that SPIR-V's semantics bits name.
@@ -159,7 +165,7 @@ pub enum MachineOp {
     /// `[parts...]`, concatenated.
     Copy,
     /// A function of each lane of the operands.
-    Map(LaneFunction, Modifiers),
+    Map(LaneFunction, Modifiers, Option<Licence>),
     /// A function of whole vectors.
     Geometric(Geometric),
     /// Invalidates each lane of the destination where this predicate fails.
@@ -206,6 +212,7 @@ pub enum MachineOp {
     },
     Query(Query),
     Collective(Collective),
+    Note(Note),
     /// `[condition]`: behaviour is undefined, in this way, unless each lane is true.
     Require(&'static str),
     /// `[value]`: behaviour is undefined unless it is defined.

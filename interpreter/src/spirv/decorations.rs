@@ -1,4 +1,4 @@
-//! The decorations that change what a module computes.
+//! The decorations that change what a module computes, or that claim something of it.
 
 use rspirv::spirv::{BuiltIn, Decoration, FPFastMathMode, FunctionParameterAttribute, LinkageType};
 
@@ -42,6 +42,13 @@ pub struct Decorations {
     pub is_packed: bool,
     pub is_by_value: bool,
     pub is_constant: bool,
+    pub is_volatile: bool,
+    pub is_restricted: bool,
+    pub is_non_writable: bool,
+    pub is_non_readable: bool,
+    pub non_writable_members: Vec<u32>,
+    pub max_byte_offset: Option<u32>,
+    pub has_no_contraction: bool,
 }
 
 impl Decorations {
@@ -70,14 +77,32 @@ impl Decorations {
             Decoration::ArrayStride => self.array_stride = first,
             Decoration::CPacked => self.is_packed = true,
             Decoration::Constant => self.is_constant = true,
-            Decoration::FuncParamAttr => self.is_by_value |= first == Some(FunctionParameterAttribute::ByVal as u32),
+            Decoration::Volatile => self.is_volatile = true,
+            Decoration::Restrict => self.is_restricted = true,
+            Decoration::NonWritable => self.is_non_writable = true,
+            Decoration::NonReadable => self.is_non_readable = true,
+            Decoration::MaxByteOffset => self.max_byte_offset = first,
+            Decoration::NoContraction => self.has_no_contraction = true,
+            Decoration::FuncParamAttr => match first.and_then(FunctionParameterAttribute::from_u32) {
+                Some(FunctionParameterAttribute::ByVal) => self.is_by_value = true,
+                Some(FunctionParameterAttribute::NoAlias) => self.is_restricted = true,
+                Some(FunctionParameterAttribute::NoWrite) => self.is_non_writable = true,
+                Some(FunctionParameterAttribute::NoReadWrite) => {
+                    (self.is_non_writable, self.is_non_readable) = (true, true)
+                }
+                _ => {}
+            },
             _ => {}
         }
     }
 
     pub fn add_to_member(&mut self, member: u32, decoration: u32, operands: &[u32]) {
-        if let (Some(Decoration::Offset), &[offset]) = (Decoration::from_u32(decoration), operands) {
-            self.offsets.push(MemberOffset { member, offset });
+        match (Decoration::from_u32(decoration), operands) {
+            (Some(Decoration::Offset), &[offset]) => self.offsets.push(MemberOffset { member, offset }),
+            (Some(Decoration::NonWritable), _) if !self.non_writable_members.contains(&member) => {
+                self.non_writable_members.push(member);
+            }
+            _ => {}
         }
     }
 

@@ -1,5 +1,7 @@
 //! The instructions of a function's body.
 
+mod claims;
+
 use kernelsmith_model::Skip;
 use rspirv::grammar::{
     ExtendedInstruction, GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind,
@@ -9,9 +11,9 @@ use smallvec::SmallVec;
 
 use super::Translator;
 use super::binary::{Instruction, malformed, number, string};
-use crate::functions::{LaneOp, Modifiers};
+use crate::functions::{LaneOp, Latitude, Modifiers};
 use crate::llvm::{PlainCall, imported_intrinsic};
-use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure};
+use crate::program::{Access, AddressSpace, MachineOp, Reg, SwitchCase, TypeStructure, VolatileUse};
 use crate::value::{LaneKind, Scalar, UndefOrigin};
 
 /// The lane of an `OpVectorShuffle` that has no source.
@@ -40,6 +42,7 @@ impl ExtendedSet {
 impl Translator<'_> {
     pub(super) fn instruction(&mut self, block: u32, instruction: Instruction) -> Result<(), Skip> {
         let dest = if instruction.ty == 0 { Reg::NONE } else { self.value(instruction.id)? };
+        self.out.scope = None;
         match (instruction.op(), instruction.operands) {
             (
                 SpirvOp::Nop
@@ -107,7 +110,8 @@ impl Translator<'_> {
             }
             (SpirvOp::VariableLengthArrayINTEL, length @ [_]) => {
                 let ty = self.target_of(instruction.id)?;
-                self.with_values(MachineOp::Allocate { size: ty.size, align: ty.align }, dest, length)
+                let align = self.decorations(instruction.id).alignment_of(&ty);
+                self.with_values(MachineOp::Allocate { size: ty.size, align }, dest, length)
             }
             (SpirvOp::SaveMemoryINTEL, _) => self.out.emitted(MachineOp::SaveStack, dest, &[]),
             (SpirvOp::RestoreMemoryINTEL, saved @ [_]) => self.with_values(MachineOp::RestoreStack, dest, saved),
@@ -115,11 +119,11 @@ impl Translator<'_> {
                 self.with_values(MachineOp::Lifetime { start: op == SpirvOp::LifetimeStart }, dest, &[pointer])
             }
             (SpirvOp::Load, &[pointer, ref operands @ ..]) => {
-                let access = self.access(instruction.id, operands)?;
+                let access = self.access(pointer, false, instruction.id, operands)?;
                 self.with_values(MachineOp::Load(access), dest, &[pointer])
             }
             (SpirvOp::Store, &[pointer, value, ref operands @ ..]) => {
-                let access = self.access(value, operands)?;
+                let access = self.access(pointer, true, value, operands)?;
                 self.with_values(MachineOp::Store(access), dest, &[pointer, value])
             }
             (SpirvOp::CopyMemory, &[to, from, ref operands @ ..]) => {
@@ -142,7 +146,9 @@ impl Translator<'_> {
     /// An instruction that computes a value, as `OpSpecConstantOp` also can.
     pub(super) fn operation(&mut self, instruction: Instruction, dest: Reg) -> Result<(), Skip> {
         let decorations = self.decorations(instruction.id);
-        self.out.modifiers = decorations.modifiers;
+        let mut latitude: Latitude = decorations.promises.iter().map(|promise| promise.latitude()).collect();
+        latitude.set(Latitude::FUSIBLE, self.is_fusible(instruction));
+        self.out.modifiers = Modifiers { latitude, ..decorations.modifiers };
         match (instruction.op(), instruction.operands) {
             (SpirvOp::AccessChain | SpirvOp::InBoundsAccessChain, &[base, ref indices @ ..]) => {
                 self.access_chain(dest, base, None, indices)
@@ -188,6 +194,11 @@ impl Translator<'_> {
             (op, operands) => {
                 let skipped = usize::from(instruction.ty != 0) + usize::from(instruction.id != 0);
                 let args = self.arguments(instruction.grammar.operands.get(skipped..).unwrap_or_default(), operands)?;
+                let name = instruction.grammar.opname;
+                if let Some(&pointer) = operands.first().filter(|_| name.starts_with("Atomic")) {
+                    self.note_use(pointer, op != SpirvOp::AtomicLoad)?;
+                }
+                self.out.note_instruction(op, name, &args);
                 self.out.instruction(op, dest, &args)?;
                 for promise in &decorations.promises {
                     let Some(test) = LaneOp::from_spirv(op).and_then(|op| promise.test(op)) else {
@@ -270,17 +281,33 @@ impl Translator<'_> {
 
     /// Without `Aligned`, a kernel's pointer must be aligned for its type. A shader's layout is
     /// the validator's to check.
-    fn access(&mut self, value: u32, operands: &[u32]) -> Result<Access, Skip> {
+    fn access(&mut self, pointer: u32, writes: bool, value: u32, operands: &[u32]) -> Result<Access, Skip> {
         let (_, ty) = (self.value(value)?, self.type_of(value)?);
-        let align = if self.out.program.is_shader { 1 } else { memory_operands(operands).align.unwrap_or(ty.align) };
-        Ok(Access::of(&ty, align))
+        let MemoryOperands { align, is_volatile, .. } = memory_operands(operands);
+        let access = Access::of(&ty, if self.out.program.is_shader { 1 } else { align.unwrap_or(ty.align) });
+        if is_volatile {
+            let (pointer, size) = (self.value(pointer)?, self.out.literal(Scalar::I64, access.size));
+            self.out.note_volatile(VolatileUse { writes, is_single: true }, pointer, size);
+        }
+        self.note_use(pointer, writes)?;
+        Ok(access)
     }
 
     /// A single set of memory operands applies to both pointers.
     fn copy_memory(&mut self, [to, from]: [u32; 2], size: Reg, operands: &[u32]) -> Result<(), Skip> {
         let first = memory_operands(operands);
-        let second_align = if first.rest.is_empty() { first.align } else { memory_operands(first.rest).align };
-        let aligns = [first.align.unwrap_or(1), second_align.unwrap_or(1)];
+        let second = if first.rest.is_empty() { first } else { memory_operands(first.rest) };
+        let aligns = [first, second].map(|set| set.align.unwrap_or(1));
+        for (pointer, writes, set) in [(from, false, second), (to, true, first)] {
+            if set.is_volatile {
+                let pointer = self.value(pointer)?;
+                self.out.note_volatile(VolatileUse { writes, is_single: false }, pointer, size);
+            }
+            // A copy of no bytes uses neither pointer.
+            if self.out.known(size).is_some_and(|size| size > 0) {
+                self.note_use(pointer, writes)?;
+            }
+        }
         let args = [self.value(to)?, self.value(from)?, size];
         self.out.emitted(MachineOp::CopyMemory { may_overlap: true, aligns }, Reg::NONE, &args)
     }
@@ -314,19 +341,25 @@ impl Translator<'_> {
 }
 
 /// What matters of one set of memory operands.
+#[derive(Clone, Copy)]
 struct MemoryOperands<'a> {
     align: Option<u64>,
+    is_volatile: bool,
     /// The words after the set.
     rest: &'a [u32],
 }
 
 fn memory_operands(operands: &[u32]) -> MemoryOperands<'_> {
     let Some((&mask, rest)) = operands.split_first() else {
-        return MemoryOperands { align: None, rest: &[] };
+        return MemoryOperands { align: None, is_volatile: false, rest: &[] };
     };
     let mask = MemoryAccess::from_bits_retain(mask);
     let align = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)).map(|&align| align.max(1).into());
     let without_operand = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
     let operand_count = mask.difference(without_operand).bits().count_ones() as usize;
-    MemoryOperands { align, rest: rest.get(operand_count..).unwrap_or_default() }
+    MemoryOperands {
+        align,
+        is_volatile: mask.contains(MemoryAccess::VOLATILE),
+        rest: rest.get(operand_count..).unwrap_or_default(),
+    }
 }

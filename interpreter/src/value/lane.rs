@@ -28,6 +28,8 @@ pub enum LaneKind {
     Near(FloatFormat, u32),
     /// The implementation chooses the open bits.
     Unspecified,
+    /// As `Unspecified`, and it comes from this one lane of a `freeze`.
+    Frozen(u32),
     /// LLVM's `undef`, and SPIR-V's undefined value.
     Undefined(UndefOrigin),
     /// Anything, perhaps even poison.
@@ -57,7 +59,7 @@ impl LaneKind {
     fn severity(self) -> Severity {
         match self {
             Self::Exact => Severity::Exact,
-            Self::Address(_) | Self::Nan(_) | Self::Near(..) | Self::Unspecified => Severity::Chosen,
+            Self::Address(_) | Self::Nan(_) | Self::Near(..) | Self::Unspecified | Self::Frozen(_) => Severity::Chosen,
             Self::Undefined(_) => Severity::Undefined,
             Self::Unknown => Severity::Unknown,
             Self::Poison(_) => Severity::Poison,

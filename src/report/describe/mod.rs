@@ -78,10 +78,14 @@ pub fn describe(reproducer: &Reproducer, failure: &Failure) -> Description {
         subjects.clone().flat_map(move |subject| endings.iter().map(move |ending| format!("{subject} {ending}")))
     });
     let fitting = titles.clone().find(|title| title.chars().count() <= MAX_TITLE_CHARS);
+    // A loss that names its own instruction says it all.
+    let loss = failure.signature.loss().filter(|loss| parts.first().is_some_and(|part| loss.contains(&part.name)));
+    let loss = loss.map(|loss| format!("{loss} in the SPIR-V"));
     Description {
-        title: fitting.or(titles.next_back()).unwrap_or_default().replace(char::is_control, " "),
+        title: loss.or(fitting).or(titles.next_back()).unwrap_or_default().replace(char::is_control, " "),
         summary: format!("{subject} {}.", predicate.in_full),
         output: match &failure.wrong_code {
+            Some(wrong_code) if wrong_code.mismatch.kind.is_loss() => failure.message.clone(),
             Some(wrong_code) if wrong_code.mismatch.kind.is_of_a_run() => comparison(module, wrong_code, results),
             _ => failure.message.clone(),
         },
@@ -257,6 +261,17 @@ fn wrong_code(mismatch: &Mismatch, results: Option<&[String; 2]>, gives: &str, i
             format!("changes its interface{when}: {cause}"),
             format!("has another interface in {compiled} than in the IR: {cause}"),
         ),
+        (MismatchKind::FalseClaim, _) => (
+            format!("compiles to a false claim: {cause}"),
+            format!("is well defined in the IR, but {compiled} asserts something that doesn't hold: {cause}"),
+        ),
+        (MismatchKind::LostPrecision, _) => (
+            format!("loses precision: {cause}"),
+            format!("may be less exact in {compiled} than the IR allows: {cause}"),
+        ),
+        (MismatchKind::LostGuarantee, _) => {
+            (format!("loses a guarantee: {cause}"), format!("guarantees less in {compiled} than in the IR: {cause}"))
+        }
         (MismatchKind::UndefinedValue, None) => (
             format!("comes to depend on an undefined value from {cause}{when}"),
             format!("is miscompiled: a branch or an address in {compiled} depends on an undefined value from {cause}"),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 pub const VERDICTS: [(Verdict, &str); 6] = [
     (
         Verdict::WrongCode,
-        "The SPIR-V is valid, and computes something else than the IR or leaves its result undefined.",
+        "The SPIR-V is valid, and computes something else than the IR, leaves its result undefined, or lacks a guarantee of the IR.",
     ),
     (Verdict::Invalid, "The compiler succeeds, and spirv-val rejects its output."),
     (Verdict::MissingBuiltin, "A call of a builtin stays an import in the SPIR-V, which only some runtimes resolve."),
@@ -20,8 +20,8 @@ pub const VERDICTS: [(Verdict, &str); 6] = [
 pub const COLUMNS: [(&str, &str); 6] = [
     (
         "Rank",
-        "Regressions come first, then wrong values, then results that only the specification leaves undefined. Among \
-         equals, what OpenCL C reaches comes first, then what a device confirms, then what more programs hit. Fixed \
+        "Regressions come first, then wrong values, then results that only the specification leaves undefined, then \
+         lost guarantees. Among equals, what OpenCL C reaches comes first, then what a device confirms, then what more programs hit. Fixed \
          and marked findings come last.",
     ),
     ("Verdict", "The class of the failure."),
@@ -31,7 +31,11 @@ pub const COLUMNS: [(&str, &str); 6] = [
     ("Versions", "How the reduced program fares on each LLVM that was tried."),
 ];
 
-const OTHERS: [(&str, &str); 7] = [
+const OTHERS: [(&str, &str); 8] = [
+    (
+        "Lost guarantee",
+        "The values of the run are right, but the SPIR-V is weaker or less precise than the IR, or claims something false.",
+    ),
     ("Suspect", "A function of the backend that is worth a look. It is a guess, and the likeliest comes first."),
     ("Witness", "A further reduced program that seems to share a finding's cause, and fails in another way."),
     ("Stock tools", "The build's own opt and llc, run outside kernelsmith."),

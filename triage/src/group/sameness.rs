@@ -38,6 +38,10 @@ pub struct Sighting<'a> {
 impl Cause {
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
+        // A lost guarantee says just what is wrong, and one fix may concern a hundred operations.
+        if self.signature.loss().or(other.signature.loss()).is_some() {
+            return self.signature == other.signature;
+        }
         let overlap =
             self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
         let same_blame = self.blames_same_as(other);
@@ -77,9 +81,11 @@ impl Cause {
             })
         };
         let takes_path = || self.footprint.as_ref().and_then(|footprint| footprint.is_within(blocks, *numbering));
-        is_same_signature(&self.signature, &failure.signature)
-            && takes_path()
+        let is_alike = || {
+            takes_path()
                 .map_or_else(has_blamed_step, |same| same && (is_specific(&self.signature) || has_blamed_step()))
+        };
+        is_same_signature(&self.signature, &failure.signature) && (self.signature.loss().is_some() || is_alike())
     }
 
     /// Where several steps or the O2 passes are needed, blame and footprint are as likely to show what stands by as the
@@ -199,6 +205,15 @@ mod tests {
         let is_recognised =
             |blocks| known.accounts_for(&Sighting { input: &input, failure: &failure, blocks, numbering: 0 });
         assert_eq!([is_recognised(&[0, 1, 2, 3, 9]), is_recognised(&[0, 1, 9])], [true, false]);
+    }
+
+    #[test]
+    fn a_lost_guarantee_is_one_finding_whatever_the_path() {
+        let lost = |what, op, blocks| through(blocks, cause(&format!("wrong-code: lost guarantee ({what})"), op, None));
+        let known = lost("atomic load is not atomic", "select", &[1, 2, 3]);
+        assert!(known.is_repeated_by(&lost("atomic load is not atomic", "cmpxchg", &[7, 8, 9])));
+        assert!(!known.explains(&lost("fence is missing", "select", &[1, 2, 3])));
+        assert!(!known.explains(&through(&[1, 2, 3], cause("wrong-code: wrong value", "select", None))));
     }
 
     #[test]

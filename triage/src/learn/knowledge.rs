@@ -1,7 +1,7 @@
 //! What the jobs of a campaign have learned between them.
 
 use kernelsmith_generator::{Input, Kind, OpId};
-use kernelsmith_model::{Outcome, Verdict};
+use kernelsmith_model::Outcome;
 
 use super::learner::RuleLearner;
 use super::rules::{Restrictions, Rule};
@@ -37,8 +37,9 @@ impl Knowledge {
     /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
     /// that would have changed it are too wide, and go when the campaign can afford that.
     pub fn saw_program(&mut self, input: &Input, outcome: &Outcome, was_unrestricted: bool) {
-        let is_clean = outcome.verdict() == Verdict::Ok;
-        if is_clean {
+        // No rule is learned against a lost guarantee, so one doesn't count as a failure that is in the way.
+        let is_clean = outcome.failures.iter().all(|failure| failure.signature.loss().is_some());
+        if outcome.failures.is_empty() {
             self.clean_reach.add(&outcome.coverage);
         }
         self.learner.saw(is_clean.then(|| ProgramKinds::of(input)));

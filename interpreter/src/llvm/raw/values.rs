@@ -151,6 +151,12 @@ impl<'m> Value<'m> {
             if LLVMIsALoadInst | LLVMIsAStoreInst | LLVMIsAAtomicRMWInst | LLVMIsAFenceInst | LLVMIsAAtomicCmpXchgInst =>
             Some(if LLVMIsAAtomicCmpXchgInst(raw).is_null() { LLVMGetOrdering(raw) } else { LLVMGetCmpXchgSuccessOrdering(raw) });
         fn failure_ordering(raw) -> Option<LLVMAtomicOrdering>, if LLVMIsAAtomicCmpXchgInst => Some(LLVMGetCmpXchgFailureOrdering(raw));
+        /// Whether its synchronisation scope is the one of this name, which the context knows from then on.
+        fn has_scope(raw, name: &str) -> bool,
+            if LLVMIsALoadInst | LLVMIsAStoreInst | LLVMIsAAtomicRMWInst | LLVMIsAFenceInst | LLVMIsAAtomicCmpXchgInst => {
+            let context = LLVMGetTypeContext(LLVMTypeOf(raw));
+            LLVMIsAtomic(raw) != 0 && LLVMGetAtomicSyncScopeID(raw) == LLVMGetSyncScopeID(context, name.as_ptr().cast(), name.len())
+        };
         fn is_weak(raw) -> bool, if LLVMIsAAtomicCmpXchgInst => LLVMGetWeak(raw) != 0;
         /// The text of inline assembly, and its constraints.
         fn assembly(raw) -> Option<(&'m str, &'m str)>, if LLVMIsAInlineAsm => {
