@@ -129,7 +129,7 @@ fn planted_opcodes_are_found() {
 fn an_import_is_unexpected_only_if_no_other_module_could_define_it() {
     let calling = per_item("%x = call i32 @external(i32 1)");
     let words = compile(&calling, &[]);
-    assert!(matches!(reference(&calling).compare_spirv(&words), Comparison::Skip(_)));
+    assert!(agrees(&reference(&calling).compare_spirv(&words)));
     let defining = calling.replace("declare i32 @external(i32)", "define i32 @external(i32) { ret i32 1 }");
     let Comparison::Mismatch(found) = reference(&defining).compare_spirv(&words) else { panic!() };
     assert_eq!(found.kind, MismatchKind::UnexpectedImport);
@@ -146,7 +146,7 @@ fn a_builtin_that_stays_an_import_is_missing() {
 #[test]
 fn a_name_that_is_not_utf8_is_no_mismatch() {
     let calling = per_item("%x = call i32 @external(i32 1)").replace("@external", r#"@"caf\E9""#);
-    assert!(matches!(reference(&calling).compare_spirv(&compile(&calling, &[])), Comparison::Skip(_)));
+    assert!(agrees(&reference(&calling).compare_spirv(&compile(&calling, &[]))));
 }
 
 #[test]

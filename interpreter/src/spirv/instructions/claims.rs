@@ -110,6 +110,10 @@ impl<'a> Translator<'a> {
     fn has_contraction_off(&self, id: u32) -> bool {
         let function = self.function_from_its_header(id).first().map(|header| header.id);
         let preamble = || self.instructions.iter().take_while(|instruction| instruction.op() != SpirvOp::Function);
+        // A library leaves the mode to the kernel that it is linked with.
+        if !preamble().any(|instruction| instruction.op() == SpirvOp::EntryPoint) {
+            return true;
+        }
         let is_entry = preamble().any(|it| it.op() == SpirvOp::EntryPoint && it.operands.get(1).copied() == function);
         let contracts = FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::FAST;
         preamble().any(|instruction| match (instruction.op(), instruction.operands) {
