@@ -26,13 +26,13 @@ pub(super) fn launched_functions(module: Module<'_>) -> Vec<Value<'_>> {
     let is_exported = |function: Value| {
         !(function.is_external() || function.is_discardable() || function.is_hidden() || function.name().is_empty())
     };
-    let is_launched = |&function: &Value| {
-        let is_variadic = function.value_type().is_some_and(Ty::is_variadic);
-        is_exported(function) && !function.is_entry_point() && !is_variadic && !(has_kernel && function.is_used())
+    let is_left_out = |function: Value| {
+        function.is_entry_point()
+            || function.value_type().is_some_and(Ty::is_variadic)
+            || (has_kernel && function.is_used())
+            || module.target().vulkan_environment().is_some()
     };
-    let mut functions: Vec<Value> = module.functions().filter(is_launched).collect();
-    functions.retain(|_| module.target().vulkan_environment().is_none());
-    functions
+    module.functions().filter(|&function| is_exported(function) && !is_left_out(function)).collect()
 }
 
 /// The entry points, and then the other functions that are launched.
