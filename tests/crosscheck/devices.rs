@@ -1,6 +1,6 @@
 //! The SPIR-V interpreter against PoCL and lavapipe.
 
-use kernelsmith_generator::Input;
+use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Device, Isolation, Runner};
 use kernelsmith_interpreter::{Accuracy, run_spirv};
 use kernelsmith_model::{Comparison, Launch};
@@ -77,6 +77,28 @@ fn the_spirv_interpreter_agrees_with_opencl() {
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
+/// A seed's program, cut down to the steps that use images. A driver would refuse most whole ones for something else.
+fn with_images(seed: u64, triple: &str, feature: &str) -> Input {
+    let (feature, triple) = (feature.parse().unwrap(), Some(triple.parse().unwrap()));
+    let mut input = Input::from_seed(seed, &Config { enable: vec![feature], triple, ..Config::default() });
+    input.steps.retain(|step| step.features().contains(&feature));
+    input
+}
+
+#[test]
+fn the_spirv_interpreter_agrees_with_opencl_on_images() {
+    let Some(mut device) = device(Device::opencl) else { return };
+    let mut runner = runner(Isolation::Persistent { coverage: false });
+    let tally = tally("images", Quota { programs: 12, within_seeds: 200 }, |seed| {
+        let input = with_images(seed, KERNELS, "images");
+        if input.steps.is_empty() {
+            return skipped("the kernel has no steps");
+        }
+        explained(input, &POCL_FAULTS, |input| check(&mut runner, &mut device, input, seed))
+    });
+    assert_eq!(tally.disagreements, [0; 0]);
+}
+
 /// Compares the shader that `shader` makes of each seed.
 fn agrees_with_vulkan(name: &str, quota: Quota, shader: fn(u64) -> Input) {
     let Some(mut device) = device(Device::vulkan) else { return };
@@ -102,4 +124,10 @@ fn the_spirv_interpreter_agrees_with_vulkan() {
 fn the_spirv_interpreter_agrees_with_vulkan_on_waves() {
     // Up to half are skipped: the backend fails on some, and lavapipe splits the work-groups of others.
     agrees_with_vulkan("waves", Quota { programs: 15, within_seeds: 40 }, wave_shader);
+}
+
+#[test]
+fn the_spirv_interpreter_agrees_with_vulkan_on_typed_buffers() {
+    let quota = Quota { programs: 12, within_seeds: 200 };
+    agrees_with_vulkan("typed buffers", quota, |seed| with_images(seed, SHADERS, "typed-buffers"));
 }

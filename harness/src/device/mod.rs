@@ -14,7 +14,7 @@ use std::{env, fmt, fs, io};
 
 use inkwell::context::Context;
 use kernelsmith_interpreter::{Accuracy, Reference, Run, Settings, run_spirv};
-use kernelsmith_model::{Comparison, Contents, Data, Failure, Launch, Outcome, Skip, SkipReason};
+use kernelsmith_model::{Comparison, Contents, Data, Failure, Image, Launch, Outcome, Skip, SkipReason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spirv::{AddressingModel, ExecutionModel};
@@ -48,7 +48,7 @@ pub struct Device {
 pub struct DeviceRun {
     /// The device's name.
     pub device: String,
-    /// The final bytes of each argument of the launch; empty for those that aren't buffers.
+    /// The final bytes of each argument of the launch; empty for those that aren't buffers or images.
     pub buffers: Vec<Vec<u8>>,
 }
 
@@ -249,10 +249,12 @@ pub(crate) fn serve(mut channel: Channel) -> io::Result<Infallible> {
     }
 }
 
-/// The bytes that a buffer or a value starts with.
+/// The bytes that a buffer, an image or a value starts with.
 fn pinned(data: &Data) -> Fallible<&[u8]> {
     match data {
         Data::Buffer(Contents::Pinned(bytes)) | Data::Value(Some(bytes)) => Ok(bytes),
+        Data::Image(Image { pinned: Some(texels), .. }) => Ok(texels),
+        Data::Output(_) => Err("a device doesn't record calls, results or a stage's outputs".into()),
         _ => Err("the launch has an argument without contents".into()),
     }
 }

@@ -7,10 +7,10 @@
 use std::ffi::CString;
 use std::{ptr, slice};
 
-use ash::vk;
-use kernelsmith_model::{Binding, Launch};
+use ash::vk::{self, BufferUsageFlags as Usage, DescriptorType as Kind};
+use kernelsmith_model::{Binding, Channel, Data, Image, Launch};
 use libloading::Library;
-use spirv::StorageClass;
+use spirv::{Dim, StorageClass};
 
 use super::{Fallible, Runtime, pinned};
 use crate::oracle::binary;
@@ -33,13 +33,29 @@ pub(super) struct Vulkan {
 struct Resource {
     set: u32,
     binding: u32,
-    kind: vk::DescriptorType,
+    kind: Kind,
     /// Its place in the launch, unless the shader doesn't use it.
     argument: Option<usize>,
     buffer: vk::Buffer,
+    /// What gives a typed buffer its format.
+    view: Option<vk::BufferView>,
     memory: vk::DeviceMemory,
     /// Where the host sees the memory. The device writes there too, so this is no reference.
     mapped: *mut u8,
+}
+
+fn format(image: &Image) -> vk::Format {
+    // Vulkan numbers each width's formats in threes (unsigned, signed, float), by their count of channels.
+    // Those of 16 bits come in sevens.
+    let (first, step) = match image.channel {
+        Channel::F16 => (vk::Format::R16_SFLOAT, 7),
+        Channel::F32 => (vk::Format::R32_SFLOAT, 3),
+        Channel::I32 => (vk::Format::R32_SINT, 3),
+        Channel::U32 => (vk::Format::R32_UINT, 3),
+        Channel::I64 => (vk::Format::R64_SINT, 3),
+        Channel::U64 => (vk::Format::R64_UINT, 3),
+    };
+    vk::Format::from_raw(first.as_raw() + step * (i32::from(image.channels) - 1))
 }
 
 /// Loads the system's Vulkan loader. The instance must not be used once the library is dropped.
@@ -107,21 +123,25 @@ impl Vulkan {
     /// A filled buffer for each descriptor of the module.
     fn resources(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Resource>> {
         let mut resources: Vec<Resource> = Vec::new();
-        for (place, storage) in binary::descriptors(words) {
+        for (place, storage, image) in binary::descriptors(words) {
             let Binding::Descriptor { set, binding } = place else {
                 continue;
             };
             if resources.iter().any(|earlier| (earlier.set, earlier.binding) == (set, binding)) {
                 continue;
             }
-            let (kind, usage) = match storage {
-                StorageClass::StorageBuffer => {
-                    (vk::DescriptorType::STORAGE_BUFFER, vk::BufferUsageFlags::STORAGE_BUFFER)
-                }
-                StorageClass::Uniform => (vk::DescriptorType::UNIFORM_BUFFER, vk::BufferUsageFlags::UNIFORM_BUFFER),
-                _ => return Err("the shader needs an image or a sampler".into()),
+            let (kind, usage) = match (storage, image.map(|image| (image.dim, image.is_sampled))) {
+                (StorageClass::StorageBuffer, _) => (Kind::STORAGE_BUFFER, Usage::STORAGE_BUFFER),
+                (StorageClass::Uniform, _) => (Kind::UNIFORM_BUFFER, Usage::UNIFORM_BUFFER),
+                (_, Some((Dim::DimBuffer, true))) => (Kind::UNIFORM_TEXEL_BUFFER, Usage::UNIFORM_TEXEL_BUFFER),
+                (_, Some((Dim::DimBuffer, false))) => (Kind::STORAGE_TEXEL_BUFFER, Usage::STORAGE_TEXEL_BUFFER),
+                _ => return Err("textures and samplers are not set up".into()),
             };
             let argument = launch.args.iter().position(|argument| argument.binding == Some(place));
+            let format = match argument.map(|index| &launch.args[index].data) {
+                Some(Data::Image(texels)) => Some(format(texels)),
+                _ => image.map(|_| vk::Format::R32_UINT),
+            };
             let bytes = argument.map_or(Ok(&[][..]), |index| pinned(&launch.args[index].data))?;
             // SAFETY: the memory is as large as the buffer needs, which is no less than `bytes`. The host can
             // reach it, and the device is not using it yet.
@@ -134,7 +154,9 @@ impl Vulkan {
                 self.device.bind_buffer_memory(buffer, memory, 0)?;
                 let mapped = self.device.map_memory(memory, 0, size, Default::default())?.cast();
                 ptr::copy_nonoverlapping(bytes.as_ptr(), mapped, bytes.len());
-                resources.push(Resource { set, binding, kind, argument, buffer, memory, mapped });
+                let info = vk::BufferViewCreateInfo::default().buffer(buffer).range(vk::WHOLE_SIZE);
+                let view = format.map(|format| self.device.create_buffer_view(&info.format(format), None)).transpose()?;
+                resources.push(Resource { set, binding, kind, argument, buffer, view, memory, mapped });
             }
         }
         Ok(resources)
@@ -162,8 +184,9 @@ impl Vulkan {
         resources: &[Resource],
         layouts: &[vk::DescriptorSetLayout],
     ) -> Fallible<(vk::DescriptorPool, Vec<vk::DescriptorSet>)> {
-        let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
-            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: resources.len() as u32 + 1 });
+        // A pool can't be empty.
+        let kinds = resources.iter().map(|resource| resource.kind).chain([Kind::STORAGE_BUFFER]);
+        let sizes: Vec<_> = kinds.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 1 }).collect();
         // SAFETY: the pool has room for the sets, whose layouts describe the resources.
         unsafe {
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(layouts.len() as u32).pool_sizes(&sizes);
@@ -174,7 +197,11 @@ impl Vulkan {
                 let buffers = [vk::DescriptorBufferInfo::default().buffer(resource.buffer).range(vk::WHOLE_SIZE)];
                 let write = vk::WriteDescriptorSet::default().dst_set(sets[resource.set as usize]);
                 let write = write.dst_binding(resource.binding).descriptor_type(resource.kind);
-                self.device.update_descriptor_sets(&[write.buffer_info(&buffers)], &[]);
+                let write = match resource.view.as_slice() {
+                    [] => write.buffer_info(&buffers),
+                    views => write.texel_buffer_view(views),
+                };
+                self.device.update_descriptor_sets(&[write], &[]);
             }
             Ok((pool, sets))
         }
@@ -213,6 +240,9 @@ impl Runtime for Vulkan {
 
     fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>> {
         let device = &self.device;
+        if launch.args.iter().any(|argument| matches!(argument.binding, Some(Binding::Resource(_)))) {
+            return Err("arrays of resources, counters and implicit bindings are not set up".into());
+        }
         let inputs = launch.args.iter().map(|argument| pinned(&argument.data).map(<[u8]>::to_vec));
         let mut results = inputs.collect::<Result<Vec<_>, _>>()?;
         let push = launch.args.iter().position(|argument| argument.binding == Some(Binding::PushConstants));
@@ -254,6 +284,7 @@ impl Runtime for Vulkan {
                 if let Some(index) = resource.argument {
                     results[index] = slice::from_raw_parts(resource.mapped, results[index].len()).to_vec();
                 }
+                device.destroy_buffer_view(resource.view.unwrap_or_default(), None);
                 device.destroy_buffer(resource.buffer, None);
                 device.free_memory(resource.memory, None);
             }

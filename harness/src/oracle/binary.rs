@@ -1,7 +1,7 @@
 //! The little that the harness reads from a SPIR-V module itself, which need not be valid.
 
 use kernelsmith_model::Binding;
-use spirv::{AddressingModel, Decoration, ExecutionModel, Op, StorageClass};
+use spirv::{AddressingModel, Decoration, Dim, ExecutionModel, Op, StorageClass};
 
 /// The magic number, the version, the generator, the bound on ids and a reserved word.
 const HEADER_WORDS: usize = 5;
@@ -55,12 +55,43 @@ fn decoration(words: &[u32], id: u32, kind: Decoration) -> Option<u32> {
     operands(words, Op::Decorate).find_map(|operands| operands.strip_prefix(&[id, kind as u32])?.first().copied())
 }
 
-/// The binding and the storage class of each variable that has a descriptor.
-pub(crate) fn descriptors(words: &[u32]) -> impl Iterator<Item = (Binding, StorageClass)> {
+/// What tells the kinds of image apart.
+#[derive(Clone, Copy)]
+pub(crate) struct ImageType {
+    pub dim: Dim,
+    pub is_depth: bool,
+    pub is_arrayed: bool,
+    pub is_multisampled: bool,
+    /// Whether a shader only reads it.
+    pub is_sampled: bool,
+}
+
+/// The operands that follow the id, of the type that has this id, if it is of this kind.
+fn definition(words: &[u32], kind: Op, id: u32) -> Option<&[u32]> {
+    operands(words, kind).find_map(|operands| operands.strip_prefix(&[id]))
+}
+
+fn image_type(words: &[u32], id: u32) -> Option<ImageType> {
+    let &[_texel, dim, depth, arrayed, multisampled, sampled] = definition(words, Op::TypeImage, id)?.first_chunk()?;
+    let [is_depth, is_arrayed, is_multisampled, is_sampled] = [depth, arrayed, multisampled, sampled].map(|it| it == 1);
+    Some(ImageType { dim: Dim::from_u32(dim)?, is_depth, is_arrayed, is_multisampled, is_sampled })
+}
+
+/// The type of a kernel's parameter, if that is an image.
+pub(crate) fn image_parameter(words: &[u32], kernel: &str, index: usize) -> Option<ImageType> {
+    let entry_point = operands(words, Op::EntryPoint).find(|it| it.get(2..).is_some_and(|name| string(name) == kernel))?;
+    let function = operands(words, Op::Function).find(|function| function.get(1) == entry_point.get(1))?;
+    let (_result, parameters) = definition(words, Op::TypeFunction, *function.get(3)?)?.split_first()?;
+    image_type(words, *parameters.get(index)?)
+}
+
+/// The binding, the storage class and, for an image, the type of each variable that has a descriptor.
+pub(crate) fn descriptors(words: &[u32]) -> impl Iterator<Item = (Binding, StorageClass, Option<ImageType>)> {
     operands(words, Op::Variable).filter_map(|variable| {
-        let &[_type, id, storage] = variable.first_chunk()?;
+        let &[pointer, id, storage] = variable.first_chunk()?;
         let set = decoration(words, id, Decoration::DescriptorSet)?;
         let binding = decoration(words, id, Decoration::Binding)?;
-        Some((Binding::Descriptor { set, binding }, StorageClass::from_u32(storage)?))
+        let image = definition(words, Op::TypePointer, pointer).and_then(|it| image_type(words, *it.get(1)?));
+        Some((Binding::Descriptor { set, binding }, StorageClass::from_u32(storage)?, image))
     })
 }

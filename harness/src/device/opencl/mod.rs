@@ -4,6 +4,8 @@
 //! the process does nothing else, and why its crash is only an answer.
 #![allow(unsafe_code)]
 
+mod images;
+
 use std::ptr;
 
 use kernelsmith_model::{Data, Launch};
@@ -12,19 +14,26 @@ use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::kernel::{Kernel, set_kernel_arg};
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem, Sampler};
 use opencl3::platform::get_platforms;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 use spirv::AddressingModel;
 
 use super::{Fallible, Runtime, pinned};
-use crate::oracle::binary;
+use crate::oracle::binary::{self, ImageType};
 
 pub(super) struct OpenCl {
     device: Device,
     queue: CommandQueue,
     context: Context,
+}
+
+/// What the device holds for an argument, which has to outlive the launch.
+enum Object {
+    Buffer(Buffer<u8>),
+    Image(images::Uploaded),
+    Sampler(Sampler),
 }
 
 /// Puts the name of the function that failed to its status.
@@ -72,13 +81,20 @@ impl OpenCl {
         Ok(program)
     }
 
-    /// Passes one argument. If that is a buffer it is returned, and has to outlive the launch.
-    fn pass(&self, kernel: &Kernel, index: u32, data: &Data) -> Fallible<Option<Buffer<u8>>> {
-        let buffer = match data {
-            Data::Buffer(_) => Some(self.upload(pinned(data)?)?),
+    /// Passes one argument, to a parameter that may have the type of an `image`.
+    fn pass(&self, kernel: &Kernel, index: u32, data: &Data, image: Option<ImageType>) -> Fallible<Option<Object>> {
+        let object = match (data, image) {
+            (Data::Buffer(_), _) => Some(Object::Buffer(self.upload(pinned(data)?)?)),
+            (Data::Image(image), Some(ty)) => Some(Object::Image(self.upload_image(image, ty, pinned(data)?)?)),
+            (Data::Image(_), None) => return Err("the kernel takes no image where the launch has one".into()),
+            (Data::Sampler(sampler), _) => Some(Object::Sampler(self.sampler(*sampler)?)),
             _ => None,
         };
-        let handle = buffer.as_ref().map(Buffer::get);
+        let handle = object.as_ref().map(|object| match object {
+            Object::Buffer(buffer) => buffer.get(),
+            Object::Image(uploaded) => uploaded.image.get(),
+            Object::Sampler(sampler) => sampler.get(),
+        });
         let (size, value) = match (&handle, data) {
             (Some(handle), _) => (size_of_val(handle), ptr::from_ref(handle).cast()),
             (None, Data::Local(size)) => (*size, ptr::null()),
@@ -87,7 +103,7 @@ impl OpenCl {
         // SAFETY: `value` points to `size` bytes, which the call copies, or is null to ask for local memory.
         let passed = unsafe { set_kernel_arg(kernel.get(), index, size, value) };
         passed.map_err(ClError).map_err(failed("clSetKernelArg"))?;
-        Ok(buffer)
+        Ok(object)
     }
 
     fn upload(&self, bytes: &[u8]) -> Fallible<Buffer<u8>> {
@@ -130,14 +146,16 @@ impl Runtime for OpenCl {
     fn run(&self, words: &[u32], launch: &Launch) -> Fallible<Vec<Vec<u8>>> {
         let program = self.build(words)?;
         let kernel = Kernel::create(&program, &launch.kernel).map_err(failed("clCreateKernel"))?;
-        let mut buffers = Vec::new();
+        let mut objects = Vec::new();
         for (index, argument) in (0..).zip(&launch.args) {
-            buffers.push(self.pass(&kernel, index, &argument.data)?);
+            let image = binary::image_parameter(words, &launch.kernel, index as usize);
+            objects.push(self.pass(&kernel, index, &argument.data, image)?);
         }
         self.execute(&kernel, launch)?;
-        let results = buffers.iter().zip(&launch.args).map(|(buffer, argument)| match buffer {
-            Some(buffer) => self.download(buffer, pinned(&argument.data)?.len()),
-            None => Ok(Vec::new()),
+        let results = objects.iter().zip(&launch.args).map(|(object, argument)| match object {
+            Some(Object::Buffer(buffer)) => self.download(buffer, pinned(&argument.data)?.len()),
+            Some(Object::Image(image)) => self.download_image(image, pinned(&argument.data)?.len()),
+            Some(Object::Sampler(_)) | None => Ok(Vec::new()),
         });
         results.collect()
     }
