@@ -7,8 +7,9 @@ use super::shader::ShaderResources;
 use super::{ProgramBuilder, made_up_buffer};
 use crate::ir::{Convention, Definition, FunctionId, IrAttribute, IrFunction, Operation, ValueId};
 use crate::keywords::{InstructionFlags, PlainOpcode};
+use crate::ops::OpenClType;
 use crate::target::Runtime;
-use crate::types::{AddrSpace, I8, I32, IrType};
+use crate::types::{AddrSpace, I8, I32, IrType, OpaqueName};
 
 /// The bytes of the input buffer that one work-item reads from. They hold two values of the largest vector type.
 const INPUT_WINDOW: u32 = 256;
@@ -51,6 +52,8 @@ pub(super) struct KernelInterface {
     buffers: [Option<KernelBuffer>; 3],
     /// The parameters other than the buffers, each with what the launch passes for it.
     arguments: Vec<(ValueId, Data)>,
+    /// The images among them that are in use, each with the type of its channels.
+    images: Vec<(ValueId, OpenClType)>,
     work_item: Option<ValueId>,
     pub resources: ShaderResources,
     /// How much of the launch's dynamic local memory is taken.
@@ -180,10 +183,28 @@ impl ProgramBuilder<'_> {
         Some(parameter)
     }
 
-    /// The kernel's one parameter of an opaque type.
+    /// The kernel's first parameter of an opaque type.
     pub(super) fn opaque_argument(&mut self, ty: &IrType) -> ValueId {
         let known = self.kernel.arguments.iter().map(|&(value, _)| value).find(|&value| self.module[value].ty == *ty);
         known.or_else(|| self.argument(ty, Data::Opaque)).expect("there is always room for an opaque argument")
+    }
+
+    pub(super) fn is_image_parameter(&self, value: ValueId) -> bool {
+        matches!(&self.module[value].ty, IrType::Opaque(opaque) if opaque.name == OpaqueName::Image)
+            && self.kernel.arguments.iter().any(|&(parameter, _)| parameter == value)
+    }
+
+    /// An image has one format, so an access with another type of `channel` gets another parameter than `image`.
+    pub(super) fn image_with(&mut self, image: ValueId, channel: OpenClType) -> ValueId {
+        let ty = self.ty(image);
+        let mut alike = self.kernel.images.iter().filter(|(known, _)| self.module[*known].ty == ty).peekable();
+        let is_first = alike.peek().is_none();
+        if let Some((known, _)) = alike.find(|(_, known)| *known == channel) {
+            return *known;
+        }
+        let image = if is_first { image } else { self.argument(&ty, Data::Opaque).unwrap_or(image) };
+        self.kernel.images.push((image, channel));
+        image
     }
 
     /// A struct that the kernel takes by value, as a pointer to the work-item's own copy.

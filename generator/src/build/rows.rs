@@ -48,6 +48,18 @@ struct CallArguments {
     written: Vec<ValueId>,
 }
 
+/// What a row reads or writes, if its first parameter is an image: its result, or else its last operand.
+fn texel_type(op: &OpRow, type_arguments: &TypeArguments) -> Option<OpenClType> {
+    let is_operand = |parameter: &&RowParameter| matches!(parameter.source, ArgumentSource::Operand { .. });
+    let written = || op.signature.parameters.iter().rfind(is_operand)?.ty.resolve(type_arguments);
+    op.signature
+        .results
+        .first()
+        .and_then(|ty| ty.resolve(type_arguments))
+        .filter(|it| it.ty != IrType::Void)
+        .or_else(written)
+}
+
 impl ProgramBuilder<'_> {
     pub(super) fn apply_row(&mut self, step: &Step) {
         let op = step.op.op();
@@ -113,6 +125,12 @@ impl ProgramBuilder<'_> {
             .parameters
             .iter()
             .for_each(|parameter| self.add_argument(op, parameter, type_arguments, &mut arguments));
+        if let Some(first) = arguments.values.first_mut()
+            && self.is_image_parameter(*first)
+            && let Some(texel) = texel_type(op, type_arguments)
+        {
+            *first = self.image_with(*first, OpenClType { ty: texel.ty.element().clone(), ..texel });
+        }
         arguments
     }
 

@@ -10,7 +10,7 @@ use crate::table::{Parsed, TableError, TableLine, TableText, TableWord};
 use crate::types::{Float, I32, IrType, Opaque, OpaqueName, OpaqueOrigin, Sign, TypeSet};
 
 /// A type, with what OpenCL C adds to it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OpenClType {
     pub ty: IrType,
     pub sign: Sign,

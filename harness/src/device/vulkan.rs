@@ -155,7 +155,8 @@ impl Vulkan {
                 let mapped = self.device.map_memory(memory, 0, size, Default::default())?.cast();
                 ptr::copy_nonoverlapping(bytes.as_ptr(), mapped, bytes.len());
                 let info = vk::BufferViewCreateInfo::default().buffer(buffer).range(vk::WHOLE_SIZE);
-                let view = format.map(|format| self.device.create_buffer_view(&info.format(format), None)).transpose()?;
+                let view =
+                    format.map(|format| self.device.create_buffer_view(&info.format(format), None)).transpose()?;
                 resources.push(Resource { set, binding, kind, argument, buffer, view, memory, mapped });
             }
         }

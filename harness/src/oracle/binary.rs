@@ -79,7 +79,8 @@ fn image_type(words: &[u32], id: u32) -> Option<ImageType> {
 
 /// The type of a kernel's parameter, if that is an image.
 pub(crate) fn image_parameter(words: &[u32], kernel: &str, index: usize) -> Option<ImageType> {
-    let entry_point = operands(words, Op::EntryPoint).find(|it| it.get(2..).is_some_and(|name| string(name) == kernel))?;
+    let entry_point =
+        operands(words, Op::EntryPoint).find(|it| it.get(2..).is_some_and(|name| string(name) == kernel))?;
     let function = operands(words, Op::Function).find(|function| function.get(1) == entry_point.get(1))?;
     let (_result, parameters) = definition(words, Op::TypeFunction, *function.get(3)?)?.split_first()?;
     image_type(words, *parameters.get(index)?)

@@ -5,7 +5,6 @@ use std::ptr;
 use kernelsmith_model as model;
 use kernelsmith_model::{Addressing, Channel, Filter};
 use opencl3::memory::*;
-use opencl3::sampler::{CL_SAMPLER_ADDRESSING_MODE, CL_SAMPLER_FILTER_MODE, CL_SAMPLER_NORMALIZED_COORDS};
 use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 use spirv::Dim;
 
@@ -89,14 +88,7 @@ impl OpenCl {
             Addressing::MirroredRepeat => CL_ADDRESS_MIRRORED_REPEAT,
         };
         let filter = if sampler.filter == Filter::Linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST };
-        let properties = [
-            [CL_SAMPLER_NORMALIZED_COORDS, sampler.is_normalized.into()],
-            [CL_SAMPLER_ADDRESSING_MODE, addressing],
-            [CL_SAMPLER_FILTER_MODE, filter],
-            [0, 0],
-        ];
-        let properties = properties.map(|pair| pair.map(u64::from));
-        let created = Sampler::create_with_properties(&self.context, properties.as_flattened().as_ptr());
-        Ok(created.map_err(failed("clCreateSamplerWithProperties"))?)
+        let created = Sampler::create(&self.context, sampler.is_normalized.into(), addressing, filter);
+        Ok(created.map_err(failed("clCreateSampler"))?)
     }
 }
