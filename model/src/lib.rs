@@ -38,7 +38,7 @@ pub use level::{Level, Levels, Stage};
 pub use message::Message;
 pub use outcome::{BytesCompared, Failure, Outcome, Output, WrongCode};
 pub use reproducer::{IrFile, Reproducer};
-pub use request::{Depth, Request, Subject};
+pub use request::{Depth, Guarantees, Request, Subject};
 pub use signature::{Crash, CrashSite, Signature, SignatureError};
 pub use target::Target;
 pub use times::{Phase, Times};

@@ -1,10 +1,11 @@
 //! What a caller asks of the harness.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{IrFile, Level, Levels};
+use crate::{IrFile, Level, Levels, Signature};
 
 /// One program to compile and judge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +24,35 @@ pub struct Request {
     pub artefacts: bool,
     /// Whether the program is known to keep its promises on its launches, as a generated one and a finding's reproducer do.
     pub keeps_promises: bool,
+    /// Which lost guarantees count as failures.
+    pub guarantees: Guarantees,
+}
+
+/// A choice of lost guarantees, by their causes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Guarantees {
+    /// All but these, which are known.
+    Except(BTreeSet<String>),
+    /// At most this one.
+    Only(Option<String>),
+}
+
+impl Guarantees {
+    /// Every one.
+    pub const ALL: Self = Self::Except(BTreeSet::new());
+
+    /// Just what it takes to see a failure with this signature, so that no other loss is mistaken for it or for its fix.
+    pub fn to_see(signature: &Signature) -> Self {
+        Self::Only(signature.loss().map(Into::into))
+    }
+
+    /// Whether a loss with this cause counts.
+    pub fn include(&self, cause: &str) -> bool {
+        match self {
+            Self::Except(known) => !known.contains(cause),
+            Self::Only(wanted) => wanted.as_deref() == Some(cause),
+        }
+    }
 }
 
 /// The program of a request.
@@ -72,6 +102,15 @@ impl Request {
     pub fn new(subject: Subject) -> Self {
         let (levels, depth) = (Levels::Both, Depth::Run);
         let keeps_promises = matches!(subject, Subject::Generated(_));
-        Self { subject, levels, depth, inputs: Self::FEW_INPUTS, time_limit: None, artefacts: false, keeps_promises }
+        Self {
+            subject,
+            levels,
+            depth,
+            inputs: Self::FEW_INPUTS,
+            time_limit: None,
+            artefacts: false,
+            guarantees: Guarantees::ALL,
+            keeps_promises,
+        }
     }
 }

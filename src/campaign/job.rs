@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{CoverageLayout, Failure, Outcome, Request, Subject, Verdict};
+use kernelsmith_model::{CoverageLayout, Failure, Guarantees, Outcome, Request, Subject, Verdict};
 use kernelsmith_triage::{Goal, Testbed, Triage, Triaged, reduce_steps};
 
 use super::confirm::Confirmer;
@@ -58,7 +58,7 @@ impl Job<'_, '_> {
         if input != as_supplied {
             origin.command = None;
         }
-        let outcome = self.run_program(&input)?;
+        let outcome = self.run_program(&input, unrestricted)?;
         if outcome.left_the_loop {
             self.campaign
                 .progress
@@ -78,17 +78,18 @@ impl Job<'_, '_> {
         if let Some(new) = new {
             let repeated = self.triage(&input, &origin, new.clone())?;
             self.campaign.backlog().settle(&new.signature, repeated);
-        } else if let Some(&known) =
-            bugs.first().filter(|_| self.is_worth_triage_again(&input, unrestricted, recognised))
-        {
+        } else if let Some(&known) = bugs.first().filter(|bug| {
+            bug.signature.loss().is_none() && self.is_worth_triage_again(&input, unrestricted, recognised)
+        }) {
             self.triage(&input, &origin, known.clone())?;
         }
         Ok(())
     }
 
     /// A worker can die in our code of a heap that LLVM spoiled, so a fault of ours counts only if it repeats.
-    fn run_program(&mut self, input: &Input) -> Result<Outcome> {
-        let request = Request::generated(input.to_bytes());
+    fn run_program(&mut self, input: &Input, unrestricted: bool) -> Result<Outcome> {
+        let guarantees = self.campaign.knowledge.read().unwrap().guarantees_to_check(unrestricted);
+        let request = Request { guarantees, ..Request::generated(input.to_bytes()) };
         let first = self.testbed.run(&request)?;
         let Some(fault) = first.failure().filter(|failure| failure.verdict() == Verdict::OurFault) else {
             return Ok(first);
@@ -125,7 +126,11 @@ impl Job<'_, '_> {
     /// Runs the program again first, since it may be from another build.
     fn triage_pending(&mut self, Pending { signature, input, .. }: Pending) -> Result<()> {
         let (campaign, program) = (self.campaign, Input::from_bytes(&input));
-        let request = Request { inputs: Request::MANY_INPUTS, ..Request::generated(input) };
+        let request = Request {
+            inputs: Request::MANY_INPUTS,
+            guarantees: Guarantees::to_see(&signature),
+            ..Request::generated(input)
+        };
         let mut bugs = Observed { campaign, testbed: self.testbed }.run(&request)?.failures;
         bugs.retain(|failure| failure.verdict().is_bug());
         let repeated = match bugs.iter().find(|bug| bug.signature == signature) {

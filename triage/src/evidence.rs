@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Depth, Failure, Level, Levels, Outcome, Reproducer, Request, Stage, Verdict};
+use kernelsmith_model::{Depth, Failure, Guarantees, Level, Levels, Outcome, Reproducer, Request, Stage, Verdict};
 
 use crate::goal::Goal;
 use crate::group::calls_builtins;
@@ -65,7 +65,8 @@ impl Evidence {
 
     /// Whether there is a baseline, and it gets the reproducer right as it now stands.
     pub(crate) fn passes_on_baseline(&self, testbed: &mut dyn Testbed) -> Result<bool> {
-        let request = Request::reproducer(self.reproducer.clone(), self.level);
+        let guarantees = Guarantees::to_see(&self.failure.signature);
+        let request = Request { guarantees, ..Request::reproducer(self.reproducer.clone(), self.level) };
         Ok(testbed.run_baseline(&request)?.is_some_and(|outcome| outcome.verdict() == Verdict::Ok))
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Depth, Failure, Levels, Outcome, Reproducer, Request, Verdict};
+use kernelsmith_model::{Depth, Failure, Guarantees, Levels, Outcome, Reproducer, Request, Verdict};
 
 use crate::testbed::Testbed;
 
@@ -55,7 +55,8 @@ impl Goal {
     pub(crate) fn printed_if_met_by(&self, testbed: &mut dyn Testbed, candidate: Reproducer) -> Result<Option<String>> {
         let time_limit = time_limit(testbed, candidate.ir.lines().count() / LINES_PER_STEP);
         let (levels, inputs) = (self.levels(), Request::MANY_INPUTS);
-        let request = Request { levels, inputs, time_limit, artefacts: true, ..Request::ir(candidate) };
+        let guarantees = Guarantees::to_see(&self.failure.signature);
+        let request = Request { levels, inputs, guarantees, time_limit, artefacts: true, ..Request::ir(candidate) };
         let outcome = testbed.run(&request)?;
         let mut is_met = outcome.reference_fault.is_none() && outcome.signature() == Some(&self.failure.signature);
         if is_met && self.regression {
@@ -72,7 +73,8 @@ impl Goal {
             Verdict::OurFault => (Depth::Run, Request::FEW_INPUTS),
             _ => (Depth::Validate, Request::FEW_INPUTS),
         };
-        Request { levels: self.levels(), depth, inputs, ..Request::generated(input.to_bytes()) }
+        let guarantees = Guarantees::to_see(&self.failure.signature);
+        Request { levels: self.levels(), depth, inputs, guarantees, ..Request::generated(input.to_bytes()) }
     }
 
     fn levels(&self) -> Levels {

@@ -1,14 +1,17 @@
 //! The oracle that runs the output, and holds it to what the IR computes and guarantees.
 
 use kernelsmith_interpreter::{Reference, Settings};
-use kernelsmith_model::{BytesCompared, Comparison, Depth, Failure, Layout, Phase, Request, Skip, Stage, Subject};
+use kernelsmith_model::{
+    BytesCompared, Comparison, Depth, Failure, Guarantees, Layout, Phase, Request, Skip, Stage, Subject,
+};
 
 use super::{Compiled, Judgement, Oracle, binary};
 use crate::llvm::Case;
 
 #[derive(Default)]
 pub(super) struct WrongCodeOracle {
-    reference: Option<Reference>,
+    /// The reference of the program that was last inspected, and the losses that count for it.
+    inspected: Option<(Reference, Guarantees)>,
 }
 
 impl Oracle for WrongCodeOracle {
@@ -23,13 +26,15 @@ impl Oracle for WrongCodeOracle {
     fn inspect(&mut self, case: &Case, layout: &Layout, request: &Request) -> Option<Skip> {
         let every_kernel = matches!(request.subject, Subject::Ir(_));
         let settings = Settings { inputs: request.inputs, layout: Some(layout), every_kernel, ..Settings::default() };
-        self.reference.insert(Reference::run_with(&case.module, &case.launches, settings)).fault().cloned()
+        let reference = Reference::run_with(&case.module, &case.launches, settings);
+        self.inspected.insert((reference, request.guarantees.clone())).0.fault().cloned()
     }
 
     fn judge(&self, compiled: &Compiled) -> Judgement {
-        let reference = self.reference.as_ref().expect("the program was inspected");
+        let (reference, guarantees) = self.inspected.as_ref().expect("the program was inspected");
         let words = binary::words(compiled.code);
-        let (comparison, suspicions) = reference.examine_spirv(&words);
+        let (comparison, mut suspicions) = reference.examine_spirv(&words);
+        suspicions.retain(|cause| guarantees.include(cause));
         // Running the passes again is dear, so only a program that seems to have lost something pays for it.
         if !matches!(comparison, Comparison::Mismatch(_))
             && !suspicions.is_empty()
@@ -37,7 +42,7 @@ impl Oracle for WrongCodeOracle {
         {
             let lost = input
                 .with_dependent(|_, case| reference.lost_guarantees(&words, &suspicions, &case.module, compiled.level));
-            if let Some(lost) = lost.into_iter().next() {
+            if let Some(lost) = lost.into_iter().find(|lost| guarantees.include(&lost.mismatch.cause)) {
                 let message =
                     format!("{}\nIn the IR: {}\nIn the SPIR-V: {}", lost.mismatch, lost.promised, lost.actual);
                 let failure = compiled.wrong_code(lost.mismatch, Some(Stage::Backend));

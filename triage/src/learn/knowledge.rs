@@ -1,7 +1,9 @@
 //! What the jobs of a campaign have learned between them.
 
+use std::collections::BTreeSet;
+
 use kernelsmith_generator::{Input, Kind, OpId};
-use kernelsmith_model::Outcome;
+use kernelsmith_model::{Guarantees, Outcome};
 
 use super::learner::RuleLearner;
 use super::rules::{Restrictions, Rule};
@@ -15,6 +17,8 @@ pub struct Knowledge {
     restrictions: Restrictions,
     learner: RuleLearner,
     clean_reach: CleanReach,
+    /// The causes of the lost guarantees that programs have shown.
+    known_losses: BTreeSet<String>,
     rules_are_saved: bool,
 }
 
@@ -28,6 +32,11 @@ impl Knowledge {
         &self.restrictions
     }
 
+    /// A lost guarantee is not avoided but overlooked, once it is known. Programs that no rule is applied to still show it.
+    pub fn guarantees_to_check(&self, is_unrestricted: bool) -> Guarantees {
+        if is_unrestricted { Guarantees::ALL } else { Guarantees::Except(self.known_losses.clone()) }
+    }
+
     /// The rules, if they have changed since the last call.
     pub fn rules_to_save(&mut self) -> Option<Vec<Rule>> {
         let saved = std::mem::replace(&mut self.rules_are_saved, true);
@@ -37,6 +46,8 @@ impl Knowledge {
     /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
     /// that would have changed it are too wide, and go when the campaign can afford that.
     pub fn saw_program(&mut self, input: &Input, outcome: &Outcome, was_unrestricted: bool) {
+        self.known_losses
+            .extend(outcome.failures.iter().filter_map(|failure| failure.signature.loss()).map(String::from));
         // No rule is learned against a lost guarantee, so one doesn't count as a failure that is in the way.
         let is_clean = outcome.failures.iter().all(|failure| failure.signature.loss().is_some());
         if outcome.failures.is_empty() {
@@ -88,5 +99,27 @@ impl Knowledge {
             self.restrictions.add(rule);
             self.rules_are_saved = false;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_model::Failure;
+
+    use super::*;
+    use crate::fake::program_with;
+
+    #[test]
+    fn a_known_loss_is_overlooked_and_no_other() {
+        let failure = Failure::new("wrong-code: lost guarantee (fence is missing)".parse().unwrap(), "");
+        let mut knowledge = Knowledge::default();
+        knowledge.saw_program(
+            &program_with(|_| true),
+            &Outcome { failures: vec![failure], ..Outcome::default() },
+            false,
+        );
+        let counts = |is_unrestricted, cause| knowledge.guarantees_to_check(is_unrestricted).include(cause);
+        assert!(!counts(false, "fence is missing"));
+        assert!(counts(false, "freeze is dropped") && counts(true, "fence is missing"));
     }
 }
