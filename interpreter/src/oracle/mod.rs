@@ -12,8 +12,8 @@ use rustc_hash::FxHashSet;
 
 pub use buffer::Buffer;
 use buffer::ByteCounts;
-use guarantees::{LostGuarantee, Suspicions, Waivers};
-use kernelsmith_model::{Comparison, Difference, Launch, Layout, Level, Mismatch, MismatchKind, Skip, SkipReason};
+use guarantees::Suspicions;
+use kernelsmith_model::{Comparison, Difference, Launch, Layout, Mismatch, MismatchKind, Skip, SkipReason};
 use subgroups::Subgroups;
 
 use crate::llvm::{self, Symbols, TranslatedIr, raw};
@@ -228,30 +228,6 @@ impl Reference {
     /// Holds the values of a valid SPIR-V module to the reference.
     pub fn compare_spirv(&self, words: &[u32]) -> Comparison {
         self.examine_spirv(words).0
-    }
-
-    /// As [`Reference::compare_spirv`], and also gives the guarantees that the same runs seem to lack.
-    pub fn examine_spirv(&self, words: &[u32]) -> (Comparison, Suspicions) {
-        let mut suspicions = Suspicions::default();
-        (self.compare_words(words, &mut suspicions), suspicions)
-    }
-
-    /// The guarantees that the backend has lost, the most telling first. The optimizer may rightly give some up, so the
-    /// launches that raised `suspicions` are run again, with the module that went into the backend as the reference.
-    pub fn lost_guarantees(
-        &self,
-        words: &[u32],
-        suspicions: &Suspicions,
-        backend_input: &Module,
-        level: Level,
-    ) -> Vec<LostGuarantee> {
-        let launches = suspicions.launches();
-        if launches.is_empty() {
-            return Vec::new();
-        }
-        let settings = Settings { layout: self.layout.as_ref(), every_kernel: false, ..self.settings };
-        let (_, confirmed) = Self::run_with(backend_input, &launches, settings).examine_spirv(words);
-        confirmed.unless_waived(&Waivers { module: raw::Module::new(backend_input), level })
     }
 
     fn compare_words(&self, words: &[u32], suspicions: &mut Suspicions) -> Comparison {

@@ -9,11 +9,13 @@ mod waivers;
 
 use std::collections::BTreeMap;
 
-use kernelsmith_model::{Launch, Mismatch, MismatchKind};
+use inkwell::module::Module;
+use kernelsmith_model::{Comparison, Launch, Level, Mismatch, MismatchKind};
 
-pub(super) use waivers::Waivers;
+use waivers::Waivers;
 
-use super::Run;
+use super::{Reference, Run, Settings};
+use crate::llvm::raw;
 use crate::machine::{FinalState, Trace};
 
 /// A guarantee that one run lacks.
@@ -41,6 +43,32 @@ pub struct LostGuarantee {
 /// Guarantees that the SPIR-V lacks, unless the optimizer gave them up or the IR waives them.
 #[derive(Default)]
 pub struct Suspicions(Vec<(Loss, Launch)>);
+
+impl Reference {
+    /// As [`Reference::compare_spirv`], and also gives the guarantees that the same runs seem to lack.
+    pub fn examine_spirv(&self, words: &[u32]) -> (Comparison, Suspicions) {
+        let mut suspicions = Suspicions::default();
+        (self.compare_words(words, &mut suspicions), suspicions)
+    }
+
+    /// The guarantees that the backend has lost, the most telling first. The optimizer may rightly give some up, so the
+    /// launches that raised `suspicions` are run again, with the module that went into the backend as the reference.
+    pub fn lost_guarantees(
+        &self,
+        words: &[u32],
+        suspicions: &Suspicions,
+        backend_input: &Module,
+        level: Level,
+    ) -> Vec<LostGuarantee> {
+        let launches = suspicions.launches();
+        if launches.is_empty() {
+            return Vec::new();
+        }
+        let settings = Settings { layout: self.layout.as_ref(), every_kernel: false, ..self.settings };
+        let (_, confirmed) = Self::run_with(backend_input, &launches, settings).examine_spirv(words);
+        confirmed.unless_waived(&Waivers { module: raw::Module::new(backend_input), level })
+    }
+}
 
 impl Loss {
     fn new(kind: MismatchKind, cause: impl Into<String>, promised: impl Into<String>, actual: String) -> Self {
@@ -84,7 +112,7 @@ impl Suspicions {
     }
 
     /// The launches that show them.
-    pub(super) fn launches(&self) -> Vec<Launch> {
+    fn launches(&self) -> Vec<Launch> {
         let mut launches: Vec<Launch> = self.0.iter().map(|(_, launch)| launch.clone()).collect();
         launches.dedup();
         launches
@@ -92,7 +120,7 @@ impl Suspicions {
 
     /// Those that stand. A sweeping loss comes last so that it hides no other. The order doesn't depend on the program,
     /// so the first stays the first while the program is reduced.
-    pub(super) fn unless_waived(mut self, waivers: &Waivers) -> Vec<LostGuarantee> {
+    fn unless_waived(mut self, waivers: &Waivers) -> Vec<LostGuarantee> {
         self.0.retain(|(loss, launch)| !loss.waiver.is_some_and(|waiver| waivers.grant(waiver, &launch.kernel)));
         self.0.sort_by_cached_key(|(loss, _)| (loss.is_sweeping, loss.kind, loss.cause.clone()));
         let lost = |(Loss { kind, cause, promised, actual, .. }, launch)| LostGuarantee {

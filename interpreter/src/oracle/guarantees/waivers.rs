@@ -18,7 +18,7 @@ pub(super) enum Waiver {
     InferredWrap,
 }
 
-pub(in crate::oracle) struct Waivers<'m> {
+pub(super) struct Waivers<'m> {
     /// The IR that went into the backend.
     pub module: Module<'m>,
     pub level: Level,
