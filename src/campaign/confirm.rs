@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
-use kernelsmith_model::{Failure, Level, Reproducer, Request, Signature, Verdict};
+use kernelsmith_model::{Failure, Guarantees, Level, Reproducer, Request, Signature, Verdict};
 use kernelsmith_triage::{Evidence, Likeness, Naming};
 
 use crate::source::{self, NoSource, Source};
@@ -51,7 +51,7 @@ pub struct StockTools<'a> {
 
 impl Confirmer for StockTools<'_> {
     fn stock_result(&mut self, evidence: &Evidence) -> Result<Stock> {
-        stock_result(self.build, &evidence.reproducer, evidence.level, evidence.failure.verdict())
+        stock_result(self.build, &evidence.reproducer, evidence.level, &evidence.failure.signature)
     }
 
     fn source(&mut self, evidence: &Evidence, stock: Option<&Signature>) -> Result<Option<Source>> {
@@ -69,8 +69,8 @@ impl Confirmer for StockTools<'_> {
     }
 }
 
-/// Runs the tools of `build` on a reproducer to which we gave the verdict `ours`.
-pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ours: Verdict) -> Result<Stock> {
+/// Runs the tools of `build` on a reproducer to which we gave the signature `ours`.
+pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ours: &Signature) -> Result<Stock> {
     let Ok(tools) = build.tools() else {
         return Ok(Stock::NotRun);
     };
@@ -83,10 +83,10 @@ pub fn stock_result(build: &LlvmBuild, reproducer: &Reproducer, level: Level, ou
     Ok(failure.map_or(Stock::Passes, |failure| Stock::Fails(failure.into())))
 }
 
-fn stock_failure(tools: &Tools, reproducer: &Reproducer, level: Level, ours: Verdict) -> Result<Option<Failure>> {
-    if !ours.needs_comparison() {
+fn stock_failure(tools: &Tools, reproducer: &Reproducer, level: Level, ours: &Signature) -> Result<Option<Failure>> {
+    if !ours.verdict().needs_comparison() {
         return Ok(StockCommand::new(reproducer, level).run(tools, STOCK_TIME_LIMIT)?.failure);
     }
-    let request = Request::reproducer(reproducer.clone(), level);
+    let request = Request { guarantees: Guarantees::to_see(ours), ..Request::reproducer(reproducer.clone(), level) };
     Ok(Runner::new(&LlvmBuild::from(tools.clone()), Isolation::Fresh)?.run(&request)?.failures.pop())
 }

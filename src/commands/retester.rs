@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
-use kernelsmith_model::{Failure, Level, Outcome, Request, Signature, Skip, SkipReason, Verdict};
+use kernelsmith_model::{Failure, Guarantees, Outcome, Request, Signature, Skip, SkipReason, Verdict};
 use kernelsmith_triage::{Likeness, Naming};
 
 use super::verdicts;
@@ -58,7 +58,7 @@ impl Retester {
 
     /// A file that has changed can still show the bug, but it can't show that the bug has gone.
     fn judge(&mut self, home: &Path, finding: &Finding, reproducer: &Witness) -> Result<(Standing, String)> {
-        let outcome = self.run(&home.join(&reproducer.file), reproducer.level)?;
+        let outcome = self.run(home, reproducer)?;
         let (standing, detail) = match outcome.failure() {
             None => judge_success(reproducer.cause.verdict, &outcome),
             Some(failure) if self.is_same(finding, reproducer, failure, &outcome)? => {
@@ -76,9 +76,12 @@ impl Retester {
         ))
     }
 
-    fn run(&mut self, file: &Path, level: Level) -> Result<Outcome> {
-        match files::read_ir(file) {
-            Ok(module) => Ok(self.runner.run(&Request { artefacts: true, ..Request::reproducer(module, level) })?),
+    fn run(&mut self, home: &Path, reproducer: &Witness) -> Result<Outcome> {
+        let (level, guarantees) = (reproducer.level, Guarantees::to_see(&reproducer.cause.signature));
+        match files::read_ir(&home.join(&reproducer.file)) {
+            Ok(module) => {
+                Ok(self.runner.run(&Request { artefacts: true, guarantees, ..Request::reproducer(module, level) })?)
+            }
             Err(error) => Ok(verdicts::unreadable(&error)),
         }
     }
@@ -93,7 +96,7 @@ impl Retester {
         if likeness == Likeness::Incomparable
             && self.llvm.is_in_process()
             && let Some(program) = &outcome.original
-            && let Stock::Fails(stock) = stock_result(&self.llvm, program, finding.level, failure.verdict())?
+            && let Stock::Fails(stock) = stock_result(&self.llvm, program, finding.level, &failure.signature)?
         {
             likeness = likeness.max(likeness_to(finding, &stock));
         }

@@ -25,9 +25,9 @@ pub fn ll_file(reproducer: &Reproducer, origin: &str, level: Level) -> String {
     body.fold(render("header.ll", &values), |text, line| text + line + "\n")
 }
 
-/// A failure's message, or for wrong code the input with the expected and the actual value.
+/// A failure's message, or for a wrong result the input with the expected and the actual value.
 pub fn explanation(failure: &Failure) -> String {
-    let Some(wrong_code) = &failure.wrong_code else {
+    let Some(wrong_code) = failure.wrong_code.as_ref().filter(|_| failure.signature.loss().is_none()) else {
         return failure.message.clone();
     };
     let mismatch = &wrong_code.mismatch;

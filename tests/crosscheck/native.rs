@@ -10,7 +10,7 @@ use inkwell::module::Module;
 use kernelsmith_generator::{Config, Input, Program};
 use kernelsmith_harness::Tools;
 use kernelsmith_interpreter::{Accuracy, Run};
-use kernelsmith_model::{Comparison, Contents, Data, Launch};
+use kernelsmith_model::{Argument, Comparison, Contents, Data, Launch};
 use regex::{Captures, Regex};
 
 use crate::tally::{Observation, Quota, explained, tally};
@@ -133,7 +133,7 @@ fn run_natively(tools: &Tools, text: &str, run: &Run, level: &str) -> Result<Com
         return Err(format!("x86 fails: {}", reason.chars().take(REASON_LENGTH).collect::<String>()));
     }
     let mut printed = &output.stdout[..];
-    let buffer = |argument: &kernelsmith_model::Argument| match &argument.data {
+    let buffer = |argument: &Argument| match &argument.data {
         Data::Buffer(Contents::Pinned(bytes)) => printed.split_off(..bytes.len()).unwrap().to_vec(),
         _ => Vec::new(),
     };
@@ -147,6 +147,10 @@ fn check(tools: &Tools, input: &Input) -> Result<Observation, String> {
         return Err(format!("the interpreter skips: {}", reference.skips()[0].reason));
     }
     for run in reference.runs() {
+        let is_plain = |argument: &Argument| matches!(argument.data, Data::Buffer(_) | Data::Value(_) | Data::Local(_));
+        if !run.launch().args.iter().all(is_plain) {
+            return Err("x86 has no images or other opaque objects, and records no calls".into());
+        }
         let text = retarget(&module)? + &caller(&module, run.launch());
         let Comparison::Mismatch(mismatch) = run_natively(tools, &text, run, "-O0")? else {
             continue;

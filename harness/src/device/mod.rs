@@ -134,6 +134,9 @@ impl Device {
 
     fn try_to_confirm(&mut self, outcome: &Outcome, failure: &Failure) -> Result<Confirmation, String> {
         let wrong_code = failure.wrong_code.as_ref().ok_or("this is not wrong code")?;
+        if failure.signature.loss().is_some() {
+            return Err("one run can't show a lost guarantee".into());
+        }
         let output = failure.level.and_then(|level| outcome.output(level));
         let code = output.and_then(|output| output.code.as_ref());
         let (original, code) = outcome.original.as_ref().zip(code).ok_or("no artefacts were kept")?;

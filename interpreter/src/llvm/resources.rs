@@ -68,7 +68,7 @@ pub(super) fn is_stage_variable(variable: Value) -> bool {
 
 /// The slot of an input or output of a stage, and its binding.
 pub(super) fn stage_binding(variable: Value) -> Option<(Slot, Binding)> {
-    let decorations = Some(variable).filter(|&it| is_stage_variable(it))?.variable_metadata("spirv.Decorations")?;
+    let decorations = Some(variable).filter(|&it| is_stage_variable(it))?.metadata("spirv.Decorations")?;
     let word = |node: Value, index| Some(node.operand(index)?.integer_bits()? as u32);
     let slot = slot_of(decorations.operands().filter_map(|node| word(node, 0).zip(word(node, 1))))?;
     Some((slot, Binding::Stage { is_output: variable.ty().address_space() == Some(address_space::OUTPUT), slot }))

@@ -100,16 +100,6 @@ impl<'m> Value<'m> {
             get(raw, index, attributes.as_mut_ptr());
             attributes.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
         };
-        /// The metadata node that a variable has under `key`.
-        fn variable_metadata(raw, key: &str) -> Option<Self>, if LLVMIsAGlobalVariable => {
-            let (context, mut count) = (LLVMGetTypeContext(LLVMTypeOf(raw)), 0);
-            let kind = LLVMGetMDKindIDInContext(context, key.as_ptr().cast(), key.len() as u32);
-            let entries = LLVMGlobalCopyAllMetadata(raw, &mut count);
-            let found = (0..count as u32).find(|&index| LLVMValueMetadataEntriesGetKind(entries, index) == kind);
-            let node = found.map(|index| LLVMMetadataAsValue(context, LLVMValueMetadataEntriesGetMetadata(entries, index)));
-            LLVMDisposeValueMetadataEntries(entries);
-            node.and_then(value)
-        };
         /// The kinds of metadata that it has, but for an instruction's debug location.
         fn metadata_kinds(raw) -> Vec<u32>, if LLVMIsAInstruction | LLVMIsAGlobalObject => {
             let is_global = LLVMIsAInstruction(raw).is_null();

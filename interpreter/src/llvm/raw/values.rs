@@ -239,15 +239,15 @@ impl<'m> Value<'m> {
             let (attribute, mut len) = (LLVMGetStringAttributeAtIndex(raw, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32), 0);
             (!attribute.is_null()).then(|| text(LLVMGetStringAttributeValue(attribute, &mut len), len as usize))
         };
-        /// The metadata node that an instruction or a function has under `key`.
-        fn metadata(raw, key: &str) -> Option<Self>, if LLVMIsAInstruction | LLVMIsAFunction => {
-            let is_function = !LLVMIsAFunction(raw).is_null();
-            if !is_function && LLVMHasMetadata(raw) == 0 {
+        /// The metadata node that an instruction, a function or a variable has under `key`.
+        fn metadata(raw, key: &str) -> Option<Self>, if LLVMIsAInstruction | LLVMIsAGlobalObject => {
+            let is_global = LLVMIsAInstruction(raw).is_null();
+            if !is_global && LLVMHasMetadata(raw) == 0 {
                 return None;
             }
             let context = LLVMGetTypeContext(LLVMTypeOf(raw));
             let kind = LLVMGetMDKindIDInContext(context, key.as_ptr().cast(), key.len() as u32);
-            if !is_function {
+            if !is_global {
                 return value(LLVMGetMetadata(raw, kind));
             }
             let mut count = 0;
