@@ -82,10 +82,9 @@ pub struct WrongCode {
 }
 
 impl Outcome {
-    /// The failure that decides the verdict: one of ours, or else the first.
+    /// The failure that decides the verdict: one of ours, or else the first, unless that is only a lost guarantee.
     pub fn failure(&self) -> Option<&Failure> {
-        let ours = self.failures.iter().find(|failure| failure.verdict() == Verdict::OurFault);
-        ours.or(self.failures.first())
+        self.failures.iter().min_by_key(|it| (it.verdict() != Verdict::OurFault, it.signature.loss().is_some()))
     }
 
     /// The failure of one pipeline.

@@ -214,7 +214,10 @@ impl Listing {
                 plain(EditKind::MemoryOperand, Operand::LiteralBit32(HUGE_ALIGNMENT))
             }
             (Op::Decorate, &Operand::LiteralBit32(number)) => match before? {
-                Operand::Decoration(Decoration::Alignment) => {
+                // On a variable it is a request, and no claim.
+                Operand::Decoration(Decoration::Alignment)
+                    if self.definition(old.operands[0].id_ref_any()?)?.class.opcode != Op::Variable =>
+                {
                     plain(EditKind::Decoration, Operand::LiteralBit32(HUGE_ALIGNMENT))
                 }
                 Operand::Decoration(Decoration::Binding) => {

@@ -3,7 +3,7 @@
 use kernelsmith_model::{Skip, SkipReason};
 use rspirv::spirv::{Op as SpirvOp, Scope};
 
-use super::images::image_type;
+use super::image_types::image_type;
 use super::mangling::BuiltinName;
 use super::promises::promisers;
 use super::raw::{TargetType, Ty, TypeKind, Value, ValueKind};

@@ -7,7 +7,7 @@ use kernelsmith_model::{Argument, Binding, Contents, Data, Launch};
 use rspirv::spirv::ExecutionMode;
 use rustc_hash::FxHashMap;
 
-use super::images::{image_type, is_sampler};
+use super::image_types::{image_type, is_sampler};
 use super::needs::{self, BUFFER_BYTES};
 use super::raw::{Module, Ty, Value};
 use super::{KINDS, passed_by_value, space_of};

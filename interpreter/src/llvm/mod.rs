@@ -5,6 +5,7 @@ mod calls;
 mod constant_buffers;
 mod constants;
 mod grammar;
+mod image_types;
 mod images;
 mod instructions;
 mod intrinsics;
@@ -242,7 +243,7 @@ impl<'m> Translator<'m> {
             for instruction in block.instructions() {
                 self.out.modifiers =
                     Modifiers { fast_math: fast_math | instruction.fast_math(), ..Modifiers::default() };
-                let translation = match images::texel_pointer(instruction) {
+                let translation = match image_types::texel_pointer(instruction) {
                     Some(subscript) => self.access_texel(instruction, subscript),
                     None if instruction.opcode() == Some(Opcode::LLVMVAArg) => self.va_arg(instruction),
                     None => self.instruction(function, block, instruction),

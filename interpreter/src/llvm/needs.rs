@@ -8,7 +8,7 @@ use kernelsmith_model::{
 use rspirv::spirv::Dim;
 use rustc_hash::FxHashSet;
 
-use super::images::{image_type, is_sampler, texel_pointer};
+use super::image_types::{image_type, is_sampler, texel_pointer};
 use super::mangling::BuiltinName;
 use super::outside::{Outside, outside};
 use super::raw::{Module, Opcode, TargetType, Ty, TypeKind, Value};

@@ -3,7 +3,7 @@
 use kernelsmith_model::Skip;
 
 use super::calls::Call;
-use super::images::image_type;
+use super::image_types::image_type;
 use super::mangling::BuiltinName;
 use super::raw::{RETURN_VALUE, Value, WHOLE_FUNCTION};
 use super::{KINDS, Translator, grammar, malformed, space_of};

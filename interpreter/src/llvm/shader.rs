@@ -4,7 +4,7 @@ use kernelsmith_model::{Binding, Skip};
 use rspirv::spirv::{BuiltIn, GlslStd450Op as GlslOp, MemorySemantics, Op as SpirvOp, Scope};
 
 use super::calls::Call;
-use super::images::image_type;
+use super::image_types::image_type;
 use super::raw::{AtomicBinOp, TargetType, Value};
 use super::resources::Handle;
 use super::{Translator, malformed, opcodes};

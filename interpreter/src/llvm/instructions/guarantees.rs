@@ -98,7 +98,7 @@ impl<'m> Translator<'m> {
                 let (pointer, size) = (self.operand(call, 0)?, self.operand(call, 2)?);
                 self.out.note_volatile(VolatileUse { writes: true, is_single: false }, pointer, size);
             }
-        } else if name.starts_with("spv.interlocked.") {
+        } else if name.starts_with("spv.interlocked.") || name.starts_with("spv.resource.updatecounter.") {
             let (pointer, strength) = (self.operand(call, 0)?, [opencl::DEVICE, opencl::RELAXED, opencl::RELAXED, 0]);
             self.note_constant_strength("HLSL atomic", Action::Update, pointer, strength);
         } else if let Some((memory, rest)) = name.strip_prefix("spv.").and_then(|it| it.split_once(".memory.barrier")) {
