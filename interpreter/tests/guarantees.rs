@@ -320,3 +320,24 @@ fn a_work_group_has_several_sub_groups_unless_the_kernel_requires_their_size() {
     assert_eq!(result(&text), [2, 2, 1]);
     assert_eq!(result(&text.replace("%out) {", "%out) !intel_reqd_sub_group_size !0 {")), [3, 3, 3]);
 }
+
+#[test]
+fn an_access_at_a_wrong_address_is_no_lost_guarantee() {
+    let at = |index: u32, access: &str| {
+        let body = format!("%p = getelementptr i32, ptr addrspace(1) %out, i64 {index}\n{access}");
+        kernel("args=buffer:0x0000000000000000", &body, "")
+    };
+    for access in ["atomicrmw or ptr addrspace(1) %p, i32 0 monotonic", "store volatile i32 0, ptr addrspace(1) %p"] {
+        assert_eq!(faults(&at(1, access), &compile(&at(0, access), &[])), "", "{access}");
+        assert!(faults(&at(1, access), &compile(&at(0, ""), &[])).ends_with("is missing"), "{access}");
+    }
+}
+
+#[test]
+fn a_volatile_copy_that_is_passed_on_to_amds_runtime_stays_volatile() {
+    let copy =
+        "call addrspace(4) void @llvm.memmove.p1.p1.i64(ptr addrspace(1) %out, ptr addrspace(1) %out, i64 4, i1 true)";
+    let text = kernel("args=buffer:4", copy, "").replace("unknown-unknown", "amd-amdhsa");
+    let text = text.replace("%out) {", "%out) addrspace(4) {");
+    assert_eq!(faults(&text, &compile(&text, &[])), "");
+}

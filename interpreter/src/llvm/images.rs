@@ -4,7 +4,7 @@ use kernelsmith_model::Skip;
 use rspirv::spirv::Dim;
 
 use super::calls::Call;
-use super::image_types::image_type;
+use super::image_types::{image_type, is_sampler};
 use super::raw::{Opcode, Value};
 use super::{Translator, malformed};
 use crate::functions::LaneOp;

@@ -29,11 +29,14 @@ pub(super) fn losses(expected: &Trace, actual: &Trace, is_shader: bool) -> Vec<L
             continue;
         }
         // A backend may make an atomic of a weaker one and fences.
-        let fences = |all: &[Synchronisation]| all.iter().filter(|event| event.action == Action::Fence).count();
-        let has_added_fences = fences(&made) > fences(&needed);
-        for (needed, made) in by_key(&needed, &made, |event| (event.action, event.offset)) {
-            if !(has_added_fences && needed[0].action.is_atomic()) {
-                losses.extend(losses_among(&needed, &made, actual));
+        let count = |all: &[Synchronisation], action| all.iter().filter(|event| event.action == action).count();
+        let has_added_fences = count(&made, Action::Fence) > count(&needed, Action::Fence);
+        for (needed_here, made_here) in by_key(&needed, &made, |event| (event.action, event.offset)) {
+            let action = needed_here[0].action;
+            // A wrong address is no lost guarantee, and shows in the values of other programs.
+            let has_moved = made_here.len() < needed_here.len() && count(&made, action) >= count(&needed, action);
+            if !(has_moved || has_added_fences && action.is_atomic()) {
+                losses.extend(losses_among(&needed_here, &made_here, actual));
             }
         }
     }

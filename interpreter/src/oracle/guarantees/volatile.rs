@@ -34,6 +34,11 @@ fn lacking(promised: &[VolatileAccess], made: &[VolatileAccess], trace: &Trace) 
     let Some(access) = promised.iter().find(is_rarer) else {
         return Some(loss(unmatched, "is reordered", "it comes in another order among the volatile accesses"));
     };
+    // With as many as before, this one has a wrong address, which is no lost guarantee.
+    let alike = |all: &[VolatileAccess]| all.iter().filter(|other| other.usage == access.usage).count();
+    if alike(made) == alike(promised) {
+        return None;
+    }
     let plain = PlainAccess { item: access.item, offset: access.offset, writes: access.usage.writes };
     Some(match trace.plain_accesses.as_ref().is_some_and(|accesses| accesses.contains(&plain)) {
         true => loss(access, "is not volatile", "no access with Volatile stands for it"),
@@ -55,7 +60,7 @@ fn loss(access: &VolatileAccess, fault: &str, actual: &str) -> Loss {
     let name = match (access.usage.is_single, access.usage.writes) {
         (true, false) => "load",
         (true, true) => "store",
-        (false, _) => "call",
+        (false, _) => "copy or fill",
     };
     let promised = format!("a volatile {name} at byte {} of an object", access.offset);
     Loss::new(MismatchKind::LostGuarantee, format!("volatile {name} {fault}"), promised, actual.into())
