@@ -138,6 +138,9 @@ fn latitude_that_the_ir_gives_is_no_loss() {
     let contracting = KERNEL.replace("fmul float", "fmul contract float").replace("fadd float", "fadd contract float");
     assert_caught(&contracting, &[(without_contraction_off, "")]);
     assert_caught(&format!("{KERNEL}!opencl.enable.FP_CONTRACT = !{{}}\n"), &[]);
+    for (from, to) in [("fmul float %a, %b", "fmul float %a, 4.0"), ("fadd float %m, %b", "fadd float %m, 0.0")] {
+        assert_caught(&KERNEL.replace(from, to), &[(without_contraction_off, "")]);
+    }
     let approximate = KERNEL.replace("call spir_func float @_Z3sinf", "call afn spir_func float @_Z3sinf");
     assert_caught(&approximate, &[(|spirv| spirv.replace_function(OpenClOp::sin, OpenClOp::native_sin), "")]);
 }

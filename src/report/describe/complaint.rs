@@ -23,7 +23,12 @@ pub(super) fn rejected_opcode(message: &str) -> Option<&str> {
 /// The first sentence of a message, without its labels and ids.
 pub(super) fn clause(message: &str) -> String {
     let edits: [(&Regex, &str); 14] = [
-        (pattern!(r"^(LLVM ERROR: |error: |\*\*\* |\[VUID-[^\]]*\] )+| \*\*\*$| ?\(in function.*"), ""),
+        (
+            pattern!(
+                r"^(LLVM ERROR: |error: |<unknown>:0:0: in function .*?\): |\*\*\* |\[VUID-[^\]]*\] )+| \*\*\*$| ?\(in function.*"
+            ),
+            "",
+        ),
         (pattern!(r"(\w\w|\))\. [A-Z].*"), "$1"),
         (pattern!(r"^(Invalid instruction \w+) starting at word \d+"), "$1"),
         (pattern!(r"^(?:ID|Id) (?:'[^']*'|\d+)"), "an id"),
@@ -63,6 +68,7 @@ mod tests {
             ("Case construct that targets '5[%5]' has a fault", "case construct has a fault"),
             ("Back-edges ('7[%7]' -> '5[%5]') can't be", "Back-edges can't be"),
             ("Unknown function in:%7:iid = OpFunctionCall %2:type", "unknown function"),
+            ("error: <unknown>:0:0: in function k void (): no variadic functions", "no variadic functions"),
             ("ID '23[%23]' has not been defined", "an id has not been defined"),
             ("In SPIR-V 1.6 or later, labels differ. Or else.", "in SPIR-V 1.6 or later, labels differ"),
             ("*** Bad machine code: Defs don't dominate. ***", "bad machine code: Defs don't dominate"),

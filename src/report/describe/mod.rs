@@ -130,7 +130,7 @@ fn companions(parts: &[Part]) -> String {
     match others.collect::<Vec<_>>()[..] {
         [] => String::new(),
         [only] => format!(" together with {}", only.phrase),
-        [second, third, ..] => format!(" together with {} and {}", second.name, third.name),
+        [second, third, ..] => format!(" together with {} and {}", second.in_short(), third.in_short()),
     }
 }
 

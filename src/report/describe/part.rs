@@ -36,4 +36,13 @@ impl<'m> Part<'m> {
     pub fn plain(value: Value<'m>, name: &str, phrase: String, kind: u32) -> Self {
         Self { value, name: name.into(), phrase, kind, weight: kind }
     }
+
+    /// Its name, unless that is only our own word for it, or could be taken for a conjunction.
+    pub fn in_short(&self) -> String {
+        match self.name.as_str() {
+            "and" | "or" => format!("a bitwise {}", self.name),
+            name if self.phrase.starts_with(name) => name.into(),
+            _ => self.phrase.clone(),
+        }
+    }
 }

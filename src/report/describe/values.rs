@@ -56,6 +56,9 @@ fn observe(operand: Value, user: Value, reproducer: &Reproducer, launch: &Launch
     bit_width(ty)?;
     // An instruction prints as its whole line, and any other value as an operand.
     let printed = operand.printed();
+    if let Some((_, word @ ("undef" | "poison"))) = printed.split_once(' ') {
+        return Some(word.into());
+    }
     let stored = printed.split_once(" = ").map_or(printed.clone(), |(name, _)| format!("{} {name}", ty.printed()));
     let (before, kernel) = reproducer.ir.split_once(&format!(" void @{}(", launch.kernel))?;
     // Attributes and metadata are numbered anew for each module that is printed.

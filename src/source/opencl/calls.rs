@@ -65,13 +65,16 @@ impl<'m> Unit<'m> {
         if UNDECLARED.iter().any(|prefix| name.starts_with(prefix)) {
             let list: Vec<String> = parameters.iter().map(|parameter| self.types.name(parameter)).collect();
             let list = if list.is_empty() { "void".into() } else { list.join(", ") };
-            let declaration = format!("__attribute__((overloadable)) {}({list});", self.types.declare(&ty, name));
+            // The symbol doesn't tell the sign of the result, which is likeliest that of a parameter.
+            let signed = ty.with_sign(true);
+            let result = if parameters.first() == Some(&signed) && !ty.is_vector() { &signed } else { &ty };
+            let declaration = format!("__attribute__((overloadable)) {}({list});", self.types.declare(result, name));
             if !self.declarations.contains(&declaration) {
                 self.declarations.push(declaration);
             }
-            return Ok(expr);
+            return Ok(if *result == ty { expr } else { self.types.cast(&Expr::postfix(expr.text, signed), &ty) });
         }
-        // The symbol doesn't tell the sign of the result, and vectors don't convert by themselves.
+        // Vectors of another sign don't convert by themselves.
         Ok(if ty.is_vector() && ty != ty.with_sign(true) { self.types.reinterpret(expr, &ty) } else { expr })
     }
 

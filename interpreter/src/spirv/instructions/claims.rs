@@ -6,7 +6,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, FPFastMathMode, Op as SpirvOp};
 use crate::program::{Note, ParameterUse, Reg, VolatileUse};
 use crate::spirv::Translator;
 use crate::spirv::binary::Instruction;
-use crate::value::Scalar;
+use crate::value::{FloatFormat, Scalar};
 
 /// These give a pointer that is based on their first operand.
 const DERIVING: [SpirvOp; 9] = [
@@ -99,11 +99,28 @@ impl<'a> Translator<'a> {
             let decorations = self.decorations(instruction.id);
             !decorations.has_no_contraction && decorations.modifiers.fast_math.is_empty()
         };
+        // Fusing changes nothing if a factor is zero or a power of two, or if a term is zero.
+        let fraction = |format: FloatFormat, bits| bits % format.min_normal();
+        let is_rounded =
+            |it: &Instruction| !it.operands.iter().any(|&factor| self.is_constant_without(factor, fraction));
         let mut operands = sum.operands.iter().filter_map(|&id| self.definition(id).ok());
         matches!(sum.op(), SpirvOp::FAdd | SpirvOp::FSub)
-            && operands.any(|product| product.op() == SpirvOp::FMul && is_free(&product))
+            && operands.any(|product| product.op() == SpirvOp::FMul && is_free(&product) && is_rounded(&product))
+            && !sum.operands.iter().any(|&term| self.is_constant_without(term, FloatFormat::magnitude))
             && is_free(&sum)
             && !self.has_contraction_off(sum.id)
+    }
+
+    /// Whether `id` is a constant in which this `part` of each number is zero.
+    fn is_constant_without(&self, id: u32, part: fn(FloatFormat, u128) -> u128) -> bool {
+        let (Ok(constant), Ok(ty)) = (self.definition(id), self.type_of(id)) else { return false };
+        let bits = constant.operands.iter().rev().fold(0, |high, &word| high << u32::BITS | u128::from(word));
+        match constant.op() {
+            SpirvOp::ConstantNull => true,
+            SpirvOp::Constant => ty.scalar().format().is_some_and(|format| part(format, bits) == 0),
+            SpirvOp::ConstantComposite => constant.operands.iter().all(|&lane| self.is_constant_without(lane, part)),
+            _ => false,
+        }
     }
 
     /// Goes by the entry point that `id` is in. In any other function, the mode of any entry point counts.
