@@ -35,7 +35,9 @@ fn refusing(word: &str) -> String {
 /// Puts inputs in `inputs` whose text has `word`, and which the stock build gets right.
 fn write_clean_inputs(desk: &Desk, shape: &str, word: &str) {
     desk.run(&format!("gen --seed 0 --count {SEEDS_TO_SEARCH} --size 6 {shape} -o all")).exits(0);
-    let has_word = |seed: &u64| desk.read(format!("all/{seed}.ll")).contains(word);
+    // A store of zeros may become a `memset`, which LLVM 22 gets right in some layouts only.
+    let suits = |text: String| text.contains(word) && !text.contains("zeroinitializer, ptr");
+    let has_word = |seed: &u64| suits(desk.read(format!("all/{seed}.ll")));
     let passes = |seed: &u64| desk.run(&format!("check all/{seed}.ll")).stdout.ends_with(": ok\n");
     let seeds: Vec<u64> = (0..SEEDS_TO_SEARCH).filter(has_word).filter(passes).take(PROGRAMS).collect();
     assert_eq!(seeds.len(), PROGRAMS, "too few programs have {word}");

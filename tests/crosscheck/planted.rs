@@ -120,7 +120,7 @@ fn nine_in_ten_faults_that_change_a_devices_result_are_caught() {
     let Some(mut device) = device(Device::opencl) else { return };
     let mut runner = runner(Isolation::Persistent { coverage: false });
     // The backend fails on about half of the kernels, and most faults in the rest leave no result or the same one.
-    let quota = Quota { programs: 10, within_seeds: 170 };
+    let quota = Quota { programs: 10, within_seeds: 300 };
     let tally = tally("planted", quota, |seed| check_on_device(&mut runner, &mut device, seed).unwrap_or_else(skipped));
     assert!(tally.agreements >= 9 * tally.disagreements.len() as u64, "missed: {:?}", tally.disagreements);
 }

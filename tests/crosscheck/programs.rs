@@ -46,21 +46,20 @@ fn soundness(bytes: &[u8]) -> Observation {
 #[test]
 fn seeds_have_no_undefined_behaviour_or_race() {
     let tally =
-        tally("seeds", Quota { programs: 1500, within_seeds: 1780 }, |seed| soundness(&seeded(seed).to_bytes()));
+        tally("seeds", Quota { programs: 1500, within_seeds: 1600 }, |seed| soundness(&seeded(seed).to_bytes()));
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn bytes_have_no_undefined_behaviour_or_race() {
-    // Random bytes and mutants use images and other things that aren't modelled far more often than seeds do.
-    let tally = tally("bytes", Quota { programs: 1500, within_seeds: 2400 }, |number| soundness(&noise(number)));
+    let tally = tally("bytes", Quota { programs: 1500, within_seeds: 1650 }, |number| soundness(&noise(number)));
     assert_eq!(tally.disagreements, [0; 0]);
 }
 
 #[test]
 fn mutants_have_no_undefined_behaviour_or_race() {
     let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Config::default());
-    let tally = tally("mutants", Quota { programs: 1500, within_seeds: 2900 }, |seed| {
+    let tally = tally("mutants", Quota { programs: 1500, within_seeds: 1650 }, |seed| {
         soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes())
     });
     assert_eq!(tally.disagreements, [0; 0]);
