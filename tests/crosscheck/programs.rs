@@ -74,6 +74,11 @@ fn a_variant_computes_what_its_program_does() {
         if program.module.to_string() == variant.module.to_string() {
             return skipped("no rewrite applies");
         }
+        // A run records the names of external functions, which are numbered among all functions.
+        for module in [&program.module, &variant.module] {
+            let externals = module.get_functions().filter(|it| it.get_name().to_bytes().starts_with(b"external"));
+            externals.enumerate().for_each(|(index, it)| it.as_global_value().set_name(&format!("outside{index}")));
+        }
         match Reference::run(&program.module, &program.launches).compare_ir(&variant.module) {
             _ if program.launches != variant.launches => Observation::Disagrees("the launches differ".into()),
             Comparison::Agree { .. } => Observation::Agrees,

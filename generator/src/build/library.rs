@@ -90,9 +90,7 @@ impl ProgramBuilder<'_> {
 
     /// Nothing is known of the result, so it goes straight to an output.
     pub(super) fn external_call(&mut self, step: &Step) {
-        // A run records the name, so it can't depend on the functions that a variant adds.
-        let earlier = self.module.functions.iter().filter(|function| function.name.starts_with("external")).count();
-        let (name, operands) = (format!("external{earlier}"), self.row_operands(step));
+        let (name, operands) = (format!("external{}", self.module.functions.len()), self.row_operands(step));
         let function = self.declare(name, step.types[0].clone(), &operands, &[]);
         self.module[function].symbol = step.op.op().symbol(Linkage::External);
         let result = self.call(function, &operands);
