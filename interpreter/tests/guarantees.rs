@@ -338,9 +338,14 @@ fn an_access_at_a_wrong_address_is_no_lost_guarantee() {
 
 #[test]
 fn a_volatile_copy_that_is_passed_on_to_amds_runtime_stays_volatile() {
-    let copy =
-        "call addrspace(4) void @llvm.memmove.p1.p1.i64(ptr addrspace(1) %out, ptr addrspace(1) %out, i64 4, i1 true)";
-    let text = kernel("args=buffer:4", copy, "").replace("unknown-unknown", "amd-amdhsa");
-    let text = text.replace("%out) {", "%out) addrspace(4) {");
-    assert_eq!(faults(&text, &compile(&text, &[])), "");
+    for (intrinsic, source) in [("memmove.p1.p1", "ptr addrspace(1) %out"), ("memset.inline.p1", "i8 1")] {
+        let copy = format!(
+            "%any = load i64, ptr addrspace(1) %out
+            %size = and i64 %any, 7
+            call addrspace(4) void @llvm.{intrinsic}.i64(ptr addrspace(1) %out, {source}, i64 %size, i1 true)"
+        );
+        let text = kernel("args=buffer:0x0400000000000000", &copy, "").replace("unknown-unknown", "amd-amdhsa");
+        let text = text.replace("%out) {", "%out) addrspace(4) {");
+        assert_eq!(faults(&text, &compile(&text, &[])), "", "{intrinsic}");
+    }
 }

@@ -76,7 +76,8 @@ impl Translator<'_> {
                     Some(name) => {
                         let (result, args) = (self.ty(instruction.ty)?, self.values(args)?);
                         self.out.modifiers = Modifiers::default();
-                        if let ("memcpy" | "memmove" | "memset", &[to, _, size, is_volatile]) = (&name[..], &args[..])
+                        if let &[to, _, size, is_volatile] = &args[..]
+                            && matches!(name.trim_end_matches(".inline"), "memcpy" | "memmove" | "memset")
                             && self.out.known(is_volatile) == Some(1)
                         {
                             self.out.note_volatile(VolatileUse { writes: true, is_single: false }, to, size);

@@ -40,7 +40,7 @@ impl<'m> Part<'m> {
     /// Its name, unless that is only our own word for it, or could be taken for a conjunction.
     pub fn in_short(&self) -> String {
         match self.name.as_str() {
-            "and" | "or" => format!("a bitwise {}", self.name),
+            "and" | "or" => format!("a bitwise {}", self.name.to_uppercase()),
             name if self.phrase.starts_with(name) => name.into(),
             _ => self.phrase.clone(),
         }
