@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_model::pattern;
 
-const CRATES: [&str; 6] = ["", "generator", "harness", "interpreter", "model", "triage"];
+const CRATES: [&str; 7] = ["", "editor", "generator", "harness", "interpreter", "model", "triage"];
 
 /// For each module in a folder, the others there that it uses.
 type Arrows = BTreeMap<String, BTreeSet<String>>;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 
-use kernelsmith_model::{Failure, Flags, Level, Phase, Signature, pattern};
+use kernelsmith_model::{Failure, Flags, Level, Phase, Signature, pattern, portable};
 
 use super::Compiler;
 use super::attempt::Attempt;
@@ -12,7 +12,6 @@ use super::stock::{StockCommand, StockRun};
 use super::tools::Tools;
 use super::unit::Unit;
 use crate::Judged;
-use crate::llvm::portable;
 
 /// Another build may have assertions and no optimization.
 const SLOWNESS: u32 = 4;

@@ -1,9 +1,9 @@
 //! A module as a compiler is given it.
 
 use inkwell::module::Module;
-use kernelsmith_model::{Flags, Target};
+use kernelsmith_model::{Flags, Target, without_target};
 
-use crate::llvm::{portable_text, without_target};
+use crate::llvm::portable_text;
 
 /// A module with what it is compiled for. At least one of `module` and `source` is there.
 #[derive(Clone, Copy)]

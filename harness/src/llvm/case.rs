@@ -4,10 +4,8 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::targets::{TargetData, TargetTriple};
-use kernelsmith_model::{Dialect, Flags, IrFile, Launch, Reproducer, Target};
+use kernelsmith_model::{Dialect, Flags, IrFile, Launch, Reproducer, Target, portable, without_target};
 use self_cell::self_cell;
-
-use super::printing::{portable_text, without_target};
 
 /// Decodes the bytes of a generated program, in a worker. It also runs once on no bytes before the
 /// first worker starts, which is the time to load lazy tables.
@@ -72,6 +70,11 @@ impl<'ctx> Case<'ctx> {
         let blocks = functions.flat_map(|function| function.get_basic_blocks());
         blocks.map(|block| block.get_instructions().count()).sum()
     }
+}
+
+/// A module's text, made [`portable`].
+pub fn portable_text(module: &Module) -> String {
+    String::from_utf8_lossy(&portable(module.print_to_string().to_bytes())).into()
 }
 
 fn parse<'ctx>(name: &str, bytes: &[u8], context: &'ctx Context) -> Result<Module<'ctx>, String> {

@@ -1,12 +1,9 @@
 //! The linked LLVM in its first job: it holds every module, whichever build compiles it.
 
 mod case;
-mod printing;
 mod promises;
 
-pub use case::{Blueprint, Case, Decoder, OwnedCase};
-pub use printing::portable_text;
-pub(crate) use printing::{portable, without_memory_effects, without_target};
+pub use case::{Blueprint, Case, Decoder, OwnedCase, portable_text};
 pub(crate) use promises::strip_unchecked_promises;
 
 /// The version of the linked LLVM, such as `22.1.8`.

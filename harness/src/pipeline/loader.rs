@@ -6,13 +6,14 @@ use std::rc::Rc;
 
 use inkwell::context::Context;
 use kernelsmith_model::{
-    Dialect, Failure, Flags, IrFile, Layout, Level, Levels, Phase, Signature, Subject, Target, generalize,
+    Dialect, Failure, Flags, IrFile, Layout, Level, Levels, Phase, Signature, Subject, Target, generalize, portable,
+    without_memory_effects,
 };
 
 use super::levels::Job;
 use crate::Judged;
 use crate::compiler::{Attempt, Compiler, Unit, linked_layout, measure_layout, new_context};
-use crate::llvm::{Blueprint, Case, Decoder, OwnedCase, portable, without_memory_effects};
+use crate::llvm::{Blueprint, Case, Decoder, OwnedCase};
 use crate::monitor::Event;
 
 pub(crate) struct Loader {

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use kernelsmith_model::{
-    Depth, Failure, Layout, Phase, Reproducer, Signature, Skip, SkipReason, Stage, Subject, generalize,
+    Depth, Failure, Layout, Phase, Reproducer, Signature, Skip, SkipReason, Stage, Subject, generalize, portable,
 };
 
 use super::levels::Job;
 use super::loader::{Loaded, Loader};
 use crate::Judged;
 use crate::compiler::{Attempt, Compiler, Unit};
-use crate::llvm::{Case, OwnedCase, portable};
+use crate::llvm::{Case, OwnedCase};
 use crate::monitor::{Event, Monitor};
 use crate::oracle::{Compiled, Judgement, Oracle};
 

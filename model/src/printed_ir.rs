@@ -3,17 +3,11 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use inkwell::module::Module;
 use regex::bytes::Regex;
-
-/// A module's text, made [`portable`].
-pub fn portable_text(module: &Module) -> String {
-    String::from_utf8_lossy(&portable(module.print_to_string().to_bytes())).into()
-}
 
 /// IR without its data layout and the attributes of its intrinsics. Every LLVM puts its own back, and can't
 /// always read another's.
-pub(crate) fn portable(text: &[u8]) -> Vec<u8> {
+pub fn portable(text: &[u8]) -> Vec<u8> {
     static INTRINSIC: LazyLock<Regex> = LazyLock::new(|| regex(r"^(declare [^@\n]*@.?llvm\..*\)) #\d+\s*$"));
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| regex(r" #\d+"));
     let mut lines: Vec<&[u8]> = Vec::new();
@@ -32,14 +26,14 @@ pub(crate) fn portable(text: &[u8]) -> Vec<u8> {
 }
 
 /// IR with blanks for its triple and its data layout.
-pub(crate) fn without_target(text: &[u8]) -> Vec<u8> {
+pub fn without_target(text: &[u8]) -> Vec<u8> {
     static DEFINITION: LazyLock<Regex> = LazyLock::new(|| regex(r#"target\s+(triple|datalayout)\s*=\s*"[^"\n]*""#));
     DEFINITION.replace_all(text, b"").into()
 }
 
 /// IR whose functions promise nothing about the memory that they touch. Passes infer such promises for most
 /// functions, and releases keep adding kinds of memory.
-pub(crate) fn without_memory_effects(text: &[u8]) -> Vec<u8> {
+pub fn without_memory_effects(text: &[u8]) -> Vec<u8> {
     static EFFECTS: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?m)^(attributes [^"\n]*) memory\([^)\n]*\)"#));
     EFFECTS.replace_all(text, b"$1 memory(readwrite)").into()
 }
