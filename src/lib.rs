@@ -1,13 +1,15 @@
 //! The `kernelsmith` command: campaigns, findings and reports.
 //!
 //! `commands` has one module for each subcommand. They use `campaign`, which runs programs and files their
-//! failures, and that uses `store` for the folder and `report` for all that people read. `survey` finds out
+//! failures, and that uses `store` for the folder and `report` for all that people read. `focus` is what a campaign aims at.
+//! `survey` finds out
 //! what a build takes, `gaps` what other IR or a build has and our programs lack, and `source` looks for OpenCL C that
 //! fails as a reproducer does. No arrow runs back.
 
 mod campaign;
 mod commands;
 mod files;
+pub mod focus;
 mod gaps;
 pub mod program;
 mod report;
