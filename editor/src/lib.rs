@@ -3,3 +3,4 @@
 //! Both take a reproducer that LLVM has verified and printed, and give one that verifies.
 
 pub mod draft;
+pub mod shrink;

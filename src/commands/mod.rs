@@ -12,7 +12,6 @@ mod harness;
 mod mark;
 mod options;
 mod reduce;
-mod reduce_ir;
 mod replay;
 mod retest;
 mod retester;
@@ -60,9 +59,6 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Be the target that afl-fuzz runs
     Harness(harness::Harness),
-    /// Judge a candidate for llvm-reduce
-    #[command(hide = true)]
-    Interesting(reduce_ir::Interesting),
 }
 
 impl Command {
@@ -79,7 +75,6 @@ impl Command {
             Self::Merge(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Harness(command) => command.run(),
-            Self::Interesting(command) => command.run(),
             Self::Features(command) => command.run(),
             Self::Gaps(command) => command.run(),
             Self::Completions { shell } => {

@@ -8,10 +8,9 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::LlvmBuild;
-use kernelsmith_model::Request;
+use kernelsmith_model::{IrFile, Outcome, Request, Verdict};
 
 use super::options::CompilerOptions;
-use super::reduce_ir;
 use super::status::Status;
 use super::subject::{NamedProgram, SubjectOptions};
 use super::verdicts::bug_to_reduce;
@@ -38,7 +37,7 @@ impl Reduce {
         let mut build = self.compiler.build()?;
         let text = match self.subject.read(&mut build)?.1 {
             NamedProgram::Generated(input) => Self::reduce_input(&input, &build)?,
-            NamedProgram::Ir(commands) => reduce_ir::reduce(commands, build)?,
+            NamedProgram::Ir(commands) => Self::reduce_file(commands, &build)?,
         };
         if let Some(path) = &self.output {
             let Err(error) = fs::write(path, &text) else {
@@ -61,6 +60,31 @@ impl Reduce {
         let mut evidence = evidence.context("a fresh process does not repeat the reduced failure")?;
         evidence.trim(testbed, false)?;
         eprintln!("reduced {} steps to {}", input.steps.len(), minimal.steps.len());
+        Ok(report::ll_file(&evidence.reproducer, "Reduced", evidence.level))
+    }
+
+    /// Takes the first of a file's commands that meets a bug.
+    fn reduce_file(commands: Vec<IrFile>, build: &LlvmBuild) -> Result<String> {
+        let testbed = &mut Runners::new(build, None)?;
+        let (mut file, mut before) = (None, Outcome::default());
+        for command in commands {
+            let outcome =
+                testbed.run_fresh(&Request { inputs: Request::MANY_INPUTS, ..Request::ir(command.clone()) })?;
+            if !before.verdict().is_bug() && outcome.verdict() != Verdict::Ok {
+                (file, before) = (Some(command), outcome);
+            }
+        }
+        let failure = bug_to_reduce(&before)?;
+        let evidence = Evidence::of_module(testbed, file.expect("some command has failed"), &failure)?;
+        let mut evidence = evidence.context("the failure does not repeat once LLVM has printed the IR")?;
+        if evidence.failure.signature != failure.signature {
+            eprintln!(
+                "once LLVM has printed the IR it fails in another way, so reducing {}",
+                evidence.failure.signature
+            );
+        }
+        evidence.trim(testbed, false)?;
+        eprintln!("reduced {} instructions to {}", before.instructions, evidence.outcome.instructions);
         Ok(report::ll_file(&evidence.reproducer, "Reduced", evidence.level))
     }
 }

@@ -1,18 +1,21 @@
 //! A reduced program whose failure a fresh process has repeated.
 
 use anyhow::Result;
+use kernelsmith_editor::shrink::{Keep, shrink};
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Depth, Failure, Guarantees, Level, Levels, Outcome, Reproducer, Request, Stage, Verdict};
+use kernelsmith_model::{
+    Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Reproducer, Request, Stage, Verdict,
+};
 
 use crate::goal::Goal;
-use crate::group::calls_builtins;
-use crate::reduce::{Edits, tidy, trim, without_printed_remarks, without_unused_arguments};
 use crate::testbed::Testbed;
 
-/// The tries for trimming the IR of one finding or witness. Most end in the parser, and cost little.
-const TRIM_BUDGET: usize = 600;
+/// The tries for trimming the IR of one finding or witness. Most need under a tenth of them.
+const TRIM_BUDGET: usize = 2000;
 /// Each try that keeps a hang costs the whole time limit.
 const HANG_TRIM_BUDGET: usize = 60;
+/// Each try that a fresh process has to judge costs some ten times as much.
+const FRESH_TRIM_BUDGET: usize = 200;
 
 /// A reduced program whose failure a fresh process has repeated.
 pub struct Evidence {
@@ -35,6 +38,20 @@ impl Evidence {
         Ok(outcome.original.clone().and_then(|reproducer| Self::new(outcome, reproducer, seen)))
     }
 
+    /// None unless a fresh process finds a bug where `seen` was, both in the file and in its IR as LLVM prints it.
+    /// Printing changes the order of uses, and so a crash may move. The failure is then the one of the printed IR.
+    pub fn of_module(testbed: &mut dyn Testbed, file: IrFile, seen: &Failure) -> Result<Option<Self>> {
+        let Some(level) = seen.level else { return Ok(None) };
+        let guarantees = Guarantees::to_see(&seen.signature);
+        let depth = if seen.verdict().needs_comparison() { Depth::Run } else { Depth::Validate };
+        let request = Request { levels: Levels::Only(level), depth, guarantees, ..thorough(Request::ir(file)) };
+        let Some(as_given) = Self::at(level, testbed.run_fresh(&request)?) else { return Ok(None) };
+
+        let outcome = testbed.run_fresh(&thorough(Request::ir(as_given.reproducer.clone())))?;
+        let printed = outcome.failure_at(level).filter(|failure| failure.verdict().is_bug()).cloned();
+        Ok(printed.and_then(|failure| Self::new(outcome, as_given.reproducer, &failure)))
+    }
+
     /// The bug that a fresh process has shown at `level`, if it showed one.
     pub fn at(level: Level, outcome: Outcome) -> Option<Self> {
         let failure = outcome.failure_at(level).filter(|failure| failure.verdict().is_bug())?.clone();
@@ -45,21 +62,20 @@ impl Evidence {
     /// Trims the reproducer as far as a fresh process still fails alike on the text alone.
     /// For a `regression`, the baseline has to go on passing.
     pub fn trim(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<()> {
+        // Input that has undefined behaviour from the start can't show whether a cut adds any.
+        if self.outcome.reference_fault.is_some() && !depends_on_input(&self.failure) {
+            self.reproducer.launches.clear();
+        }
         self.leave_out_opt(testbed, regression)?;
-        self.trim_instructions(testbed, regression)?;
+        self.shrink(testbed, regression)?;
         // Another bug may have struck first in the larger program.
         if self.leave_out_opt(testbed, regression)? {
-            self.trim_instructions(testbed, regression)?;
+            self.shrink(testbed, regression)?;
         }
-
-        let goal = Goal { failure: self.failure.clone(), regression };
-        let fails = |candidate| goal.printed_if_met_by(testbed, candidate);
-        let tidied = tidy(self.reproducer.clone(), &self.failure, self.budget(), fails)?;
-        self.try_instead(testbed, tidied, self.level, regression)?;
-        self.try_instead(testbed, without_unused_arguments(&self.reproducer), self.level, regression)?;
-        let mut bare = self.reproducer.with_ir(without_printed_remarks(&self.reproducer.ir));
-        bare.launches.retain(|_| depends_on_input(&self.failure));
-        self.try_instead(testbed, bare, self.level, regression)?;
+        if !depends_on_input(&self.failure) {
+            let bare = Reproducer { launches: Vec::new(), ..self.reproducer.clone() };
+            self.try_instead(testbed, bare, self.level, regression)?;
+        }
         self.add_assembly(|request| testbed.run_fresh(request))
     }
 
@@ -90,18 +106,32 @@ impl Evidence {
         self.try_instead(testbed, candidate, Level::O2, regression)
     }
 
-    fn trim_instructions(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<()> {
-        // Without its guard, a builtin could be called outside the range where it is defined.
-        let needs_guards = self.failure.verdict() == Verdict::WrongCode && calls_builtins(&self.reproducer.ir);
-        let edits = if needs_guards { Edits::Delete } else { Edits::Replace };
+    fn shrink(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<()> {
+        let (start, verdict) = (self.reproducer.clone(), self.failure.verdict());
+        let keep = Keep {
+            guards: verdict == Verdict::WrongCode,
+            convergent: self.level == Level::O2 || self.failure.wrong_code.is_some(),
+            // A compiler that dies early never asks for an extension, which the module will need once that is fixed.
+            extensions: matches!(verdict, Verdict::Crash | Verdict::Fatal | Verdict::Hang),
+        };
+        let budget = if verdict == Verdict::Hang { HANG_TRIM_BUDGET } else { TRIM_BUDGET };
         let goal = Goal { failure: self.failure.clone(), regression };
-        let fails = |ir: &str| goal.printed_if_met_by(testbed, self.reproducer.with_ir(ir.into()));
-        let trimmed = trim(&self.reproducer.ir, edits, self.budget(), fails)?;
-        self.try_instead(testbed, self.reproducer.with_ir(trimmed), self.level, regression).map(drop)
-    }
-
-    fn budget(&self) -> usize {
-        if self.failure.verdict() == Verdict::Hang { HANG_TRIM_BUDGET } else { TRIM_BUDGET }
+        if verdict == Verdict::Hang || goal.failure_if_met_by(testbed, &start)?.is_some() {
+            let smallest = shrink(start.clone(), keep, budget, |candidate| {
+                anyhow::Ok(
+                    goal.failure_if_met_by(testbed, &candidate)?.map(|failure| with_input_of(&failure, candidate)),
+                )
+            })?;
+            if smallest == start || self.try_instead(testbed, smallest, self.level, regression)? {
+                return Ok(());
+            }
+        }
+        // A failure that depends on the state of the heap shows only to the very request that has to confirm it.
+        let confirm = |candidate| {
+            let is_taken = self.try_instead(testbed, candidate, self.level, regression)?;
+            anyhow::Ok(is_taken.then(|| self.reproducer.clone()))
+        };
+        shrink(start, keep, if verdict == Verdict::Hang { 0 } else { FRESH_TRIM_BUDGET }, confirm).map(drop)
     }
 
     /// Has `run` compile wrong code once more, to text.
@@ -148,10 +178,8 @@ impl Evidence {
         Self::pinned(outcome, reproducer, failure)
     }
 
-    fn pinned(outcome: Outcome, mut reproducer: Reproducer, failure: Failure) -> Option<Self> {
-        if let Some(wrong_code) = failure.wrong_code.as_ref().filter(|_| depends_on_input(&failure)) {
-            reproducer.launches = vec![wrong_code.mismatch.launch.clone()];
-        }
+    fn pinned(outcome: Outcome, reproducer: Reproducer, failure: Failure) -> Option<Self> {
+        let mut reproducer = with_input_of(&failure, reproducer);
         reproducer.flags.skips_o2_passes &= failure.level == Some(Level::O2);
         failure.level.map(|level| Self { failure, level, outcome, reproducer, assembly: None })
     }
@@ -159,6 +187,14 @@ impl Evidence {
 
 fn depends_on_input(failure: &Failure) -> bool {
     failure.wrong_code.as_ref().is_some_and(|wrong_code| wrong_code.mismatch.kind.is_of_a_run())
+}
+
+/// The reproducer with the input that shows `failure`, if that takes one.
+fn with_input_of(failure: &Failure, mut reproducer: Reproducer) -> Reproducer {
+    if let Some(wrong_code) = failure.wrong_code.as_ref().filter(|_| depends_on_input(failure)) {
+        reproducer.launches = vec![wrong_code.mismatch.launch.clone()];
+    }
+    reproducer
 }
 
 fn thorough(request: Request) -> Request {

@@ -51,19 +51,29 @@ impl Goal {
         Ok(outcome.map(|outcome| outcome.verdict() == Verdict::Ok))
     }
 
-    /// The candidate's IR as LLVM prints it, if it fails as wanted and has no undefined behaviour.
-    pub(crate) fn printed_if_met_by(&self, testbed: &mut dyn Testbed, candidate: Reproducer) -> Result<Option<String>> {
+    /// How the candidate fails, if it does so as wanted and has no undefined behaviour.
+    pub(crate) fn failure_if_met_by(
+        &self,
+        testbed: &mut dyn Testbed,
+        candidate: &Reproducer,
+    ) -> Result<Option<Failure>> {
+        let depth = match self.failure.verdict() {
+            // Only a run of the program's own launches shows undefined behaviour.
+            verdict if verdict.needs_comparison() || !candidate.launches.is_empty() => Depth::Run,
+            Verdict::Invalid => Depth::Validate,
+            _ => Depth::Compile,
+        };
         let time_limit = time_limit(testbed, candidate.ir.lines().count() / LINES_PER_STEP);
         let (levels, inputs) = (self.levels(), Request::MANY_INPUTS);
         let guarantees = Guarantees::to_see(&self.failure.signature);
-        let request = Request { levels, inputs, guarantees, time_limit, artefacts: true, ..Request::ir(candidate) };
+        let request = Request { levels, depth, inputs, guarantees, time_limit, ..Request::ir(candidate.clone()) };
         let outcome = testbed.run(&request)?;
         let mut is_met = outcome.reference_fault.is_none() && outcome.signature() == Some(&self.failure.signature);
         if is_met && self.regression {
-            let before = testbed.run_baseline(&Request { time_limit: None, ..request })?;
+            let before = testbed.run_baseline(&Request { depth: Depth::Run, time_limit: None, ..request })?;
             is_met = before.is_some_and(|before| before.verdict() == Verdict::Ok);
         }
-        Ok(outcome.original.filter(|_| is_met).map(|printed| printed.ir))
+        Ok(outcome.failure().filter(|_| is_met).cloned())
     }
 
     /// The one level and the cheapest oracles that can show the failure.

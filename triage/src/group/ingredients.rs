@@ -52,13 +52,6 @@ pub fn ingredients(ir: &str) -> BTreeSet<Ingredient> {
         .collect()
 }
 
-/// Whether a program calls something whose preconditions are not LLVM's own.
-pub fn calls_builtins(ir: &str) -> bool {
-    let declared = ir.lines().filter(|line| line.starts_with("declare ")).filter_map(callee);
-    let mut names = declared.filter(|name| !SCAFFOLDING.contains(name));
-    names.any(|name| !name.starts_with("llvm.") || name.starts_with("llvm.spv."))
-}
-
 /// The intrinsic or builtin that a line calls or declares, without mangling or type suffixes.
 fn callee(line: &str) -> Option<&str> {
     let type_suffix = pattern!(r"\.((v|[ipfa]|bf)\d|s_|sl_|tspirv)");
@@ -119,7 +112,5 @@ declare i24 @llvm.sadd.sat.i24(i24, i24)";
             ingredients(ir),
             ["fabs", "llvm.sadd.sat", "odd-width integers"].map(|name| name.to_owned().into()).into()
         );
-        assert!(!calls_builtins(ir));
-        assert!(calls_builtins("declare spir_func float @_Z4fabsf(float)"));
     }
 }

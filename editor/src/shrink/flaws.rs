@@ -1,0 +1,116 @@
+//! What makes a module unfit for a bug report, though it verifies. No cut may add to it.
+
+use std::collections::HashSet;
+
+use inkwell::context::Context;
+use kernelsmith_interpreter::raw::{Opcode, Value};
+use kernelsmith_model::Reproducer;
+
+use super::uses::{base_of, calls_builtin, is_plain_data, is_undefined};
+use crate::draft::Draft;
+
+/// How often a module has each flaw.
+pub struct Flaws([usize; 7]);
+
+impl Flaws {
+    /// None unless the linked LLVM reads and verifies the text.
+    pub fn of_text(reproducer: &Reproducer) -> Option<Self> {
+        let context = Context::create();
+        let draft = Draft::read(reproducer, &context)?;
+        draft.module.verify().ok().map(|()| Self::of(&draft))
+    }
+
+    pub fn of(draft: &Draft) -> Self {
+        let functions: Vec<Value> = draft.view().functions().filter(|function| !function.is_declaration()).collect();
+        let instructions: Vec<Value> =
+            functions.iter().flat_map(|it| it.blocks()).flat_map(Value::instructions).collect();
+        Self([
+            functions.is_empty().into(),
+            (!functions.iter().any(|function| function.is_entry_point())).into(),
+            // A launch lets the judge see undefined behaviour.
+            draft.launches.is_empty().into(),
+            functions.iter().filter(|&&function| never_returns(function)).count(),
+            functions.iter().filter(|&&function| has_endless_loop(function)).count(),
+            instructions.iter().filter(|&&instruction| needs_what_is_missing(instruction)).count(),
+            instructions.iter().filter(|&&instruction| has_undefined_operand(instruction)).count(),
+        ])
+    }
+
+    pub fn are_within(&self, allowed: &Self) -> bool {
+        self.0.iter().zip(allowed.0).all(|(&count, most)| count <= most)
+    }
+}
+
+/// Whether it accesses memory, calls, divides or branches by a value that is null or undefined.
+fn needs_what_is_missing(instruction: Value) -> bool {
+    use Opcode::*;
+    let is_missing =
+        |value: Value| is_undefined(base_of(value)) || (base_of(value).is_zero() && !is_plain_data(value.ty()));
+    let is_missing_at = |index| instruction.operand(index).is_some_and(is_missing);
+    match instruction.opcode() {
+        Some(LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg) => is_missing_at(0),
+        Some(LLVMStore) => is_missing_at(1),
+        Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) => {
+            is_missing_at(1) || instruction.operand(1).is_some_and(Value::is_zero)
+        }
+        _ if calls_builtin(instruction) => instruction.arguments().into_iter().any(is_missing),
+        _ => instruction.is_branch() && is_missing_at(0),
+    }
+}
+
+/// Vectors and aggregates are built from poison, so that is no flaw.
+fn has_undefined_operand(instruction: Value) -> bool {
+    use Opcode::*;
+    let builds = matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector));
+    !builds && instruction.operands().any(is_undefined)
+}
+
+fn terminator(block: Value) -> Option<Value> {
+    block.instructions().last()
+}
+
+/// The successors of a block that its branch can take.
+fn next_blocks(block: Value) -> Vec<Value> {
+    let Some(branch) = terminator(block) else { return Vec::new() };
+    let successors = branch.successors();
+    let Some(condition) = branch.operand(0).filter(|it| branch.is_branch() && it.integer_bits().is_some()) else {
+        return successors;
+    };
+    let taken = match branch.opcode() {
+        Some(Opcode::LLVMSwitch) => branch.cases().iter().position(|&case| case == condition).map_or(0, |at| at + 1),
+        _ => condition.is_zero().into(),
+    };
+    vec![successors[taken]]
+}
+
+/// The blocks that may run, with their possible successors, each after one that leads to it.
+fn paths(function: Value) -> Vec<(Value, Vec<Value>)> {
+    let (mut pending, mut seen, mut found) = (function.blocks()[..1].to_vec(), HashSet::new(), Vec::new());
+    while let Some(block) = pending.pop() {
+        if seen.insert(block) {
+            let next = next_blocks(block);
+            pending.extend(&next);
+            found.push((block, next));
+        }
+    }
+    found
+}
+
+fn never_returns(function: Value) -> bool {
+    !paths(function).into_iter().any(|(block, _)| terminator(block).and_then(Value::opcode) == Some(Opcode::LLVMRet))
+}
+
+fn has_endless_loop(function: Value) -> bool {
+    let (mut undecided, mut ending) = (paths(function), HashSet::new());
+    undecided.reverse();
+    loop {
+        let before = undecided.len();
+        undecided.retain(|(block, next)| {
+            let can_end = next.is_empty() || next.iter().any(|successor| ending.contains(successor));
+            !(can_end && ending.insert(*block))
+        });
+        if undecided.len() == before {
+            return before > 0;
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Simplifies what goes with a module: its flags, its target and its launches.
+
+use inkwell::context::Context;
+use kernelsmith_model::{Contents, Data, Reproducer, Target};
+
+use super::{Keep, print};
+use crate::draft::Draft;
+
+/// Buffers shrink by whole words.
+const WORD_BYTES: usize = 4;
+
+/// Each reproducer that is one step simpler, the boldest step of each kind first.
+pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
+    let Reproducer { target, flags, launches, .. } = reproducer;
+    let mut candidates = Vec::new();
+    let mut edit = |change: &dyn Fn(&mut Reproducer)| {
+        let mut candidate = reproducer.clone();
+        change(&mut candidate);
+        candidates.push(candidate);
+    };
+    for switch in &flags.switches {
+        edit(&|it| it.flags.switches.retain(|other| other != switch));
+    }
+    for extension in flags.extensions.iter().filter(|_| !keep.extensions) {
+        edit(&|it| it.flags.extensions.retain(|other| other != extension));
+    }
+    if target.without_version() != *target {
+        edit(&|it| *it = with_target(it, target.without_version()));
+    }
+    for (index, launch) in launches.iter().enumerate().filter(|(_, launch)| launch.is_pinned()) {
+        for (global, local) in [([1; 3], [1; 3]), (launch.local, launch.local)] {
+            edit(&|it| (it.launches[index].global, it.launches[index].local) = (global, local));
+        }
+        if launch.global == launch.local {
+            let half = launch.local.map(|size| size.div_ceil(2));
+            edit(&|it| (it.launches[index].global, it.launches[index].local) = (half, half));
+        }
+        for (position, argument) in launch.args.iter().enumerate() {
+            if argument.binding.is_some() {
+                edit(&|it| _ = it.launches[index].args.remove(position));
+            }
+            for data in shorter(&argument.data) {
+                edit(&|it| it.launches[index].args[position].data = data.clone());
+            }
+        }
+    }
+    candidates
+}
+
+/// The text states the triple too.
+fn with_target(reproducer: &Reproducer, target: Target) -> Reproducer {
+    let (changed, context) = (Reproducer { target, ..reproducer.clone() }, Context::create());
+    Draft::read(&changed, &context).and_then(print).unwrap_or_else(|| reproducer.clone())
+}
+
+/// One word, and then all but a half, a quarter and so on.
+fn shorter(data: &Data) -> Vec<Data> {
+    let lengths = |bytes: usize| {
+        let words = bytes.div_ceil(WORD_BYTES);
+        let dropped = std::iter::successors(Some(words / 2), |dropped| Some(dropped / 2)).take_while(|&it| it > 0);
+        [1].into_iter().chain(dropped.map(move |it| words - it)).map(|it| it * WORD_BYTES).filter(move |&it| it < bytes)
+    };
+    match data {
+        Data::Buffer(Contents::Pinned(bytes)) => {
+            lengths(bytes.len()).map(|length| Data::Buffer(Contents::Pinned(bytes[..length].into()))).collect()
+        }
+        Data::Local(bytes) => lengths(*bytes).map(Data::Local).collect(),
+        _ => Vec::new(),
+    }
+}

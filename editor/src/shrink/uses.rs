@@ -1,0 +1,178 @@
+//! What a value is used for, which decides whether it may change.
+
+use std::collections::HashSet;
+use std::iter::successors;
+
+use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
+
+use super::editor::{Editor, references};
+
+/// The intrinsics of the backend that any shader needs to reach its buffers. They take any index.
+const BUFFER_ACCESS: [&str; 2] = ["spv.resource.getpointer", "spv.resource.handlefrombinding"];
+
+/// Whether a type is made of numbers alone. Zero is a fair value for those, but not for a pointer, token or handle.
+pub fn is_plain_data(ty: Ty) -> bool {
+    use TypeKind::*;
+    match ty.kind() {
+        LLVMIntegerTypeKind | LLVMHalfTypeKind | LLVMBFloatTypeKind | LLVMFloatTypeKind | LLVMDoubleTypeKind => true,
+        LLVMVectorTypeKind | LLVMArrayTypeKind | LLVMStructTypeKind => ty.parts().into_iter().all(is_plain_data),
+        _ => false,
+    }
+}
+
+pub fn is_undefined(value: Value) -> bool {
+    matches!(value.kind(), ValueKind::LLVMUndefValueValueKind | ValueKind::LLVMPoisonValueKind)
+}
+
+/// Whether it calls something whose rules are not LLVM's own, so that no verifier holds the call to them.
+pub fn calls_builtin(instruction: Value) -> bool {
+    let is_builtin = |callee: Value| callee.intrinsic().is_none_or(|name| name.starts_with("spv."));
+    instruction.callee().is_some_and(|callee| callee.is_declaration() && is_builtin(callee))
+}
+
+/// Whether it calls a builtin that some of its possible arguments could leave undefined.
+pub fn may_need_guard(instruction: Value) -> bool {
+    let intrinsic = instruction.callee().and_then(Value::intrinsic);
+    calls_builtin(instruction)
+        && !intrinsic.is_some_and(|name| BUFFER_ACCESS.contains(&name))
+        && !instruction.arguments().into_iter().all(Value::is_constant)
+}
+
+fn derives_pointer(value: Value) -> bool {
+    matches!(value.opcode(), Some(Opcode::LLVMGetElementPtr | Opcode::LLVMAddrSpaceCast | Opcode::LLVMBitCast))
+}
+
+/// The pointer that this one is an offset or a cast of.
+pub fn base_of(pointer: Value) -> Value {
+    // In a block that never runs, a pointer can be derived from itself.
+    const LONGEST_CHAIN: usize = 64;
+    let chain = successors(Some(pointer), |&derived| derived.operand(0).filter(|_| derives_pointer(derived)));
+    chain.take(LONGEST_CHAIN).last().unwrap_or(pointer)
+}
+
+/// The instructions that use a value, or a pointer that is derived from it.
+pub fn accesses<'m>(editor: &Editor<'m>, value: Value<'m>) -> Vec<Value<'m>> {
+    let (mut pending, mut seen, mut found) = (editor.users(value), HashSet::new(), Vec::new());
+    while let Some(user) = pending.pop() {
+        let chooses = matches!(user.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect));
+        let is_derived = value.ty().address_space().is_some() && (derives_pointer(user) || chooses);
+        match seen.insert(user) {
+            true if is_derived => pending.extend(editor.users(user)),
+            true => found.push(user),
+            false => {}
+        }
+    }
+    found
+}
+
+pub fn reaches_builtin<'m>(editor: &Editor<'m>, value: Value<'m>) -> bool {
+    accesses(editor, value).into_iter().any(calls_builtin)
+}
+
+fn is_store(instruction: Value) -> bool {
+    instruction.opcode() == Some(Opcode::LLVMStore)
+}
+
+/// The pointers through which an instruction may write.
+fn written_pointers(instruction: Value) -> Vec<Value> {
+    match instruction.callee().and_then(Value::intrinsic) {
+        Some(name) if name.starts_with("mem") => instruction.operand(0).into_iter().collect(),
+        Some(_) => Vec::new(),
+        None if is_store(instruction) => instruction.operand(1).into_iter().collect(),
+        None => {
+            instruction.arguments().into_iter().filter(|argument| argument.ty().address_space().is_some()).collect()
+        }
+    }
+}
+
+/// The instructions that may read a variable, or that pass its address on.
+pub fn readers<'m>(editor: &Editor<'m>, variable: Value<'m>) -> Vec<Value<'m>> {
+    let may_read = |access: &Value<'m>| {
+        let is_source = |at| access.operand(at).is_some_and(|operand| base_of(operand) == variable);
+        match access.callee().and_then(Value::intrinsic) {
+            Some(name) if name.starts_with("mem") => is_source(1),
+            Some(name) => !name.starts_with("lifetime"),
+            None => !is_store(*access) || is_source(0),
+        }
+    };
+    accesses(editor, variable).into_iter().filter(may_read).collect()
+}
+
+/// Whether two pointers are surely to different elements of one aggregate.
+fn are_apart(first: Value, second: Value) -> bool {
+    let path = |pointer: Value| pointer.operands().skip(1).map(Value::integer_bits).collect::<Option<Vec<_>>>();
+    let (Some(a), Some(b)) = (first.indexing(), second.indexing()) else { return false };
+    let paths = path(first).zip(path(second));
+    (a.ty, first.operand(0)) == (b.ty, second.operand(0)) && paths.is_some_and(|(a, b)| a.len() == b.len() && a != b)
+}
+
+/// The instructions that first write some part of a variable which has no value until then, and which is read.
+pub fn initializations<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
+    let starts_undefined = |variable: Value| {
+        let is_unset = |initializer: Value| is_undefined(initializer) || !is_plain_data(initializer.ty());
+        variable.allocated_type().is_some() || variable.initializer().is_some_and(is_unset)
+    };
+    let (mut written, mut needed) = (HashSet::new(), HashSet::new());
+    for instruction in editor.instructions() {
+        for pointer in written_pointers(instruction) {
+            let variable = base_of(pointer);
+            if !starts_undefined(variable) || !written.insert(pointer) {
+                continue;
+            }
+            let loads_another_part = |reader: Value| {
+                reader.opcode() == Some(Opcode::LLVMLoad) && reader.operand(0).is_some_and(|it| are_apart(it, pointer))
+            };
+            let is_read = readers(editor, variable).into_iter().any(|it| it != instruction && !loads_another_part(it));
+            if is_read || (variable.is_constant() && editor.is_listed(variable)) {
+                needed.insert(instruction);
+            }
+        }
+    }
+    needed
+}
+
+/// The blocks that control can get to from `start` without passing `barrier`.
+pub fn reachable<'m>(editor: &Editor<'m>, start: Value<'m>, barrier: Option<Value<'m>>) -> HashSet<Value<'m>> {
+    let (mut pending, mut seen) = (vec![start], HashSet::new());
+    while let Some(block) = pending.pop() {
+        if Some(block) != barrier && seen.insert(block) {
+            pending.extend(editor.terminator(block).successors());
+        }
+    }
+    seen
+}
+
+/// Whether `block` is the only way from a branch to a builtin that may need a guard.
+pub fn leads_to_guarded_call<'m>(editor: &Editor<'m>, branch: Value<'m>, block: Value<'m>) -> bool {
+    let beyond = |start| reachable(editor, start, Some(editor.parent(branch)));
+    let others: Vec<_> = branch.successors().into_iter().filter(|&other| other != block).map(beyond).collect();
+    let mut own = beyond(block).into_iter().filter(|block| !others.iter().all(|other| other.contains(block)));
+    own.any(|block| block.instructions().any(may_need_guard))
+}
+
+/// The instructions that compute a builtin's arguments from the program's input, or decide whether it is called.
+pub fn guards<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
+    let is_guard =
+        |branch: Value<'m>| branch.successors().into_iter().any(|to| leads_to_guarded_call(editor, branch, to));
+    let roots = editor.instructions().into_iter().filter(|&it| may_need_guard(it) || is_guard(it));
+    let (mut pending, mut found): (Vec<_>, _) = (roots.flat_map(references).collect(), HashSet::new());
+    while let Some(value) = pending.pop() {
+        let loaded = value.operand(0).filter(|_| value.opcode() == Some(Opcode::LLVMLoad)).map(base_of);
+        let is_input = loaded.is_some_and(|base| base.allocated_type().is_none() && base.initializer().is_none());
+        if is_input || !found.insert(value) {
+            continue;
+        }
+        match value.kind() {
+            ValueKind::LLVMArgumentValueKind => {
+                pending.extend(editor.users(editor.parent(value)).into_iter().flat_map(Value::arguments));
+            }
+            ValueKind::LLVMFunctionValueKind => {
+                let ends = value.blocks().into_iter().map(|block| editor.terminator(block));
+                pending.extend(ends.filter(|end| end.opcode() == Some(Opcode::LLVMRet)));
+            }
+            _ => pending.extend(references(value)),
+        }
+        pending.extend(loaded.into_iter().flat_map(|base| accesses(editor, base)).filter(|&it| is_store(it)));
+    }
+    found
+}
