@@ -32,7 +32,7 @@ struct Sample {
 }
 
 fn main() -> Result<()> {
-    kernelsmith_harness::serve_if_worker(kernelsmith::program::decode);
+    kernelsmith_harness::serve_if_worker(kernelsmith::program::blueprint);
     let mut runner = Runner::new(&LlvmBuild::linked(), Isolation::Persistent { coverage: false })?;
     let mut samples = SIZES.map(|_| Vec::new());
     for seed in 0.. {

@@ -26,7 +26,7 @@ use commands::{Command, Status};
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    kernelsmith_harness::serve_if_worker(program::decode);
+    kernelsmith_harness::serve_if_worker(program::blueprint);
     let status = Command::parse().run().unwrap_or_else(|error| {
         // A broken pipe means that a reader such as `head` has seen enough.
         if error.downcast_ref::<io::Error>().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {

@@ -2,11 +2,28 @@
 
 use inkwell::context::Context;
 use inkwell::targets::TargetData;
+use kernelsmith_editor::rewrite::Original;
 use kernelsmith_generator::{Input, Program};
-use kernelsmith_harness::{Blueprint, Case};
-use kernelsmith_model::{Dialect, Reproducer};
+use kernelsmith_harness::{Blueprint, Case, linked_layout};
+use kernelsmith_model::{Dialect, IrFile, Recipe, Reproducer};
 
-/// What the harness's workers make of an input's bytes.
+/// What the harness's workers make of a recipe.
+pub fn blueprint(recipe: Recipe, dialect: &Dialect) -> Blueprint {
+    match recipe {
+        Recipe::Input(bytes) => decode(bytes, dialect),
+        Recipe::Mutant(parent, number) => {
+            let (layout, file, dialect) =
+                (linked_layout(&parent.target), IrFile::from(parent.clone()), dialect.clone());
+            Box::new(move |context| {
+                let case = Case::read(&file, Some(&layout), context).expect("LLVM reads what it has printed");
+                Original { context, module: &case.module, flags: &case.flags, dialect: &dialect }.mutate(number);
+                case
+            })
+        }
+    }
+}
+
+/// The program of an input's bytes.
 pub fn decode(bytes: &[u8], dialect: &Dialect) -> Blueprint {
     kernelsmith_generator::load_tables();
     let program = Program::in_dialect(&Input::from_bytes(bytes), dialect);
@@ -31,9 +48,14 @@ fn case<'ctx>(program: &Program, context: &'ctx Context) -> Case<'ctx> {
     Case { module: program.lower(context), flags: program.flags(), launches: program.launches().into() }
 }
 
-pub(crate) fn bitcode(input: &Input, dialect: &Dialect) -> Vec<u8> {
-    let context = Context::create();
-    let module = Program::in_dialect(input, dialect).lower(&context);
+/// The variant of this number, of an input's program.
+pub fn variant<'ctx>(input: &Input, number: u64, dialect: &Dialect, context: &'ctx Context) -> Case<'ctx> {
+    let case = case(&Program::in_dialect(input, dialect), context);
+    Original { context, module: &case.module, flags: &case.flags, dialect }.vary(number);
+    case
+}
+
+pub(crate) fn bitcode(Case { module, .. }: &Case) -> Vec<u8> {
     // Like the text, it leaves the data layout to the tool that reads it.
     module.set_data_layout(&TargetData::create("").get_data_layout());
     let buffer = module.write_bitcode_to_memory();

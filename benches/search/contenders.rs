@@ -160,7 +160,7 @@ fn mutant(bytes: &[u8]) -> Request {
 
 pub fn bitcode_target(folder: &Path) -> Result<()> {
     let mut tally = Tally::new();
-    let afl = Afl::new(kernelsmith::program::decode, &LlvmBuild::linked(), None)?;
+    let afl = Afl::new(kernelsmith::program::blueprint, &LlvmBuild::linked(), None)?;
     let record = |request: &Request, outcome: &_| {
         if tally.record(outcome) {
             tally.score.write(&folder.join("progress.json")).expect("the folder is writable");

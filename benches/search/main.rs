@@ -47,7 +47,7 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    kernelsmith_harness::serve_if_worker(kernelsmith::program::decode);
+    kernelsmith_harness::serve_if_worker(kernelsmith::program::blueprint);
     let options = Options::parse();
     if options.bitcode_target {
         return contenders::bitcode_target(&options.output);

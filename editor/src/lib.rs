@@ -4,3 +4,4 @@
 
 pub mod draft;
 pub mod shrink;
+pub mod rewrite;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use arbitrary::Unstructured;
-use kernelsmith_model::Dialect;
+use kernelsmith_model::{Dialect, Target};
 
 use crate::UnknownName;
 use crate::feature::{Feature, FeatureKind, OutputSwitch, SpirvExtension, TargetFeature};
@@ -49,6 +49,15 @@ impl Triple {
 
     pub(crate) fn minor_version(self) -> u8 {
         self.version.unwrap_or(DEFAULT_MINOR_VERSION)
+    }
+
+    /// The triple whose programs suit anyone's `target`: itself, or else the plainest of its kind.
+    pub fn for_target(target: &Target) -> Self {
+        let plainest = match target.vulkan_environment() {
+            Some(_) => "vulkan1.3",
+            None => target.triple().split('-').next().unwrap_or_default(),
+        };
+        target.triple().parse().or_else(|_| plainest.parse()).unwrap_or_default()
     }
 
     /// One triple of each family, with no version.

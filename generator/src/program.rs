@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use inkwell::context::Context;
 use inkwell::module::Module;
-use kernelsmith_model::{Dialect, Flags, Launch, Switch};
+use kernelsmith_model::{Dialect, Flags, Launch, LeafType, Switch};
 
 use crate::build::{self, BuiltProgram};
 use crate::example::{self, GrammarPart};
@@ -13,6 +13,7 @@ use crate::input::Input;
 use crate::ir::Definition;
 use crate::lower;
 use crate::options::{Options, Triple};
+use crate::types::IrType;
 
 /// A valid, terminating program with no undefined behaviour, and what it is compiled and launched with.
 pub struct Program {
@@ -40,6 +41,15 @@ impl Program {
             }
         }
         program
+    }
+
+    /// A module with one function `name`, which takes a number of the type `ty` and perhaps others, and computes
+    /// another of that type. It needs no extension, and touches no memory. Some numbers give none.
+    pub fn fragment(triple: Triple, ty: LeafType, name: &str, number: u64, dialect: &Dialect) -> Option<Self> {
+        let ty = IrType::of_leaf(ty)?;
+        let input = Input::fragment(triple, &ty, number, dialect)?;
+        let built = build::fragment(&input, &ty, name, dialect);
+        built.extensions.is_empty().then_some(Self { options: input.options, built })
     }
 
     /// Builds the LLVM module.

@@ -57,9 +57,6 @@ pub(crate) const DRAWS_PER_STEP: usize = 4;
 /// A row such as `zext` refuses some pairs of types, so a step gets several attempts before it is given up.
 pub(crate) const ATTEMPTS_PER_STEP: usize = 4;
 
-/// A variant rewrites about half of the results, so that two variants of one program differ widely.
-pub(crate) const VARIANT_REWRITE_ODDS: f64 = 0.5;
-
 // How it nests regions.
 
 /// Regions nest no deeper than this, since a program of the default size has no steps left to fill more.

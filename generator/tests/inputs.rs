@@ -14,7 +14,7 @@ use support::{hostile_bytes, instructions, mutate, newest_dialect, programs, see
 #[test]
 fn canonical_bytes_decode_to_the_same_input() {
     for number in 0..programs(2000) {
-        for input in [seeded(number), seeded(number).variant(number), Input::from_bytes(&hostile_bytes(number))] {
+        for input in [seeded(number), Input::from_bytes(&hostile_bytes(number))] {
             assert_eq!(Input::from_bytes(&input.to_bytes()), input, "input {number}");
         }
     }

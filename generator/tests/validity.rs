@@ -62,7 +62,7 @@ fn every_operation_is_valid_on_every_class_of_type() {
 #[test]
 fn the_largest_programs_are_valid_and_fit_the_input_limit() {
     for seed in 0..4 {
-        let input = Input::from_seed(seed, &Config { size: MAX_SIZE, ..Config::default() }).variant(1);
+        let input = Input::from_seed(seed, &Config { size: MAX_SIZE, ..Config::default() });
         assert!(input.to_bytes().len() < MAX_INPUT_BYTES);
         verified_text(&input, &format!("seed {seed}"));
     }

@@ -41,7 +41,7 @@ pub use message::Message;
 pub use outcome::{BytesCompared, Failure, Outcome, Output, WrongCode};
 pub use printed_ir::{portable, without_memory_effects, without_target};
 pub use reproducer::{IrFile, Reproducer};
-pub use request::{Depth, Guarantees, Request, Subject};
+pub use request::{Depth, Guarantees, Recipe, Request, Subject};
 pub use signature::{Crash, CrashSite, Signature, SignatureError};
 pub use suggestion::near_names;
 pub use target::Target;

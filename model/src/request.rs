@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{IrFile, Level, Levels, Signature};
+use crate::{IrFile, Level, Levels, Reproducer, Signature};
 
 /// One program to compile and judge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +62,28 @@ pub enum Subject {
     Generated(Vec<u8>),
     /// Anyone's IR.
     Ir(IrFile),
+    /// The mutant of this number, of IR that LLVM has verified and printed. An invalid one is our fault.
+    Mutant(Reproducer, u64),
+}
+
+/// How to make a program that is not given as it is.
+#[derive(Clone, Copy)]
+pub enum Recipe<'a> {
+    /// From the generator's input.
+    Input(&'a [u8]),
+    /// By rewriting a module, as this number says.
+    Mutant(&'a Reproducer, u64),
+}
+
+impl Subject {
+    /// How to make it, or else its file.
+    pub fn recipe(&self) -> Result<Recipe<'_>, &IrFile> {
+        match self {
+            Self::Generated(bytes) => Ok(Recipe::Input(bytes)),
+            Self::Mutant(parent, number) => Ok(Recipe::Mutant(parent, *number)),
+            Self::Ir(file) => Err(file),
+        }
+    }
 }
 
 /// How far to judge the compiler's output. Each depth includes those before it.

@@ -34,6 +34,27 @@ impl Target {
         Self::new(&crate::pattern!(r"^(spirv(?:32|64)?)v?\d\.\d+").replace(&self.triple, "$1"))
     }
 
+    /// The same target with SPIR-V 1.`minor`, and for a shader with the version of Vulkan that has it.
+    pub fn with_version(&self, minor: u8) -> Self {
+        let bare = self.without_version().triple;
+        let (arch, rest) = bare.split_once('-').unwrap_or((&bare, "unknown-unknown"));
+        match self.vulkan_environment {
+            None => Self::new(&format!("{arch}v1.{minor}-{rest}")),
+            Some(_) => {
+                let rest = crate::pattern!(r"vulkan[\d.]*").replace(rest, format!("vulkan1.{}", minor - 3));
+                Self::new(&format!("{arch}1.{minor}-{rest}"))
+            }
+        }
+    }
+
+    /// The minor versions that front ends ask of such a target.
+    pub fn minor_versions_to_try(&self) -> impl Iterator<Item = u8> + use<> {
+        let has_versions = !self.is_for_offloading();
+        let is_shader = self.vulkan_environment.is_some();
+        let is_logical = !self.triple.starts_with("spirv32") && !self.triple.starts_with("spirv64");
+        (if is_shader { 5..=6 } else { 0..=6 }).filter(move |_| has_versions && is_shader == is_logical)
+    }
+
     /// The environment that a shader is validated in, as `spirv-val` names it. Kernels have none.
     pub fn vulkan_environment(&self) -> Option<&str> {
         self.vulkan_environment.as_deref()

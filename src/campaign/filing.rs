@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use inkwell::context::Context;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::Stage;
@@ -155,7 +156,7 @@ impl Filing<'_, '_> {
         let files = [
             (input, self.original.to_bytes()),
             (original_text, unreduced.into()),
-            (original_bitcode, program::bitcode(self.original, dialect)),
+            (original_bitcode, program::bitcode(&program::variant(self.original, 0, dialect, &Context::create()))),
             (reduced_input, minimal.to_bytes()),
             (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
             (Finding::TEST, report::lit_test(finding, &evidence.reproducer, evidence.assembly.as_deref()).into()),

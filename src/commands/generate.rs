@@ -111,23 +111,26 @@ impl Gen {
         folder: Option<&Path>,
         name: &str,
         mut origin: String,
-        mut input: Input,
+        input: Input,
         dialect: &Dialect,
     ) -> Result<()> {
         if self.known.is_some() {
             origin += ", restricted";
         }
         if let Some(variant) = self.variant {
-            (input, origin) = (input.variant(variant), format!("{origin}, variant {variant}"));
+            origin += &format!(", variant {variant}");
         }
+        let (context, variant) = (inkwell::context::Context::create(), self.variant.unwrap_or(0));
+        let case = || program::variant(&input, variant, dialect, &context);
         let file = self.output.as_ref().filter(|it| folder.is_none() && it.as_os_str() != "-");
         let implied = file.and_then(|it| Format::from_str(it.extension()?.to_str()?, true).ok());
         let (extension, bytes) = match self.emit.or(implied).unwrap_or(Format::Ll) {
-            Format::Ll => {
-                ("ll", report::ll_file(&program::reproducer(&input, dialect), &origin, Level::O0).into_bytes())
+            Format::Ll => ("ll", report::ll_file(&case().reproducer(), &origin, Level::O0).into_bytes()),
+            Format::Bc => ("bc", program::bitcode(&case())),
+            Format::Bin => {
+                ensure!(variant == 0, "a variant is rewritten IR, which no input stands for; write it as ll or bc");
+                ("bin", input.to_bytes())
             }
-            Format::Bc => ("bc", program::bitcode(&input, dialect)),
-            Format::Bin => ("bin", input.to_bytes()),
         };
         match folder.map(|it| it.join(format!("{name}.{extension}"))).or(file.cloned()) {
             Some(path) => fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display())),

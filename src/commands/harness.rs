@@ -42,7 +42,7 @@ impl Harness {
         ensure!(build.is_in_process(), "--llc gives no coverage to guide AFL++; use --llvm");
         let shape = self.shape.shape(&build.dialect)?;
         let mut known = self.known.as_deref().map(Followed::open).transpose()?;
-        let afl = Afl::new(program::decode, &build, self.file.as_deref())?;
+        let afl = Afl::new(program::blueprint, &build, self.file.as_deref())?;
         for notice in afl.abilities().notices.iter().chain(&survey::notes(&build.dialect)) {
             eprintln!("note: {notice}");
         }

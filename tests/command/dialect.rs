@@ -134,7 +134,7 @@ fn what_the_passes_wrote_is_read_despite_a_new_kind_of_memory() {
 fn tokens_are_valid_wherever_a_shader_calls_an_intrinsic() {
     let config = Config { triple: "vulkan1.3".parse().ok(), ..Config::default() };
     for seed in 0..SEEDS_TO_SEARCH {
-        let input = Input::from_seed(seed, &config).variant(seed % 2);
+        let input = Input::from_seed(seed, &config);
         let intrinsics = kernelsmith_generator::Program::new(&input).intrinsics();
         let dialect =
             Dialect { convergent: BTreeSet::from_iter(intrinsics.into_iter().map(String::from)), ..Dialect::default() };

@@ -9,6 +9,7 @@ mod native;
 mod persistent;
 mod planted;
 mod programs;
+mod rewrites;
 mod source;
 mod tally;
 mod waves;

@@ -5,7 +5,6 @@ use kernelsmith::program::decode;
 use kernelsmith_generator::{Config, Input};
 use kernelsmith_harness::{Isolation, Runner};
 use kernelsmith_interpreter::Reference;
-use kernelsmith_model::Comparison;
 use kernelsmith_model::{Depth, Level, Levels, Request};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -61,30 +60,6 @@ fn mutants_have_no_undefined_behaviour_or_race() {
     let mutate = |parent: Input, number| parent.mutant(&seeded(number), number, &Config::default());
     let tally = tally("mutants", Quota { programs: 1500, within_seeds: 1650 }, |seed| {
         soundness(&(3 * seed..3 * seed + 3).fold(seeded(seed), mutate).to_bytes())
-    });
-    assert_eq!(tally.disagreements, [0; 0]);
-}
-
-#[test]
-fn a_variant_computes_what_its_program_does() {
-    let tally = tally("variants", Quota { programs: 500, within_seeds: 600 }, |seed| {
-        let (input, context) = (seeded(seed), Context::create());
-        let [program, variant] =
-            [0, 1 + seed % 5].map(|number| decode(&input.variant(number).to_bytes(), &Default::default())(&context));
-        if program.module.to_string() == variant.module.to_string() {
-            return skipped("no rewrite applies");
-        }
-        // A run records the names of external functions, which are numbered among all functions.
-        for module in [&program.module, &variant.module] {
-            let externals = module.get_functions().filter(|it| it.get_name().to_bytes().starts_with(b"external"));
-            externals.enumerate().for_each(|(index, it)| it.as_global_value().set_name(&format!("outside{index}")));
-        }
-        match Reference::run(&program.module, &program.launches).compare_ir(&variant.module) {
-            _ if program.launches != variant.launches => Observation::Disagrees("the launches differ".into()),
-            Comparison::Agree { .. } => Observation::Agrees,
-            Comparison::Skip(skip) => skipped(skip.reason.to_string()),
-            Comparison::Mismatch(mismatch) => Observation::Disagrees(mismatch.to_string()),
-        }
     });
     assert_eq!(tally.disagreements, [0; 0]);
 }

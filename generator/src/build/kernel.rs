@@ -218,6 +218,9 @@ impl ProgramBuilder<'_> {
 
     /// A value of a plain type from outside the kernel.
     pub(super) fn input(&mut self, ty: &IrType, from_buffer: bool) -> ValueId {
+        if self.is_fragment {
+            return self.add_parameter(self.entry_point(), ty.clone(), String::new());
+        }
         let (size, align) = (self.size_of(ty), self.align_of(ty));
         if !from_buffer
             && !self.is_shader()

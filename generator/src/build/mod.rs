@@ -15,6 +15,7 @@ mod composites;
 mod constants;
 mod control;
 mod emit;
+mod fragment;
 mod functions;
 mod guards;
 mod kernel;
@@ -40,6 +41,7 @@ use kernelsmith_model::{Contents, Data, Dialect, Launch, Layout};
 use rustc_hash::FxHashMap;
 
 use self::choices::StepChoices;
+pub(crate) use self::fragment::fragment;
 use self::functions::HelperFunction;
 use self::kernel::KernelInterface;
 use self::pool::PoolEntry;
@@ -87,30 +89,13 @@ struct ProgramBuilder<'a> {
     rewrites: Vec<Step>,
     /// The decisions of the current step.
     choices: StepChoices,
+    /// Whether there is no kernel, so that inputs are parameters and nothing is an output.
+    is_fragment: bool,
 }
 
 pub(crate) fn program(input: &Input, dialect: &Dialect) -> BuiltProgram {
     let options = &input.options;
-    let mut builder = ProgramBuilder {
-        options,
-        layout: dialect.layouts.get(&options.triple.family().to_string()),
-        module: IrModule {
-            spellings: dialect.spellings.clone(),
-            convergent: dialect.convergent.clone(),
-            ..IrModule::default()
-        },
-        extensions: options.switches.iter().filter_map(|switch| switch.extension()).collect(),
-        launches: Vec::new(),
-        declared: FxHashMap::default(),
-        described: Vec::new(),
-        kernel: KernelInterface::default(),
-        block: BlockId(0),
-        pool: Vec::new(),
-        regions: Vec::new(),
-        helpers: Vec::new(),
-        rewrites: Vec::new(),
-        choices: StepChoices::default(),
-    };
+    let mut builder = ProgramBuilder::new(options, dialect);
     if options.has_debug_info() {
         builder.extensions.insert(SpirvExtension::SPV_KHR_non_semantic_info);
     }
@@ -120,8 +105,7 @@ pub(crate) fn program(input: &Input, dialect: &Dialect) -> BuiltProgram {
     if options.has(OutputSwitch::Unoptimized) || options.has(OutputSwitch::Optnone) {
         builder.unoptimize();
     }
-    let ProgramBuilder { module, extensions, launches, .. } = builder;
-    BuiltProgram { module, extensions, launches }
+    builder.finish()
 }
 
 /// A buffer of `size` bytes, whose contents are left to whoever runs the kernel.
@@ -136,7 +120,36 @@ const TYPE_EXTENSIONS: [(Element, SpirvExtension); 3] = [
     (Element::Bfloat, SpirvExtension::SPV_INTEL_bfloat16_arithmetic),
 ];
 
-impl ProgramBuilder<'_> {
+impl<'a> ProgramBuilder<'a> {
+    fn new(options: &'a Options, dialect: &'a Dialect) -> Self {
+        Self {
+            options,
+            layout: dialect.layouts.get(&options.triple.family().to_string()),
+            module: IrModule {
+                spellings: dialect.spellings.clone(),
+                convergent: dialect.convergent.clone(),
+                ..IrModule::default()
+            },
+            extensions: options.switches.iter().filter_map(|switch| switch.extension()).collect(),
+            launches: Vec::new(),
+            declared: FxHashMap::default(),
+            described: Vec::new(),
+            kernel: KernelInterface::default(),
+            block: BlockId(0),
+            pool: Vec::new(),
+            regions: Vec::new(),
+            helpers: Vec::new(),
+            rewrites: Vec::new(),
+            choices: StepChoices::default(),
+            is_fragment: false,
+        }
+    }
+
+    fn finish(self) -> BuiltProgram {
+        let Self { module, extensions, launches, .. } = self;
+        BuiltProgram { module, extensions, launches }
+    }
+
     fn step(&mut self, step: Step) {
         let op = step.op.op();
         if op.is_rewrite() {

@@ -146,6 +146,7 @@ impl ProgramBuilder<'_> {
     pub(super) fn observe(&mut self, value: ValueId) {
         let ty = self.ty(value);
         match (ty.element(), ty.lanes()) {
+            _ if self.is_fragment => {}
             (IrType::Void | IrType::Opaque(_) | IrType::Token, _) => {}
             (IrType::Pointer(..), _) if self.module[value].is_output => {}
             (IrType::Pointer(_, pointee), _) => {

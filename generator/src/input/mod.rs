@@ -1,5 +1,6 @@
 //! The one input format of seeds, AFL++ and reduction: the options, then a record for each step.
 
+mod fragment;
 mod mutate;
 pub(crate) mod operand;
 mod seed;

@@ -73,20 +73,6 @@ impl Input {
         input.restrict(config);
         input
     }
-
-    /// An equivalent program: the same one with rewrites before some steps. Variant 0 is the program itself.
-    pub fn variant(&self, number: u64) -> Self {
-        let mut rng = ChaCha8Rng::seed_from_u64(number);
-        let rewrites: Vec<OpId> = OpId::all().filter(|op| op.op().is_rewrite()).collect();
-        let mut steps = Vec::new();
-        for step in self.fitting_steps() {
-            let op = *rewrites.choose(&mut rng).expect("the tables have rewrites");
-            let rewrite = rewrite_before(&step, random_step(&mut rng, op), &self.options);
-            steps.extend(rewrite.filter(|_| number != 0 && rng.random_bool(tuning::VARIANT_REWRITE_ODDS)));
-            steps.push(step);
-        }
-        Self { options: self.options.clone(), steps }
-    }
 }
 
 /// Gives a rewrite the type by which it finds the step's result.

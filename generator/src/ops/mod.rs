@@ -11,6 +11,7 @@ mod signature;
 mod tests;
 mod type_expr;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -33,7 +34,7 @@ use crate::feature::Feature;
 use crate::keywords::{Linkage, Symbol};
 use crate::table::{self, TableLine};
 use crate::target::{TargetFamily, TargetTrait};
-use crate::types::{AddrSpace, TypeSet};
+use crate::types::{AddrSpace, I32, IrType, Sign, TypeSet};
 use crate::{UnknownName, serde_by_name};
 
 static CATALOGUE: LazyLock<Catalogue> =
@@ -95,6 +96,29 @@ impl OpRow {
 
     pub fn is_rewrite(&self) -> bool {
         matches!(self.action, RowAction::Rewrite(_))
+    }
+
+    fn only_computes(&self) -> bool {
+        use RowAttribute::*;
+        let is_operation = match self.action {
+            RowAction::Instruction(instruction) => matches!(instruction, RowInstruction::Plain(_)),
+            action => matches!(action, RowAction::Intrinsic(_) | RowAction::Builtin { .. }),
+        };
+        let sources = || self.signature.parameters.iter().map(|parameter| &parameter.source);
+        let typed = |set: TypeSet| OpenClType { ty: set.repair(&I32), sign: Sign::Signed, c_name: None };
+        let type_arguments = TypeArguments { types: self.types.map(typed), pointer_bits: 32 };
+        let mut types = self.signature.results.iter().chain(self.signature.parameters.iter().map(|it| &it.ty));
+        let is_number = |ty: &IrType| {
+            ty.contains(&|part| part.bits() > 0)
+                && !ty.contains(&|part| matches!(part, IrType::Pointer(..) | IrType::Opaque(_)))
+        };
+        is_operation
+            && ![Uniform, Solo, Effects, Strict, Shared, Sret, Follower].into_iter().any(|word| self.has(word))
+            && self.properties.then.is_none()
+            && self.properties.needs.is_empty()
+            && sources().any(|source| matches!(source, ArgumentSource::Operand { fixed: None, .. }))
+            && sources().all(|source| matches!(source, ArgumentSource::Operand { .. } | ArgumentSource::Literal(_)))
+            && types.all(|ty| ty.resolve(&type_arguments).is_none_or(|typed| is_number(&typed.ty)))
     }
 
     /// Whether either row says that it `excludes=` the other.
@@ -221,6 +245,32 @@ impl OpId {
     pub fn name_as_gain(self) -> Option<&'static str> {
         let op = self.op();
         op.has(RowAttribute::Newer).then(|| op.properties.extensions.first().map_or(op.stem, Into::into))
+    }
+
+    /// The rows that call the intrinsic or the builtin of this name, which has no mangling and no types.
+    pub fn calling(name: &str) -> &'static [Self] {
+        static BY_CALLEE: LazyLock<HashMap<&str, Vec<OpId>>> = LazyLock::new(|| {
+            let mut rows: HashMap<_, Vec<_>> = HashMap::new();
+            for op in OpId::all() {
+                if let RowAction::Intrinsic(name) | RowAction::Builtin { name, .. } = op.op().action {
+                    rows.entry(name).or_default().push(op);
+                }
+            }
+            rows
+        });
+        BY_CALLEE.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether some of `rows` have `count` parameters, and each of those takes any value at `index`.
+    pub fn take_variable(rows: &[Self], count: usize, index: usize) -> bool {
+        let signatures = rows.iter().map(|row| &row.op().signature.parameters).filter(|it| it.len() == count);
+        let mut sources = signatures.map(|parameters| &parameters[index].source).peekable();
+        sources.peek().is_some() && sources.all(|source| matches!(source, ArgumentSource::Operand { fixed: None, .. }))
+    }
+
+    /// Whether it computes numbers from numbers, and does nothing that depends on its place or on the launch.
+    pub fn only_computes(self) -> bool {
+        self.op().only_computes()
     }
 
     pub(crate) fn op(self) -> &'static OpRow {

@@ -281,6 +281,19 @@ impl IrType {
         }
     }
 
+    /// The type of numbers that `leaf` is, if it is one.
+    pub fn of_leaf(leaf: LeafType) -> Option<Self> {
+        let scalar = match leaf.scalar {
+            ScalarType::Int(bits) => Self::Int(bits.try_into().ok()?),
+            ScalarType::Half => Self::Float(Float::Half),
+            ScalarType::Bfloat => Self::Float(Float::Bfloat),
+            ScalarType::Float => Self::Float(Float::Single),
+            ScalarType::Double => Self::Float(Float::Double),
+            ScalarType::Pointer => return None,
+        };
+        Some(scalar.with_lanes(leaf.lanes.map(u8::try_from).transpose().ok()?))
+    }
+
     /// This type, if it is a scalar or a vector.
     fn leaf(&self) -> Option<LeafType> {
         let scalar = match *self.element() {

@@ -4,12 +4,12 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::targets::{TargetData, TargetTriple};
-use kernelsmith_model::{Dialect, Flags, IrFile, Launch, Reproducer, Target, portable, without_target};
+use kernelsmith_model::{Dialect, Flags, IrFile, Launch, Recipe, Reproducer, Target, portable, without_target};
 use self_cell::self_cell;
 
-/// Decodes the bytes of a generated program, in a worker. It also runs once on no bytes before the
+/// Makes a generated program or a mutant, in a worker. It also runs once on an empty input before the
 /// first worker starts, which is the time to load lazy tables.
-pub type Decoder = fn(&[u8], &Dialect) -> Blueprint;
+pub type Decoder = fn(Recipe, &Dialect) -> Blueprint;
 
 /// Makes a program's case for each of its pipelines, and must give the same module each time.
 pub type Blueprint = Box<dyn for<'ctx> Fn(&'ctx Context) -> Case<'ctx>>;

@@ -60,11 +60,11 @@ impl Loader {
     /// Each pipeline has a module and a context of its own, since even a clone would share constants.
     pub(super) fn load(&mut self, job: &Job, compiler: &dyn Compiler, attempt: &Attempt) -> Judged<Loaded> {
         let has_next = job.level == Level::O0 && !matches!(job.request.levels, Levels::Only(_));
-        match (self.spare.take(), &job.request.subject) {
+        match (self.spare.take(), job.request.subject.recipe()) {
             (Some(spare), _) => Ok(spare),
-            (None, Subject::Generated(bytes)) => {
+            (None, Ok(recipe)) => {
                 attempt.enter(Phase::Build);
-                let blueprint = (self.decode)(bytes, &self.dialect);
+                let blueprint = (self.decode)(recipe, &self.dialect);
                 let loaded = self.lower(&blueprint, compiler, attempt)?;
                 // Lowering is several times faster now than after LLVM has had the caches.
                 self.spare = has_next.then(|| self.lower(&blueprint, compiler, attempt)).transpose()?;
@@ -75,15 +75,15 @@ impl Loader {
                 loaded.case.iter().try_for_each(verify).map_err(invalid)?;
                 Ok(loaded)
             }
-            (None, subject) => self.load_anew(subject, compiler, attempt),
+            (None, Err(file)) => self.read(file, compiler, attempt),
         }
     }
 
     /// Another copy of a program that has been loaded.
     pub(super) fn load_anew(&self, subject: &Subject, compiler: &dyn Compiler, attempt: &Attempt) -> Judged<Loaded> {
-        match subject {
-            Subject::Generated(bytes) => self.lower(&(self.decode)(bytes, &self.dialect), compiler, attempt),
-            Subject::Ir(file) => self.read(file, compiler, attempt),
+        match subject.recipe() {
+            Ok(recipe) => self.lower(&(self.decode)(recipe, &self.dialect), compiler, attempt),
+            Err(file) => self.read(file, compiler, attempt),
         }
     }
 

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 use std::{io, mem};
 
-use kernelsmith_model::{CoverageLayout, Failure, IrFile, Level, Outcome, Phase, Request, Signature, Subject};
+use kernelsmith_model::{CoverageLayout, Failure, IrFile, Level, Outcome, Phase, Recipe, Request, Signature, Subject};
 use serde::{Deserialize, Serialize};
 
 use super::crash::Record;
@@ -115,7 +115,7 @@ impl Supervisor {
             reuses_workers,
         };
         oracle::warm_up();
-        decode(&[], &build.dialect)(&new_context()).reproducer();
+        decode(Recipe::Input(&[]), &build.dialect)(&new_context()).reproducer();
         if build.is_in_process() && isolation.shares_workers() {
             supervisor.warm_up_llvm();
         }

@@ -3,12 +3,13 @@
 use std::{env, io, thread};
 
 use kernelsmith_harness::{Afl, Blueprint, Case, Isolation, LlvmBuild, Runner, serve_if_worker};
-use kernelsmith_model::{Dialect, IrFile, Request};
+use kernelsmith_model::{Dialect, IrFile, Recipe, Request};
 
 const STALL: &str = "stall";
 
 /// Takes its input as IR text, and panics on anything else.
-fn decode(text: &[u8], _: &Dialect) -> Blueprint {
+fn decode(recipe: Recipe, _: &Dialect) -> Blueprint {
+    let Recipe::Input(text) = recipe else { panic!("there are no mutants here") };
     while text == STALL.as_bytes() {
         thread::park();
     }

@@ -191,7 +191,7 @@ impl Testbed for Crashing {
         let failures = vec![Failure::new(self.signature.clone(), "planted")];
         match request.subject {
             Subject::Ir(_) => Ok(Outcome { failures, ..Outcome::default() }),
-            Subject::Generated(_) => self.run(request),
+            _ => self.run(request),
         }
     }
 

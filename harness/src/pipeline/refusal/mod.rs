@@ -134,7 +134,7 @@ impl<E> Inquiry<'_, '_, E> {
     fn compile_with(&mut self, extensions: Vec<String>) -> Result<Option<Failure>, E> {
         let mut file = match &self.request.subject {
             Subject::Ir(file) => file.clone(),
-            Subject::Generated(_) => IrFile::from(self.written.clone()),
+            Subject::Generated(_) | Subject::Mutant(..) => IrFile::from(self.written.clone()),
         };
         file.flags.extensions = extensions;
         self.compile(Subject::Ir(file), self.level)

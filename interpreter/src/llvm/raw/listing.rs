@@ -5,11 +5,11 @@ use std::ptr;
 
 use inkwell::llvm_sys::comdat::LLVMGetComdat;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::llvm_sys::{LLVMLinkage, LLVMTailCallKind, LLVMUnnamedAddr, LLVMVisibility};
 
 use super::values::text;
-use super::{Attribute, Module, RETURN_VALUE, Value, list, take_message, value};
+use super::{Attribute, Module, RETURN_VALUE, Ty, Value, list, take_message, value};
 use crate::llvm::mangling::BuiltinName;
 
 impl<'m> Module<'m> {
@@ -80,6 +80,19 @@ impl<'m> Module<'m> {
     }
 }
 
+impl Ty<'_> {
+    /// # Safety
+    ///
+    /// `raw` must be a type of a context that outlives the result.
+    pub unsafe fn from_ptr(raw: LLVMTypeRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    pub fn as_ptr(self) -> LLVMTypeRef {
+        self.0
+    }
+}
+
 impl<'m> Value<'m> {
     getters! {
         fn linkage(raw) -> Option<LLVMLinkage>, if LLVMIsAGlobalValue => Some(LLVMGetLinkage(raw));
@@ -91,6 +104,7 @@ impl<'m> Value<'m> {
         fn is_externally_initialized(raw) -> bool, if LLVMIsAGlobalVariable => LLVMIsExternallyInitialized(raw) != 0;
         fn is_used(raw) -> bool, if LLVMIsAGlobalValue => !LLVMGetFirstUse(raw).is_null();
         fn tail_call_kind(raw) -> Option<LLVMTailCallKind>, if LLVMIsACallInst => Some(LLVMGetTailCallKind(raw));
+        fn is_must_tail(raw) -> bool, if LLVMIsACallInst => LLVMGetTailCallKind(raw) == LLVMTailCallKind::LLVMTailCallKindMustTail;
         /// All attributes of a function or a call at one index.
         fn attributes(raw, index: u32) -> Vec<Attribute<'m>>, if LLVMIsAFunction | LLVMIsACallInst => {
             let is_call = LLVMIsAFunction(raw).is_null();
@@ -110,6 +124,13 @@ impl<'m> Value<'m> {
             LLVMDisposeValueMetadataEntries(entries);
             kinds
         };
+    }
+
+    /// # Safety
+    ///
+    /// `raw` must be a live value of a module that is borrowed for `'m`.
+    pub unsafe fn from_ptr(raw: LLVMValueRef) -> Self {
+        Self(raw, PhantomData)
     }
 
     /// Its name without the mangled types of its parameters, unless it is in a class or a namespace.

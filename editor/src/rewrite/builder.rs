@@ -1,0 +1,254 @@
+//! Adds instructions, blocks and functions to a module. These are all the raw calls that rewrites make.
+//!
+//! Every handle is live: it comes from the module that is borrowed for `'m`, and only [`Builder::erase_if_unused`] frees
+//! one. Callers keep instructions well-typed, and the verifier checks each finished module.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString};
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
+
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::debuginfo::LLVMInstructionSetDebugLoc;
+use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use inkwell::llvm_sys::linker::LLVMLinkModules2;
+use inkwell::llvm_sys::prelude::*;
+use inkwell::llvm_sys::transforms::pass_builder::*;
+use inkwell::llvm_sys::{LLVMCallConv, LLVMIntPredicate, LLVMLinkage};
+use inkwell::module::Module;
+use kernelsmith_interpreter::raw::{Ty, Value, WHOLE_FUNCTION, attribute_kind};
+
+const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+
+pub(super) struct Builder<'m> {
+    module: LLVMModuleRef,
+    context: LLVMContextRef,
+    raw: LLVMBuilderRef,
+    borrowed: PhantomData<&'m ()>,
+}
+
+/// Defines methods whose bodies are raw calls. `$raw` is the builder, and `$context` its context.
+macro_rules! methods {
+    ($this:ident, $raw:ident, $context:ident; $($(#[$doc:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $(-> $result:ty)? $body:block)*) => {
+        $($(#[$doc])*
+        #[allow(unused_variables)]
+        pub fn $name(&self, $($arg: $ty),*) $(-> $result)? {
+            let ($this, $raw, $context) = (self, self.raw, self.context);
+            // SAFETY: The handles are live, as the head of this file says, and of the classes that their names say.
+            unsafe { $body }
+        })*
+    };
+}
+
+/// # Safety
+///
+/// `raw` must be a live value of the module that is borrowed for `'m`.
+unsafe fn value<'m>(raw: LLVMValueRef) -> Value<'m> {
+    // SAFETY: The caller says so.
+    unsafe { Value::from_ptr(raw) }
+}
+
+/// # Safety
+///
+/// `block` must be a block.
+unsafe fn as_block(block: Value) -> LLVMBasicBlockRef {
+    // SAFETY: The caller says so.
+    unsafe { LLVMValueAsBasicBlock(block.as_ptr()) }
+}
+
+fn pointers(values: &[Value]) -> Vec<LLVMValueRef> {
+    values.iter().map(|value| value.as_ptr()).collect()
+}
+
+impl<'m> Builder<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        // SAFETY: The module is live, and so is its context.
+        unsafe {
+            let context = LLVMGetModuleContext(module.as_mut_ptr());
+            Self {
+                module: module.as_mut_ptr(),
+                context,
+                raw: LLVMCreateBuilderInContext(context),
+                borrowed: PhantomData,
+            }
+        }
+    }
+
+    methods! {
+        this, raw, context;
+
+        fn int_type(bits: u32) -> Ty<'m> { Ty::from_ptr(LLVMIntTypeInContext(context, bits)) }
+        fn pointer_type(space: u32) -> Ty<'m> { Ty::from_ptr(LLVMPointerTypeInContext(context, space)) }
+        fn vector_type(lane: Ty<'m>, lanes: u32) -> Ty<'m> { Ty::from_ptr(LLVMVectorType(lane.as_ptr(), lanes)) }
+        fn array_type(element: Ty<'m>, length: u64) -> Ty<'m> { Ty::from_ptr(LLVMArrayType2(element.as_ptr(), length)) }
+        fn pair_type(members: [Ty<'m>; 2]) -> Ty<'m> {
+            Ty::from_ptr(LLVMStructTypeInContext(context, members.map(Ty::as_ptr).as_mut_ptr(), 2, 0))
+        }
+        fn zero(ty: Ty<'m>) -> Value<'m> { value(LLVMConstNull(ty.as_ptr())) }
+        fn poison(ty: Ty<'m>) -> Value<'m> { value(LLVMGetPoison(ty.as_ptr())) }
+        fn number(number: u32) -> Value<'m> { value(LLVMConstInt(this.int_type(32).as_ptr(), number.into(), 0)) }
+
+        fn block_of(instruction: Value<'m>) -> Value<'m> {
+            value(LLVMBasicBlockAsValue(LLVMGetInstructionParent(instruction.as_ptr())))
+        }
+        fn function_of(instruction: Value<'m>) -> Value<'m> {
+            value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction.as_ptr())))
+        }
+
+        /// New instructions go before this one, and take its place in the source.
+        fn move_before(instruction: Value<'m>) { LLVMPositionBuilderBefore(raw, instruction.as_ptr()) }
+        fn move_to_end(block: Value<'m>) {
+            LLVMPositionBuilderAtEnd(raw, as_block(block));
+            LLVMSetCurrentDebugLocation2(raw, null_mut());
+        }
+
+        /// A variable in the entry block of the function that the builder is in.
+        fn variable(ty: Ty<'m>) -> Value<'m> {
+            let (entry, at_entry) =
+                (LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(LLVMGetInsertBlock(raw))), LLVMCreateBuilderInContext(context));
+            LLVMPositionBuilder(at_entry, entry, LLVMGetFirstInstruction(entry));
+            let variable = LLVMBuildAlloca(at_entry, ty.as_ptr(), UNNAMED);
+            LLVMDisposeBuilder(at_entry);
+            value(variable)
+        }
+        fn store(pointer: Value<'m>, stored: Value<'m>) { LLVMBuildStore(raw, stored.as_ptr(), pointer.as_ptr()); }
+        fn load(ty: Ty<'m>, pointer: Value<'m>, is_volatile: bool) -> Value<'m> {
+            let load = LLVMBuildLoad2(raw, ty.as_ptr(), pointer.as_ptr(), UNNAMED);
+            LLVMSetVolatile(load, is_volatile.into());
+            value(load)
+        }
+        fn insert_lane(vector: Value<'m>, lane: Value<'m>, index: Value<'m>) -> Value<'m> {
+            value(LLVMBuildInsertElement(raw, vector.as_ptr(), lane.as_ptr(), index.as_ptr(), UNNAMED))
+        }
+        fn extract_lane(vector: Value<'m>, index: Value<'m>) -> Value<'m> {
+            value(LLVMBuildExtractElement(raw, vector.as_ptr(), index.as_ptr(), UNNAMED))
+        }
+        fn insert_member(whole: Value<'m>, member: Value<'m>, index: u32) -> Value<'m> {
+            value(LLVMBuildInsertValue(raw, whole.as_ptr(), member.as_ptr(), index, UNNAMED))
+        }
+        fn extract_member(whole: Value<'m>, index: u32) -> Value<'m> {
+            value(LLVMBuildExtractValue(raw, whole.as_ptr(), index, UNNAMED))
+        }
+        fn cast_space(pointer: Value<'m>, ty: Ty<'m>) -> Value<'m> {
+            value(LLVMBuildAddrSpaceCast(raw, pointer.as_ptr(), ty.as_ptr(), UNNAMED))
+        }
+        fn is_nonzero(number: Value<'m>) -> Value<'m> {
+            value(LLVMBuildICmp(raw, LLVMIntPredicate::LLVMIntNE, number.as_ptr(), this.zero(number.ty()).as_ptr(), UNNAMED))
+        }
+        fn select(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) -> Value<'m> {
+            value(LLVMBuildSelect(raw, condition.as_ptr(), then.as_ptr(), otherwise.as_ptr(), UNNAMED))
+        }
+        /// Each value comes after its block.
+        fn phi(incoming: [(Value<'m>, Value<'m>); 2]) -> Value<'m> {
+            let phi = LLVMBuildPhi(raw, incoming[0].1.ty().as_ptr(), UNNAMED);
+            let (mut blocks, mut values) = (incoming.map(|(from, _)| as_block(from)), incoming.map(|(_, it)| it.as_ptr()));
+            LLVMAddIncoming(phi, values.as_mut_ptr(), blocks.as_mut_ptr(), 2);
+            value(phi)
+        }
+        fn call(function: Value<'m>, arguments: &[Value<'m>]) -> Value<'m> {
+            let (callee, count) = (function.as_ptr(), arguments.len() as u32);
+            let call = LLVMBuildCall2(raw, LLVMGlobalGetValueType(callee), callee, pointers(arguments).as_mut_ptr(), count, UNNAMED);
+            LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
+            value(call)
+        }
+        /// The same instruction, without its place in the source.
+        fn copy(instruction: Value<'m>) -> Value<'m> {
+            let copy = LLVMInstructionClone(instruction.as_ptr());
+            LLVMInstructionSetDebugLoc(copy, null_mut());
+            LLVMInsertIntoBuilder(raw, copy);
+            value(copy)
+        }
+
+        fn branch(to: Value<'m>) { LLVMBuildBr(raw, as_block(to)); }
+        fn branch_if(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) {
+            LLVMBuildCondBr(raw, condition.as_ptr(), as_block(then), as_block(otherwise));
+        }
+        /// Each block comes after its number.
+        fn switch(number: Value<'m>, default: Value<'m>, cases: &[(u32, Value<'m>)]) {
+            let switch = LLVMBuildSwitch(raw, number.as_ptr(), as_block(default), cases.len() as u32);
+            cases.iter().for_each(|&(case, block)| LLVMAddCase(switch, this.number(case).as_ptr(), as_block(block)));
+        }
+        fn ret(result: Option<Value<'m>>) {
+            result.map_or_else(|| LLVMBuildRetVoid(raw), |result| LLVMBuildRet(raw, result.as_ptr()));
+        }
+        fn unreachable() { LLVMBuildUnreachable(raw); }
+
+        fn new_block_after(block: Value<'m>) -> Value<'m> {
+            let new = LLVMAppendBasicBlockInContext(context, LLVMGetBasicBlockParent(as_block(block)), UNNAMED);
+            LLVMMoveBasicBlockAfter(new, as_block(block));
+            value(LLVMBasicBlockAsValue(new))
+        }
+        fn place_after(block: Value<'m>, other: Value<'m>) { LLVMMoveBasicBlockAfter(as_block(block), as_block(other)) }
+
+        /// Moves all that precedes an instruction to a new block, and gives that and the old one. The builder is left
+        /// at the end of the new block, which has no terminator. This way round, every phi names the right blocks.
+        fn split_before(instruction: Value<'m>) -> (Value<'m>, Value<'m>) {
+            let tail = this.block_of(instruction);
+            let head = value(LLVMBasicBlockAsValue(LLVMInsertBasicBlockInContext(context, as_block(tail), UNNAMED)));
+            for terminator in this.function_of(instruction).blocks().into_iter().filter_map(|it| it.instructions().last()) {
+                for (_, index) in terminator.successors().into_iter().zip(0..).filter(|&(target, _)| target == tail) {
+                    LLVMSetSuccessor(terminator.as_ptr(), index, as_block(head));
+                }
+            }
+            this.move_to_end(head);
+            for moved in tail.instructions().take_while(|&it| it != instruction).collect::<Vec<_>>() {
+                let name = CString::new(moved.name().as_bytes()).unwrap_or_default();
+                LLVMInstructionRemoveFromParent(moved.as_ptr());
+                LLVMInsertIntoBuilderWithName(raw, moved.as_ptr(), name.as_ptr());
+            }
+            (head, tail)
+        }
+
+        /// An internal function. The builder is left in its one block.
+        fn begin_function(name: &CStr, result: Ty<'m>, parameters: &[Ty<'m>]) -> Value<'m> {
+            let mut parameters: Vec<LLVMTypeRef> = parameters.iter().map(|ty| ty.as_ptr()).collect();
+            let ty = LLVMFunctionType(result.as_ptr(), parameters.as_mut_ptr(), parameters.len() as u32, 0);
+            let function = LLVMAddFunction(this.module, name.as_ptr(), ty);
+            LLVMSetFunctionCallConv(function, LLVMCallConv::LLVMSPIRFUNCCallConv as u32);
+            this.make_internal(value(function));
+            this.move_to_end(value(LLVMBasicBlockAsValue(LLVMAppendBasicBlockInContext(context, function, UNNAMED))));
+            value(function)
+        }
+        fn make_internal(function: Value<'m>) { LLVMSetLinkage(function.as_ptr(), LLVMLinkage::LLVMInternalLinkage) }
+        /// Gives a function or a call an attribute that has no value.
+        fn add_attribute(owner: Value<'m>, name: &str) {
+            let add = if owner.callee().is_some() { LLVMAddCallSiteAttribute } else { LLVMAddAttributeAtIndex };
+            add(owner.as_ptr(), WHOLE_FUNCTION, LLVMCreateEnumAttribute(context, attribute_kind(name), 0));
+        }
+        fn set_operand(user: Value<'m>, index: u32, operand: Value<'m>) { LLVMSetOperand(user.as_ptr(), index, operand.as_ptr()) }
+
+        /// Takes in the functions of another module of this context, which must define nothing that this one has.
+        fn link(other: Module) {
+            let has_failed = LLVMLinkModules2(this.module, ManuallyDrop::new(other).as_mut_ptr()) != 0;
+            assert!(!has_failed, "the modules' symbols agree");
+        }
+
+        /// The caller must not use the instruction again.
+        fn erase_if_unused(instruction: Value<'m>) {
+            if LLVMGetFirstUse(instruction.as_ptr()).is_null() {
+                LLVMInstructionEraseFromParent(instruction.as_ptr());
+            }
+        }
+
+        /// Runs a pipeline as `opt -passes` spells it. The caller must not use any value again.
+        fn run_passes(pipeline: &str) {
+            let (pipeline, options) = (CString::new(pipeline).expect("no name has a zero byte"), LLVMCreatePassBuilderOptions());
+            let error = LLVMRunPasses(this.module, pipeline.as_ptr(), null_mut(), options);
+            LLVMDisposePassBuilderOptions(options);
+            if !error.is_null() {
+                let message = LLVMGetErrorMessage(error);
+                let complaint = CStr::from_ptr(message).to_string_lossy().into_owned();
+                LLVMDisposeErrorMessage(message);
+                panic!("LLVM refuses the pipeline {pipeline:?}: {complaint}");
+            }
+        }
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `new` made it, and nothing else frees it.
+        unsafe { LLVMDisposeBuilder(self.raw) }
+    }
+}

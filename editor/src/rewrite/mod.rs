@@ -1,0 +1,164 @@
+//! Rewrites a module into another that is valid for the same target. All but [`Rewrite::Weave`] keep its meaning.
+
+mod builder;
+mod control;
+mod module;
+mod sites;
+mod values;
+mod weave;
+
+use inkwell::context::Context;
+use inkwell::module::Module;
+use kernelsmith_interpreter::raw::{self, Ty, Value};
+use kernelsmith_model::{Dialect, Flags};
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use strum::{Display, EnumIter, IntoEnumIterator};
+
+use builder::Builder;
+use sites::{Sites, Use};
+
+/// A compile costs far more than a rewrite, and mutants of mutants bring the rest.
+const MAX_REWRITES_IN_MUTANT: usize = 4;
+/// A variant has about one rewrite for so many instructions, so that two variants of one program differ widely.
+const INSTRUCTIONS_PER_REWRITE: usize = 8;
+/// Each rewrite looks through the whole module, so this keeps the time for a large one linear.
+const MAX_REWRITES_IN_VARIANT: usize = 64;
+/// Few modules have a place for every rewrite.
+const ATTEMPTS_PER_REWRITE: usize = 8;
+
+/// One way to change a module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Rewrite {
+    ThroughLane,
+    ThroughComposite,
+    ThroughMemory,
+    ThroughCall,
+    ThroughSelect,
+    ThroughPhi,
+    ThroughGeneric,
+    Outline,
+    SplitBlock,
+    MoveBlock,
+    DeadBranch,
+    LoopOnce,
+    Inline,
+    Passes,
+    Version,
+    /// Puts a few of the generator's steps between a value and its use.
+    Weave,
+}
+
+/// What a rewrite works with. It lasts for one rewrite, which may free any value.
+struct Rewriter<'m, 'ctx> {
+    context: &'ctx Context,
+    module: &'m Module<'ctx>,
+    flags: &'m Flags,
+    dialect: &'m Dialect,
+    sites: Sites<'m>,
+    build: Builder<'m>,
+    rng: &'m mut ChaCha8Rng,
+}
+
+/// A module that is to be rewritten, with the flags that it is compiled with. It needs its target's data layout.
+#[derive(Clone, Copy)]
+pub struct Original<'m, 'ctx> {
+    pub context: &'ctx Context,
+    pub module: &'m Module<'ctx>,
+    pub flags: &'m Flags,
+    /// That of the build under test, which the woven steps keep to.
+    pub dialect: &'m Dialect,
+}
+
+impl Original<'_, '_> {
+    /// Makes the module its mutant of this number, and says by which rewrites.
+    pub fn mutate(self, number: u64) -> Vec<Rewrite> {
+        let rng = &mut ChaCha8Rng::seed_from_u64(number);
+        let count = rng.random_range(1..=MAX_REWRITES_IN_MUTANT);
+        self.apply(&Rewrite::iter().collect::<Vec<_>>(), count, rng)
+    }
+
+    /// Makes the module its variant of this number, which computes the same for the same triple. Variant 0 is itself.
+    pub fn vary(self, number: u64) -> Vec<Rewrite> {
+        let places = Sites::of(raw::Module::new(self.module)).places().len();
+        let count =
+            if number == 0 { 0 } else { places.div_ceil(INSTRUCTIONS_PER_REWRITE).min(MAX_REWRITES_IN_VARIANT) };
+        let rewrites: Vec<_> = Rewrite::iter().filter(|it| !matches!(it, Rewrite::Weave | Rewrite::Version)).collect();
+        self.apply(&rewrites, count, &mut ChaCha8Rng::seed_from_u64(number))
+    }
+
+    /// Applies `count` rewrites of these kinds, as far as there are places for them.
+    pub fn apply(self, kinds: &[Rewrite], count: usize, rng: &mut ChaCha8Rng) -> Vec<Rewrite> {
+        let Self { context, module, flags, dialect } = self;
+        let attempt = |_| {
+            let kind = *kinds.choose_weighted(rng, |kind| kind.weight()).ok()?;
+            let (sites, build) = (Sites::of(raw::Module::new(module)), Builder::new(module));
+            Rewriter { context, module, flags, dialect, sites, build, rng }.apply(kind).map(|()| kind)
+        };
+        (0..count * ATTEMPTS_PER_REWRITE).filter_map(attempt).take(count).collect()
+    }
+}
+
+impl Rewrite {
+    /// Those that change the most, or give the backend types to deduce, come more often.
+    fn weight(self) -> u32 {
+        match self {
+            Self::Passes | Self::Weave => 3,
+            Self::ThroughMemory | Self::ThroughCall | Self::ThroughPhi | Self::Outline | Self::DeadBranch => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl<'m> Rewriter<'m, '_> {
+    /// None if the module has no place for it, and is as it was.
+    fn apply(&mut self, kind: Rewrite) -> Option<()> {
+        match kind {
+            Rewrite::ThroughLane => self.replace_use(Self::through_lane),
+            Rewrite::ThroughComposite => self.replace_use(Self::through_composite),
+            Rewrite::ThroughMemory => self.replace_use(Self::through_memory),
+            Rewrite::ThroughCall => self.replace_use(Self::through_call),
+            Rewrite::ThroughSelect => self.replace_use(Self::through_select),
+            Rewrite::ThroughPhi => self.replace_use(Self::through_phi),
+            Rewrite::ThroughGeneric => self.replace_use(Self::through_generic),
+            Rewrite::Outline => self.outline(),
+            Rewrite::SplitBlock => self.split_block(),
+            Rewrite::MoveBlock => self.move_block(),
+            Rewrite::DeadBranch => self.dead_branch(),
+            Rewrite::LoopOnce => self.loop_once(),
+            Rewrite::Inline => self.inline(),
+            Rewrite::Passes => self.run_passes(),
+            Rewrite::Version => self.change_version(),
+            Rewrite::Weave => self.replace_use(Self::weave),
+        }
+    }
+
+    /// Gives an operand the value that `replacement` builds before its user, for the first use that it takes.
+    fn replace_use(&mut self, replacement: fn(&mut Self, Use<'m>) -> Option<Value<'m>>) -> Option<()> {
+        let uses = self.sites.uses();
+        let tried: Vec<Use> = uses.choose_multiple(self.rng, ATTEMPTS_PER_REWRITE).copied().collect();
+        tried.into_iter().find_map(|site| {
+            self.build.move_before(site.user);
+            let value = replacement(self, site)?;
+            self.build.set_operand(site.user, site.index, value);
+            Some(())
+        })
+    }
+
+    fn pick<T: Copy>(&mut self, items: &[T]) -> Option<T> {
+        items.choose(self.rng).copied()
+    }
+
+    /// Zero, in a way that no compiler may see through.
+    fn opaque_zero(&self, ty: Ty<'m>) -> Value<'m> {
+        let variable = self.build.variable(ty);
+        self.build.store(variable, self.build.zero(ty));
+        self.build.load(ty, variable, true)
+    }
+
+    fn opaque_false(&self) -> Value<'m> {
+        self.build.is_nonzero(self.opaque_zero(self.build.int_type(32)))
+    }
+}

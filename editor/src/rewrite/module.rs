@@ -1,0 +1,81 @@
+//! Rewrites of a module as a whole: by LLVM's own passes, and of its version of SPIR-V.
+
+use inkwell::targets::TargetTriple;
+use kernelsmith_interpreter::raw::{self, Value};
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use super::Rewriter;
+
+/// Passes that leave pointers and calls as they are, which a shader's logical addressing needs.
+const PASSES_FOR_ALL: [&str; 12] = [
+    "mem2reg",
+    "adce",
+    "sccp",
+    "reassociate",
+    "instsimplify",
+    "scalarizer",
+    "lower-switch",
+    "break-crit-edges",
+    "mergereturn",
+    "loop-simplify",
+    "lcssa",
+    "simplifycfg",
+];
+
+/// These run at O2 too, so the backend has to take what they make.
+const PASSES_FOR_KERNELS: [&str; 14] = [
+    "sroa",
+    "instcombine<no-verify-fixpoint>",
+    "aggressive-instcombine",
+    "vector-combine",
+    "early-cse",
+    "gvn",
+    "dse",
+    "memcpyopt",
+    "jump-threading",
+    "correlated-propagation",
+    "loop-unroll",
+    "loop(loop-rotate)",
+    "loop(indvars)",
+    "loop-mssa(licm)",
+];
+
+const MAX_PASSES: usize = 4;
+
+impl Rewriter<'_, '_> {
+    pub(super) fn inline(&mut self) -> Option<()> {
+        let blocks = self.sites.functions.iter().flat_map(|function| function.blocks());
+        let is_inlinable = |call: &Value| call.callee().is_some_and(|callee| self.sites.functions.contains(&callee));
+        let calls: Vec<Value> = blocks.flat_map(Value::instructions).filter(is_inlinable).collect();
+        let call = self.pick(&calls)?;
+        self.build.add_attribute(call, "alwaysinline");
+        self.build.run_passes("always-inline");
+        Some(())
+    }
+
+    pub(super) fn run_passes(&mut self) -> Option<()> {
+        let for_kernels: &[&str] = if self.sites.is_shader { &[] } else { &PASSES_FOR_KERNELS };
+        let (all, count) = ([&PASSES_FOR_ALL, for_kernels].concat(), self.rng.random_range(1..=MAX_PASSES));
+        let passes: Vec<&str> = all.choose_multiple(self.rng, count).copied().collect();
+        self.build.run_passes(&format!("function({})", passes.join(",")));
+        Some(())
+    }
+
+    /// An earlier version may lack what a builtin or an extension needs, so only plain code goes back.
+    pub(super) fn change_version(&mut self) -> Option<()> {
+        let module = raw::Module::new(self.module);
+        let is_plain = |global: Value| {
+            !global.is_declaration() || global.intrinsic().is_some_and(|name| !name.starts_with("spv."))
+        };
+        let is_described = |global: Value| !global.metadata_kinds().is_empty();
+        let may_go_back = self.flags.extensions.is_empty()
+            && !module.metadata_names().iter().any(|name| name.starts_with("spirv."))
+            && module.functions().chain(module.variables()).all(|global| is_plain(global) && !is_described(global));
+        let (target, own) = (module.target(), module.target().minor_versions()[0]);
+        let others = target.minor_versions_to_try().filter(|&minor| minor > own || minor < own && may_go_back);
+        let minor = self.pick(&others.collect::<Vec<_>>())?;
+        self.module.set_triple(&TargetTriple::create(target.with_version(minor).triple()));
+        Some(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Where a module may be rewritten. What these rules leave out may be something that the backend has to recognise:
+//! a constant operand of a builtin, a handle, or the way to a builtin variable.
+
+use kernelsmith_generator::OpId;
+use kernelsmith_interpreter::raw::{Module, Opcode, Ty, TypeKind, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
+use kernelsmith_model::{LeafType, ScalarType};
+
+/// OpenCL's address spaces end with this one. The others hold builtin variables, functions and a shader's resources.
+pub(super) const GENERIC_SPACE: u32 = 4;
+/// A longer vector in a shader is a matrix, which only some instructions take.
+const MAX_SHADER_LANES: u64 = 4;
+/// Larger arrays are copied and never loaded.
+const MAX_ELEMENTS: u64 = 16;
+
+/// One operand of one instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'m> {
+    pub user: Value<'m>,
+    pub index: u32,
+    pub value: Value<'m>,
+}
+
+pub(super) struct Sites<'m> {
+    pub is_shader: bool,
+    /// The functions that may be rewritten.
+    pub functions: Vec<Value<'m>>,
+}
+
+impl<'m> Sites<'m> {
+    pub fn of(module: Module<'m>) -> Self {
+        let functions = module.functions().filter(|&function| may_be_rewritten(function)).collect();
+        Self { is_shader: module.target().vulkan_environment().is_some(), functions }
+    }
+
+    /// The instructions before which code can go, and a block can be split.
+    pub fn places(&self) -> Vec<Value<'m>> {
+        self.functions.iter().flat_map(|function| function.blocks()).flat_map(places_in).collect()
+    }
+
+    /// The operands that can be computed in another way.
+    pub fn uses(&self) -> Vec<Use<'m>> {
+        let uses_of = |user: Value<'m>| user.operands().zip(0..).map(move |(value, index)| Use { user, index, value });
+        self.places().into_iter().flat_map(uses_of).filter(|&it| self.is_free(it)).collect()
+    }
+
+    pub fn is_free(&self, Use { user, index, value }: Use) -> bool {
+        use Opcode::*;
+        let opcode = user.opcode().expect("a user is an instruction");
+        if value.ty().kind() == TypeKind::LLVMPointerTypeKind {
+            let is_address =
+                matches!((opcode, index), (LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg, 0) | (LLVMStore, 1));
+            let accessed = if opcode == LLVMStore { user.operand(0).map_or(user.ty(), Value::ty) } else { user.ty() };
+            return !self.is_shader && is_address && self.is_data(accessed) && is_plain_object(value);
+        }
+        let may_vary = match opcode {
+            LLVMCall => !value.is_constant() && takes_variable(user, index),
+            LLVMGetElementPtr | LLVMExtractElement | LLVMInsertElement if index > 0 => !value.is_constant(),
+            LLVMSwitch => index == 0,
+            LLVMStore | LLVMRet | LLVMAtomicRMW | LLVMAtomicCmpXchg => true,
+            // What only computes on constants may be a constant to a builtin.
+            _ => (computes(user) || user.is_branch()) && !user.operands().all(Value::is_constant),
+        };
+        may_vary && self.is_data(value.ty()) && value.kind() != ValueKind::LLVMConstantExprValueKind
+    }
+
+    /// Whether values of a type are only numbers, which any variable, parameter or phi can hold.
+    pub fn is_data(&self, ty: Ty) -> bool {
+        let has_length = |most| ty.sequence().is_some_and(|(_, length)| (1..=most).contains(&length));
+        let is_whole = match ty.kind() {
+            TypeKind::LLVMVectorTypeKind => !self.is_shader || has_length(MAX_SHADER_LANES),
+            TypeKind::LLVMArrayTypeKind => !self.is_shader && has_length(MAX_ELEMENTS),
+            TypeKind::LLVMStructTypeKind => !self.is_shader && !ty.parts().is_empty(),
+            _ => return scalar(ty).is_some(),
+        };
+        is_whole && ty.parts().into_iter().all(|part| self.is_data(part))
+    }
+}
+
+fn has_attribute(function: Value, name: &str) -> bool {
+    function.attribute(WHOLE_FUNCTION, attribute_kind(name)).is_some()
+}
+
+/// Inlining may make constants of a function's parameters, which its builtins then rely on.
+fn may_be_rewritten(function: Value) -> bool {
+    use Opcode::*;
+    let mut instructions = function.blocks().into_iter().flat_map(Value::instructions);
+    !function.is_declaration()
+        && !["alwaysinline", "naked", "strictfp"].iter().any(|name| has_attribute(function, name))
+        && !instructions
+            .any(|it| matches!(it.opcode(), Some(LLVMIndirectBr | LLVMInvoke | LLVMCallBr)) || it.is_must_tail())
+}
+
+pub(super) fn is_convergence_token(instruction: Value) -> bool {
+    instruction.ty().kind() == TypeKind::LLVMTokenTypeKind
+}
+
+/// A block's phis, variables and convergence tokens have to stay in it.
+pub(super) fn places_in(block: Value) -> Vec<Value> {
+    let mut instructions: Vec<Value> = block.instructions().collect();
+    let stays =
+        |&it: &Value| matches!(it.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAlloca)) || is_convergence_token(it);
+    instructions.split_off(instructions.iter().rposition(stays).map_or(0, |last| last + 1))
+}
+
+/// Whether an instruction gives the same result for the same operands, wherever and however often it runs.
+pub(super) fn computes(instruction: Value) -> bool {
+    use Opcode::*;
+    const OPCODES: &[Opcode] = &[
+        LLVMFNeg,
+        LLVMAdd,
+        LLVMFAdd,
+        LLVMSub,
+        LLVMFSub,
+        LLVMMul,
+        LLVMFMul,
+        LLVMUDiv,
+        LLVMSDiv,
+        LLVMFDiv,
+        LLVMURem,
+        LLVMSRem,
+        LLVMFRem,
+        LLVMShl,
+        LLVMLShr,
+        LLVMAShr,
+        LLVMAnd,
+        LLVMOr,
+        LLVMXor,
+        LLVMTrunc,
+        LLVMZExt,
+        LLVMSExt,
+        LLVMFPToUI,
+        LLVMFPToSI,
+        LLVMUIToFP,
+        LLVMSIToFP,
+        LLVMFPTrunc,
+        LLVMFPExt,
+        LLVMBitCast,
+        LLVMICmp,
+        LLVMFCmp,
+        LLVMSelect,
+        LLVMExtractElement,
+        LLVMInsertElement,
+        LLVMShuffleVector,
+        LLVMExtractValue,
+        LLVMInsertValue,
+    ];
+    match instruction.callee() {
+        _ if instruction.is_constant() => false,
+        Some(callee) => {
+            instruction.bundles().is_empty()
+                && rows(callee).is_some_and(|rows| rows.iter().all(|row| row.only_computes()))
+        }
+        None => instruction.opcode().is_some_and(|opcode| OPCODES.contains(&opcode)),
+    }
+}
+
+/// The generator's rows for an intrinsic or a builtin, if it has any.
+fn rows(callee: Value) -> Option<&'static [OpId]> {
+    let name = callee.intrinsic().map_or_else(|| callee.demangled_name(), |name| format!("llvm.{name}"));
+    Some(OpId::calling(&name)).filter(|rows| callee.is_declaration() && !rows.is_empty())
+}
+
+fn takes_variable(call: Value, index: u32) -> bool {
+    let Some(callee) = call.callee().filter(|_| (index as usize) < call.arguments().len()) else { return false };
+    may_be_rewritten_call(callee)
+        || rows(callee).is_some_and(|rows| OpId::take_variable(rows, call.arguments().len(), index as usize))
+}
+
+fn may_be_rewritten_call(callee: Value) -> bool {
+    callee.kind() == ValueKind::LLVMFunctionValueKind
+        && !callee.is_declaration()
+        && !has_attribute(callee, "alwaysinline")
+}
+
+/// Whether a pointer leads into a variable of the module's own, or into what a parameter points to.
+fn is_plain_object(pointer: Value) -> bool {
+    use Opcode::*;
+    pointer.ty().address_space() <= Some(GENERIC_SPACE)
+        && match pointer.opcode() {
+            Some(LLVMGetElementPtr | LLVMBitCast | LLVMAddrSpaceCast) => {
+                // In code that nothing reaches, an instruction can be its own operand.
+                pointer.operand(0).is_some_and(|base| base != pointer && is_plain_object(base))
+            }
+            Some(opcode) => opcode == LLVMAlloca,
+            None => {
+                let is_own_variable = pointer.initializer().is_some() && !pointer.name().starts_with("__spirv_");
+                is_own_variable || pointer.kind() == ValueKind::LLVMArgumentValueKind
+            }
+        }
+}
+
+fn scalar(ty: Ty) -> Option<ScalarType> {
+    Some(match ty.kind() {
+        TypeKind::LLVMHalfTypeKind => ScalarType::Half,
+        TypeKind::LLVMFloatTypeKind => ScalarType::Float,
+        TypeKind::LLVMDoubleTypeKind => ScalarType::Double,
+        _ => ScalarType::Int(ty.integer_width()?),
+    })
+}
+
+/// A scalar or a vector, unless its width is one that no language has vectors of.
+pub(super) fn everyday_type(ty: Ty) -> Option<LeafType> {
+    let vector = ty.sequence().filter(|_| ty.kind() == TypeKind::LLVMVectorTypeKind);
+    let scalar = scalar(vector.map_or(ty, |(lane, _)| lane))?;
+    let is_odd = matches!(scalar, ScalarType::Int(bits) if ![1, 8, 16, 32, 64].contains(&bits));
+    (!is_odd).then_some(LeafType { scalar, lanes: vector.map(|(_, lanes)| lanes as u32) })
+}
