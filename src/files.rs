@@ -28,6 +28,14 @@ fn read_limited(path: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The bytes of IR or of OpenCL C.
+pub fn read_source(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read_limited(path, MAX_IR_BYTES)?;
+    // LLVM would read it as a module, but it is what a failed command before us leaves.
+    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", path.display());
+    Ok(bytes)
+}
+
 /// Reads IR as text or bitcode from a file, or from stdin for `-`.
 pub fn read_ir(path: &Path) -> Result<IrFile> {
     Ok(read_ir_for_each_command(path)?.swap_remove(0))
@@ -35,9 +43,7 @@ pub fn read_ir(path: &Path) -> Result<IrFile> {
 
 /// The same once for each distinct `llc` command on its `RUN` lines.
 pub fn read_ir_for_each_command(path: &Path) -> Result<Vec<IrFile>> {
-    let bytes = read_limited(path, MAX_IR_BYTES)?;
-    // LLVM would read it as a module, but it is what a failed command before us leaves.
-    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", path.display());
+    let bytes = read_source(path)?;
     let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() };
     IrFile::for_each_command(name.clone(), &bytes).context(name.into_owned())
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::run_line::LlcCommand;
+use crate::run_line::{LlcCommand, is_expected_to_fail};
 use crate::{Flags, Launch, LaunchError, Target};
 
 /// Plain bitcode, and bitcode in its wrapper.
@@ -34,6 +34,8 @@ pub struct IrFile {
     pub flags: Flags,
     /// How to run it. With none, launches are made up.
     pub launches: Vec<Launch>,
+    /// Whether it is a test that says that this command fails.
+    pub expects_failure: bool,
 }
 
 impl Reproducer {
@@ -59,6 +61,7 @@ impl IrFile {
             target: None,
             flags: Flags::default(),
             launches: Vec::new(),
+            expects_failure: false,
         };
         if BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
             return Ok(vec![file]);
@@ -67,11 +70,13 @@ impl IrFile {
         let text = String::from_utf8_lossy(bytes).replace('\r', "\n");
         (file.target, file.launches) =
             (Some(Target::new(stated_triple(&text).unwrap_or_default())), Launch::all_in(&text)?);
+        file.expects_failure = is_expected_to_fail(&text);
         let mut files: Vec<Self> = Vec::new();
-        for LlcCommand { target, flags } in LlcCommand::all_in(&text) {
-            let target = target.or(file.target.clone());
-            if !files.iter().any(|earlier| (&earlier.target, &earlier.flags) == (&target, &flags)) {
-                files.push(Self { target, flags, ..file.clone() });
+        for LlcCommand { target, flags, is_negated } in LlcCommand::all_in(&text) {
+            let (target, expects_failure) = (target.or(file.target.clone()), file.expects_failure || is_negated);
+            match files.iter_mut().find(|earlier| (&earlier.target, &earlier.flags) == (&target, &flags)) {
+                Some(earlier) => earlier.expects_failure &= expects_failure,
+                None => files.push(Self { target, flags, expects_failure, ..file.clone() }),
             }
         }
         Ok(if files.is_empty() { vec![file] } else { files })
@@ -80,7 +85,14 @@ impl IrFile {
 
 impl From<Reproducer> for IrFile {
     fn from(Reproducer { ir, target, flags, launches }: Reproducer) -> Self {
-        Self { name: "reduced.ll".into(), bytes: ir.into(), target: Some(target), flags, launches }
+        Self {
+            name: "reduced.ll".into(),
+            bytes: ir.into(),
+            target: Some(target),
+            flags,
+            launches,
+            expects_failure: false,
+        }
     }
 }
 

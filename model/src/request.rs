@@ -102,6 +102,8 @@ pub enum Depth {
 impl Request {
     /// The inputs of a program in a campaign, where more programs pay better than more inputs.
     pub const FEW_INPUTS: u32 = 3;
+    /// The inputs of a mutant. A launch that is made up gets many for each.
+    pub const ONE_INPUT: u32 = 1;
     /// Made-up contents change with every edit of a program, so wrong code needs more tries to show again.
     pub const MANY_INPUTS: u32 = 12;
 

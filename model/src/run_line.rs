@@ -8,6 +8,8 @@ use crate::{Flags, Switch, Target, pattern};
 const WITH_VALUE: [&str; 3] = ["mtriple", "spirv-ext", "filetype"];
 /// The words that may stand before a command's program.
 const PREFIXES: [&str; 3] = ["not", "env", "time"];
+/// After `not`, these say what the output lacks, and not that anything has failed.
+const SEARCHERS: [&str; 5] = ["grep", "FileCheck", "test", "cmp", "diff"];
 
 /// What an `llc` command says about how to compile a module.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -15,6 +17,39 @@ pub(crate) struct LlcCommand {
     /// The value of `-mtriple`.
     pub target: Option<Target>,
     pub flags: Flags,
+    /// Whether it stands after `not`.
+    pub is_negated: bool,
+}
+
+/// Whether a test says that it fails whatever `llc` is given: by `XFAIL`, or by a tool such as the validator that it
+/// only ever runs after `not`.
+pub(crate) fn is_expected_to_fail(text: &str) -> bool {
+    let commands: Vec<Vec<String>> = shell_lines(text).iter().flat_map(|line| simple_commands(line)).collect();
+    let calls: Vec<Call> = commands.iter().filter_map(|words| Call::of(words)).collect();
+    let always_fails = |call: &Call| calls.iter().all(|other| other.program != call.program || other.is_negated);
+    pattern!(r"\bXFAIL:").is_match(text)
+        || calls.iter().any(|call| !call.is_llc() && !SEARCHERS.contains(&call.program) && always_fails(call))
+}
+
+/// One command of a line of shell.
+struct Call<'a> {
+    program: &'a str,
+    arguments: &'a [String],
+    is_negated: bool,
+}
+
+impl<'a> Call<'a> {
+    fn of(words: &'a [String]) -> Option<Self> {
+        let is_prefix =
+            |word: &String| PREFIXES.contains(&word.as_str()) || word.starts_with('-') || word.contains('=');
+        let (prefixes, rest) = words.split_at(words.iter().position(|word| !is_prefix(word))?);
+        Some(Self { program: &rest[0], arguments: &rest[1..], is_negated: prefixes.iter().any(|word| word == "not") })
+    }
+
+    /// Whether the program is `llc` under any of its names.
+    fn is_llc(&self) -> bool {
+        pattern!(r"(^|[/%])llc([-_][\w.]+|\.exe)?$").is_match(self.program)
+    }
 }
 
 impl LlcCommand {
@@ -22,7 +57,7 @@ impl LlcCommand {
     pub(crate) fn all_in(text: &str) -> Vec<Self> {
         let commands: Vec<Vec<String>> = shell_lines(text).iter().flat_map(|line| simple_commands(line)).collect();
         let mut all: Vec<_> =
-            commands.iter().filter_map(|words| llc_arguments(words)).map(Self::from_arguments).collect();
+            commands.iter().filter_map(|words| Call::of(words)).filter(Call::is_llc).map(Self::from_call).collect();
         // A file that also asks for another level is a test of both, and gets our usual two pipelines.
         let has_opt = commands.iter().flatten().any(|word| pattern!(r"(^|[/%])opt(-\d+)?$").is_match(word));
         if has_opt || !all.iter().all(|command| command.flags.skips_o2_passes) {
@@ -31,8 +66,9 @@ impl LlcCommand {
         all
     }
 
-    fn from_arguments(arguments: &[String]) -> Self {
-        let (mut command, mut arguments) = (Self::default(), arguments.iter().map(String::as_str));
+    fn from_call(Call { arguments, is_negated, .. }: Call) -> Self {
+        let (mut command, mut arguments) =
+            (Self { is_negated, ..Self::default() }, arguments.iter().map(String::as_str));
         while let Some(argument) = arguments.next() {
             let Some(option) = argument.strip_prefix("--").or(argument.strip_prefix('-')) else { continue };
             let (name, value) = option.split_once('=').unwrap_or_else(|| match WITH_VALUE.contains(&option) {
@@ -98,19 +134,12 @@ fn simple_commands(line: &str) -> Vec<Vec<String>> {
     command.find_iter(&line).map(|command| shlex::Shlex::new(command.as_str()).collect()).collect()
 }
 
-/// The words after the program, if that is `llc` under any of its names.
-fn llc_arguments(words: &[String]) -> Option<&[String]> {
-    let is_prefix = |word: &String| PREFIXES.contains(&word.as_str()) || word.starts_with('-') || word.contains('=');
-    let program = words.iter().position(|word| !is_prefix(word))?;
-    pattern!(r"(^|[/%])llc([-_][\w.]+|\.exe)?$").is_match(&words[program]).then(|| &words[program + 1..])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn read(text: &str) -> Vec<String> {
-        let describe = |LlcCommand { target, flags }| {
+        let describe = |LlcCommand { target, flags, .. }| {
             let assembly = flags.assembly.then(|| "asm".to_owned());
             let words =
                 target.map(|target: Target| target.to_string()).into_iter().chain(flags.options()).chain(assembly);
@@ -126,6 +155,22 @@ mod tests {
         assert!(
             !["; RUN: opt -O2 %s | llc -O2", "; RUN: llc -O2\n; RUN: llc -O0", "; RUN: llc"].into_iter().any(skips)
         );
+    }
+
+    #[test]
+    fn a_test_expects_its_failure_only_if_it_says_so() {
+        for (text, expected) in [
+            ("; RUN: not --crash llc %s", &[true][..]),
+            ("; RUN: not llc %s\n; RUN: llc --spirv-ext=+A %s", &[true, false]),
+            ("; RUN: llc %s\n; XFAIL: *", &[true]),
+            ("; RUN: llc %s | not spirv-val", &[true]),
+            ("; RUN: llc %s | not grep OpUndef", &[false]),
+            ("; RUN: not llvm-spirv %s", &[true]),
+            ("; RUN: not llvm-spirv %s\n; RUN: llvm-spirv --spirv-ext=+A %s", &[false]),
+        ] {
+            let commands = crate::IrFile::for_each_command("", text.as_bytes()).unwrap();
+            assert_eq!(commands.iter().map(|file| file.expects_failure).collect::<Vec<_>>(), expected, "{text}");
+        }
     }
 
     #[test]

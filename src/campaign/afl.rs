@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
@@ -13,10 +14,11 @@ use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
 use kernelsmith_generator::{Config, Input, MAX_INPUT_BYTES};
 use kernelsmith_harness::{MUTATOR_LIBRARY, Question, Relay, Tethered};
+use kernelsmith_model::fingerprint;
 use regex::Regex;
 
-use super::supply::{Candidate, Next, Shard, Supply};
-use crate::store::Writer;
+use super::supply::{Candidate, Feedback, Next, Parent, Program, Shard, Supply};
+use crate::store::{UserModule, Writer};
 
 static SEEDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/seeds");
 
@@ -70,10 +72,21 @@ struct Instance {
 }
 
 impl Afl {
-    /// Starts an instance for each job. They give `count` programs between them.
-    pub fn start(folder: &Writer, team: &Team, count: u64, shape: &Config) -> Result<Self> {
-        for seed in SEEDS.files() {
+    /// Starts an instance for each job. They give `count` programs between them, and start from the `founders`, and
+    /// from the generator's programs if `generates` says so.
+    pub fn start(
+        folder: &Writer,
+        team: &Team,
+        count: u64,
+        shape: &Config,
+        generates: bool,
+        founders: Vec<Feedback>,
+    ) -> Result<Self> {
+        for seed in SEEDS.files().filter(|_| generates) {
             folder.write(Path::new("afl/seeds").join(seed.path()), seed.contents())?;
+        }
+        for entry in founders.into_iter().filter_map(entry_of) {
+            folder.write(format!("afl/seeds/{:016x}.json", fingerprint(&entry)), &entry)?;
         }
         folder.write("afl/mutator.so", MUTATOR_LIBRARY)?;
         let home = folder.root().join("afl");
@@ -108,19 +121,49 @@ impl Drop for Afl {
     }
 }
 
+/// A module as an entry of the queue, if it is fit to be bred and not too long for that. It is JSON, and so starts
+/// with a byte that no input which we write starts with.
+fn entry_of(Feedback { parent, .. }: Feedback) -> Option<Vec<u8>> {
+    let Parent::Module(module) = parent? else { return None };
+    serde_json::to_vec(&*module).ok().filter(|entry| entry.len() <= MAX_INPUT_BYTES)
+}
+
+fn module_in(entry: &[u8]) -> Option<Arc<UserModule>> {
+    serde_json::from_slice(entry).ok().map(Arc::new)
+}
+
 /// Serves one instance, until it or the campaign ends.
 fn answer(mut relay: Relay, queue: &Sender<Candidate>, shape: &Config) -> io::Result<()> {
+    let run = |program| {
+        let (feedback, answer) = mpsc::channel();
+        drop(queue.send(Candidate { program, feedback: Some(feedback) }));
+        answer.recv().map_err(io::Error::other)
+    };
+    // A job makes a module's mutant and runs it at once. These are its entry and its blocks.
+    let mut has_run: Option<(Vec<u8>, Vec<u32>)> = None;
     loop {
         match relay.question()? {
-            Question::Mutate { parent, other, number } => {
-                let mutant = Input::from_bytes(&parent).mutant(&Input::from_bytes(&other), number, shape);
-                relay.give_mutant(&mutant.to_bytes())?;
-            }
-            Question::Run(bytes) => {
-                let (feedback, blocks) = mpsc::channel();
-                let candidate = Candidate::decoded(Input::from_bytes(&bytes), shape);
-                drop(queue.send(Candidate { feedback: Some(feedback), ..candidate }));
-                relay.give_blocks(&blocks.recv().map_err(io::Error::other)?)?;
+            Question::Mutate { parent, other, number } => match module_in(&parent) {
+                Some(module) => {
+                    let feedback = run(Program::Mutant(module, number))?;
+                    let blocks = feedback.blocks.clone();
+                    // A mutant that fails must not get into the queue, so the parent stands in for it.
+                    let (entry, _) =
+                        has_run.insert(entry_of(feedback).map_or((parent, Vec::new()), |entry| (entry, blocks)));
+                    relay.give_mutant(entry)?;
+                }
+                None => {
+                    let other = if module_in(&other).is_some() { &parent } else { &other };
+                    let mutant = Input::from_bytes(&parent).mutant(&Input::from_bytes(other), number, shape);
+                    relay.give_mutant(&mutant.to_bytes())?;
+                }
+            },
+            Question::Run(entry) => {
+                let steps = || Program::decoded(Input::from_bytes(&entry), shape);
+                match has_run.take().filter(|(known, _)| *known == entry) {
+                    Some((_, blocks)) => relay.give_blocks(&blocks)?,
+                    None => relay.give_blocks(&run(module_in(&entry).map_or_else(steps, Program::Module))?.blocks)?,
+                }
             }
         }
     }

@@ -6,22 +6,28 @@ use anyhow::Result;
 use inkwell::context::Context;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
-use kernelsmith_model::Stage;
+use kernelsmith_model::{IrFile, Stage};
 use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Place, Suspect};
 
 use super::confirm::{Confirmer, Stock, repeats};
 use super::state::Campaign;
 use super::supply::Origin;
 use crate::report::Description;
-use crate::store::{Build, Files, Finding, Novelty, OtherLevel, Witness, now};
+use crate::store::{Build, Files, Finding, Novelty, OtherLevel, UserModule, Witness, now};
 use crate::{program, report};
+
+/// The program that failed, before any reduction.
+pub enum Original<'a> {
+    Steps(&'a Input, &'a Origin),
+    /// With the file that was compiled, which LLVM may print in another order.
+    Module(&'a UserModule, IrFile),
+}
 
 /// Files the failure of one program in a campaign's ledger.
 pub struct Filing<'a, 'c> {
     pub campaign: &'a Campaign<'c>,
     pub confirmer: &'a mut dyn Confirmer,
-    pub original: &'a Input,
-    pub origin: &'a Origin,
+    pub original: &'a Original<'a>,
     /// The build on which a campaign of `--known` met this failure, if one did and left it untriaged.
     pub known_from: Option<Build>,
 }
@@ -95,6 +101,7 @@ impl Finding {
             stage: failure.stage.unwrap_or(Stage::Backend),
             cause: cause.clone(),
             seed: None,
+            from: Vec::new(),
             regenerate: String::new(),
             instructions: outcome.instructions,
             other_level: other_level.unwrap_or(OtherLevel::Passes),
@@ -131,11 +138,13 @@ impl Filing<'_, '_> {
     fn finding(&mut self, Confirmed { cause, evidence, baseline_passes, suspects, .. }: &Confirmed) -> Result<Finding> {
         let finding = Finding::of(cause, evidence, &self.campaign.build, self.confirmer)?;
         let with_line = |it: &Suspect| Some((it.function.clone(), self.campaign.line_of(it.block?)?));
+        let finding = match self.original {
+            Original::Steps(_, origin) => Finding { seed: origin.seed, regenerate: self.regenerate(origin), ..finding },
+            Original::Module(module, _) => Finding { from: vec![module.source.clone()], ..finding },
+        };
         Ok(Finding {
             suspects: suspects.iter().map(|suspect| suspect.function.clone()).collect(),
             suspect_lines: suspects.iter().filter_map(with_line).collect(),
-            seed: self.origin.seed,
-            regenerate: self.regenerate(),
             baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),
             follows_fix: self.campaign.ledger().has_fixed(cause),
             ..finding
@@ -143,24 +152,28 @@ impl Filing<'_, '_> {
     }
 
     /// The command that writes the program again.
-    fn regenerate(&self) -> String {
-        let command = self.origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin");
+    fn regenerate(&self, origin: &Origin) -> String {
+        let command = origin.command.as_deref().unwrap_or("kernelsmith gen --input input.bin");
         self.campaign.gen_argument.as_ref().map_or(command.into(), |build| format!("{command} {build}"))
     }
 
     fn files(&self, finding: &Finding, Confirmed { evidence, minimal, .. }: &Confirmed) -> Files {
-        let dialect = &self.campaign.dialect;
-        let unreduced =
-            report::ll_file(&program::reproducer(self.original, dialect), "Before reduction", evidence.level);
         let [input, original_text, original_bitcode, reduced_input] = Finding::ORIGINALS;
-        let files = [
-            (input, self.original.to_bytes()),
-            (original_text, unreduced.into()),
-            (original_bitcode, program::bitcode(&program::variant(self.original, 0, dialect, &Context::create()))),
-            (reduced_input, minimal.to_bytes()),
+        let unreduced = |reproducer: &_| report::ll_file(reproducer, "Before reduction", evidence.level).into();
+        let mut files = match *self.original {
+            Original::Steps(steps, _) => {
+                let context = Context::create();
+                let case = program::variant(steps, 0, &self.campaign.dialect, &context);
+                let text = unreduced(&case.reproducer());
+                vec![(input, steps.to_bytes()), (original_text, text), (original_bitcode, program::bitcode(&case))]
+            }
+            Original::Module(module, _) => vec![(original_text, unreduced(&module.reproducer))],
+        };
+        files.extend(minimal.map(|minimal| (reduced_input, minimal.to_bytes())));
+        files.extend([
             (Finding::REDUCED, report::ll_file(&evidence.reproducer, "Reduced", evidence.level).into()),
             (Finding::TEST, report::lit_test(finding, &evidence.reproducer, evidence.assembly.as_deref()).into()),
-        ];
-        files.map(|(name, bytes)| (name.into(), bytes)).into()
+        ]);
+        files.into_iter().map(|(name, bytes)| (name.into(), bytes)).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! One job's loop: run a program, and if it fails and that is worth the time, hand it to triage.
 
+use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,9 @@ use kernelsmith_model::{CoverageLayout, Failure, Guarantees, Outcome, Request, S
 use kernelsmith_triage::{Goal, Testbed, Triage, Triaged, reduce_steps};
 
 use super::confirm::Confirmer;
-use super::filing::Filing;
+use super::filing::{Filing, Original};
 use super::state::{Campaign, Stopped};
-use super::supply::{Candidate, Next, Origin};
+use super::supply::{Candidate, Feedback, Next, Origin, Program};
 use super::{aliases, baseline};
 use crate::store::Pending;
 
@@ -30,6 +31,14 @@ pub struct Job<'a, 'c> {
 struct Observed<'a, 'c> {
     campaign: &'a Campaign<'c>,
     testbed: &'a mut dyn Testbed,
+    /// Whether experiments on IR count too. For steps they come last and only once, and must not be cut short.
+    counts_ir: bool,
+}
+
+impl<'a, 'c> Observed<'a, 'c> {
+    fn new(campaign: &'a Campaign<'c>, testbed: &'a mut dyn Testbed) -> Self {
+        Self { campaign, testbed, counts_ir: false }
+    }
 }
 
 impl Job<'_, '_> {
@@ -52,7 +61,19 @@ impl Job<'_, '_> {
         Ok(())
     }
 
-    fn fuzz(&mut self, Candidate { mut input, mut origin, feedback }: Candidate) -> Result<()> {
+    fn fuzz(&mut self, Candidate { program, feedback }: Candidate) -> Result<()> {
+        let answer = match program {
+            Program::Steps(input, origin) => return self.run_steps(input, origin, feedback),
+            Program::File(file, reader) => return self.run_file(&file, &reader, feedback.as_ref()),
+            Program::Module(module) => self.run_module(&module)?,
+            Program::Mutant(parent, number) => self.run_mutant(&parent, number)?,
+        };
+        // A supply that has stopped needs no answer.
+        feedback.inspect(|supply| drop(supply.send(answer)));
+        Ok(())
+    }
+
+    fn run_steps(&mut self, mut input: Input, mut origin: Origin, feedback: Option<Sender<Feedback>>) -> Result<()> {
         let as_supplied = input.clone();
         let unrestricted = self.campaign.knowledge.read().unwrap().restrictions().steer(&mut input);
         if input != as_supplied {
@@ -64,24 +85,32 @@ impl Job<'_, '_> {
                 .progress
                 .say("note: this LLVM keeps state between modules, so each now gets a process of its own");
         }
-        // A supply that has stopped needs no answer.
-        feedback.inspect(|supply| drop(supply.send(outcome.rewarded_coverage().into())));
+        let (aim, campaign) = (&self.campaign.aim, self.campaign);
+        let shot = aim.record(&outcome);
+        if let Some(supply) = feedback {
+            let parent = aim.parent(&mut Observed::new(campaign, self.testbed), &input, &shot, &outcome)?;
+            drop(supply.send(aim.feedback(&shot, &outcome, parent)));
+        }
         self.campaign.record_program(&input, &outcome)?;
         self.campaign.knowledge.write().unwrap().saw_program(&input, &outcome, unrestricted);
         if let Some(ours) = outcome.failure().filter(|failure| failure.verdict() == Verdict::OurFault) {
             return self.report_fault(&input, ours);
+        }
+        if outcome.verdict().is_bug() && aim.misses(&outcome) {
+            campaign.count(|counts| counts.off_focus += 1);
+            return Ok(());
         }
         let bugs: Vec<&Failure> = outcome.failures.iter().filter(|failure| failure.verdict().is_bug()).collect();
         let recognised = bugs.first().is_some_and(|bug| self.campaign.recognises(&input, bug, &outcome, unrestricted));
         let new = self.take_up(&input, &bugs);
         baseline::sample(self.campaign, self.testbed, &input, outcome.verdict())?;
         if let Some(new) = new {
-            let repeated = self.triage(&input, &origin, new.clone())?;
+            let repeated = self.triage(Original::Steps(&input, &origin), new.clone())?;
             self.campaign.backlog().settle(&new.signature, repeated);
         } else if let Some(&known) = bugs.first().filter(|bug| {
             bug.signature.loss().is_none() && self.is_worth_triage_again(&input, unrestricted, recognised)
         }) {
-            self.triage(&input, &origin, known.clone())?;
+            self.triage(Original::Steps(&input, &origin), known.clone())?;
         }
         Ok(())
     }
@@ -124,17 +153,22 @@ impl Job<'_, '_> {
     }
 
     /// Runs the program again first, since it may be from another build.
-    fn triage_pending(&mut self, Pending { signature, input, .. }: Pending) -> Result<()> {
+    fn triage_pending(&mut self, Pending { signature, input, module, .. }: Pending) -> Result<()> {
+        if let Some(module) = module {
+            let repeated = self.triage_pending_module(&module, &signature)?;
+            self.campaign.backlog().settle(&signature, repeated);
+            return Ok(());
+        }
         let (campaign, program) = (self.campaign, Input::from_bytes(&input));
         let request = Request {
             inputs: Request::MANY_INPUTS,
             guarantees: Guarantees::to_see(&signature),
             ..Request::generated(input)
         };
-        let mut bugs = Observed { campaign, testbed: self.testbed }.run(&request)?.failures;
+        let mut bugs = Observed::new(campaign, self.testbed).run(&request)?.failures;
         bugs.retain(|failure| failure.verdict().is_bug());
         let repeated = match bugs.iter().find(|bug| bug.signature == signature) {
-            Some(bug) => self.triage(&program, &Origin::default(), bug.clone())?,
+            Some(bug) => self.triage(Original::Steps(&program, &Origin::default()), bug.clone())?,
             None => {
                 campaign.count(|counts| counts.not_repeated.count(signature.clone()));
                 // This build may have another name for the failure.
@@ -147,16 +181,25 @@ impl Job<'_, '_> {
     }
 
     /// Says whether the failure repeated.
-    fn triage(&mut self, original: &Input, origin: &Origin, failure: Failure) -> Result<bool> {
+    pub(super) fn triage(&mut self, original: Original, failure: Failure) -> Result<bool> {
         let (campaign, start) = (self.campaign, Instant::now());
         aliases::learn_once(campaign, self.testbed)?;
         let known_from = campaign.backlog().known_from(&failure.signature);
         let mut triage = Triage {
-            testbed: &mut Observed { campaign, testbed: self.testbed },
-            findings: &mut Filing { campaign, confirmer: self.confirmer, original, origin, known_from },
+            testbed: &mut Observed {
+                counts_ir: matches!(original, Original::Module(..)),
+                ..Observed::new(campaign, self.testbed)
+            },
+            findings: &mut Filing { campaign, confirmer: self.confirmer, original: &original, known_from },
             knowledge: &campaign.knowledge,
         };
-        let triaged = triage.run(original, failure)?;
+        let triaged = match &original {
+            Original::Steps(input, _) => triage.run(input, failure)?,
+            Original::Module(_, file) => triage.run_on_module(file.clone(), failure)?,
+        };
+        if let (Original::Module(module, _), Triaged::Filed(id)) = (&original, &triaged) {
+            campaign.ledger().add_files(campaign.folder, id, std::slice::from_ref(&module.source))?;
+        }
         let seconds = start.elapsed().as_secs_f64();
         campaign.count(|counts| {
             counts.reduced += 1;
@@ -177,7 +220,7 @@ impl Job<'_, '_> {
             return Ok(());
         }
         let (goal, mut testbed) =
-            (Goal { failure: failure.clone(), regression: false }, Observed { campaign, testbed: self.testbed });
+            (Goal { failure: failure.clone(), regression: false }, Observed::new(campaign, self.testbed));
         let reduced = reduce_steps(input, FAULT_REDUCTION_BUDGET, |candidate| goal.is_met_by(&mut testbed, candidate))?;
         let path = campaign.folder.save_fault(signature, &reduced.minimal.to_bytes())?;
         let path = path.display();
@@ -191,13 +234,12 @@ impl Job<'_, '_> {
 impl Testbed for Observed<'_, '_> {
     fn run(&mut self, request: &Request) -> Result<Outcome> {
         let outcome = self.testbed.run(request)?;
-        if let Subject::Generated(input) = &request.subject {
-            self.campaign.record_experiment(input, &outcome)?;
-            if self.campaign.is_stopping() {
-                return Err(Stopped.into());
-            }
+        match &request.subject {
+            Subject::Generated(input) => self.campaign.record_experiment(Some(input), &outcome)?,
+            _ if self.counts_ir => self.campaign.record_experiment(None, &outcome)?,
+            _ => return Ok(outcome),
         }
-        Ok(outcome)
+        if self.campaign.is_stopping() { Err(Stopped.into()) } else { Ok(outcome) }
     }
 
     fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {

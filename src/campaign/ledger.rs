@@ -7,7 +7,7 @@ use anyhow::Result;
 use kernelsmith_triage::{Alias, Cause, Place, Sighting};
 
 use crate::report;
-use crate::store::{Build, Files, Finding, Folder, Witness, Writer, checksum};
+use crate::store::{Build, Files, Finding, Folder, SourceFile, Witness, Writer, checksum};
 
 /// Enough for every opcode that one bug about a type can name, and a bound on disk use.
 const MAX_WITNESSES: usize = 100;
@@ -56,14 +56,25 @@ impl Ledger {
         }
     }
 
-    /// Whether an open finding accounts for a failure that has not been reduced.
-    pub fn recognises(&mut self, sighting: &Sighting, counts_as_hit: bool) -> bool {
+    /// The id of an open finding that accounts for a failure which has not been reduced.
+    pub fn recognise(&mut self, sighting: &Sighting, counts_as_hit: bool) -> Option<String> {
         let found = self.open_findings().find(|finding| finding.causes().any(|cause| cause.accounts_for(sighting)));
-        let Some(id) = found.map(|finding| finding.id.clone()) else { return false };
+        let id = found?.id.clone();
         if counts_as_hit {
-            *self.hits.entry(id).or_default() += 1;
+            *self.hits.entry(id.clone()).or_default() += 1;
         }
-        true
+        Some(id)
+    }
+
+    /// Lists those of the user's files in the finding `id` that fail as they are.
+    pub fn add_files(&mut self, folder: &Writer, id: &str, sources: &[SourceFile]) -> Result<()> {
+        if sources.iter().all(|source| source.mutated) || !folder.has_entry(id) {
+            return Ok(());
+        }
+        self.update(folder, id, |finding| {
+            sources.iter().for_each(|source| finding.add_file(source));
+            Ok(())
+        })
     }
 
     pub fn save_hits(&mut self, folder: &Writer) -> Result<()> {

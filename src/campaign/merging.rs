@@ -84,6 +84,7 @@ impl Merging<'_> {
                 Ok(())
             })?;
         }
+        self.ledger.add_files(self.folder, &ours.id, &theirs.from)?;
         self.take_witnesses(&ours.id, theirs)?;
         self.take_edits(self.ledger.get(&ours.id), theirs, files)?;
         Ok(ours.id)

@@ -1,9 +1,11 @@
 //! A fuzzing campaign: jobs that run programs and triage their failures, over one folder.
 
 mod afl;
+mod aiming;
 mod aliases;
 mod backlog;
 mod baseline;
+mod breeding;
 mod budget;
 mod confirm;
 mod filing;
@@ -11,6 +13,7 @@ mod job;
 mod ledger;
 mod marking;
 mod merging;
+mod modules;
 mod progress;
 mod runners;
 mod splitting;
@@ -19,17 +22,20 @@ mod supply;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod user_files;
 
 use std::sync::atomic::Ordering;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use anyhow::Result;
 use kernelsmith_harness::{Device, LlvmBuild, interrupt_flag, is_ignored};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::focus::Focus;
 use crate::store::{Build, Writer};
 pub use afl::{Afl, Team};
+pub use breeding::{Breeder, FilesFirst, Sequel};
 use confirm::StockTools;
 pub use confirm::{Stock, stock_result};
 use job::Job;
@@ -42,6 +48,8 @@ pub use state::Summary;
 use state::{Campaign, Stopped};
 pub use supply::{InputFiles, Seeds, Shard, Supply};
 pub use trial::Trial;
+use user_files::is_interrupt;
+pub use user_files::{Reader, UserFile};
 
 /// How often the campaign looks whether it should stop; nobody notices so short a delay.
 const TICK: Duration = Duration::from_millis(50);
@@ -57,6 +65,7 @@ pub struct Plan {
     pub baseline: Option<LlvmBuild>,
     /// Part of the name of the device that confirms wrong code.
     pub device: Option<String>,
+    pub focus: Focus,
     /// Whether the command fails for what is new.
     pub fails_on_new: bool,
 }
@@ -76,6 +85,7 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
     let baseline = plan.baseline.as_ref().map(Build::of);
     let campaign = Campaign::resume(folder, Build::of(&plan.build), baseline, supply, stop.clone())?
         .in_dialect_of(&plan.build)
+        .aimed_at(plan.focus.clone())
         .failing_on_new(plan.fails_on_new);
     match plan.build.tools().map(|tools| tools.clang()) {
         Err(error) => campaign.progress.say(&format!("note: findings will not be run under stock tools: {error}")),
@@ -110,8 +120,7 @@ pub fn run(folder: &Writer, plan: &Plan, supply: &mut (dyn Supply + Send)) -> Re
 
 /// Whether a job only ended because the campaign is stopping.
 fn is_stop(error: &anyhow::Error) -> bool {
-    error.is::<Stopped>()
-        || error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::Interrupted)
+    error.is::<Stopped>() || is_interrupt(error)
 }
 
 /// Shows progress and saves now and then, until it is time to stop.

@@ -1,5 +1,6 @@
 //! What the jobs of a campaign share. No method here holds two of its locks at once.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::{Instant, SystemTime};
@@ -8,16 +9,20 @@ use std::{mem, process};
 use anyhow::Result;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{Abilities, LlvmBuild, SourceLines, validator_notice};
-use kernelsmith_model::{Dialect, Failure, Outcome, Signature, Verdict, fingerprint};
-use kernelsmith_triage::{Knowledge, Sighting};
+use kernelsmith_model::{Dialect, Failure, Level, Outcome, Signature, Verdict, fingerprint};
+use kernelsmith_triage::{Knowledge, Sighted, Sighting, ingredients};
 
+use super::aiming::Aim;
 use super::backlog::Backlog;
 use super::budget;
 use super::ledger::Ledger;
 use super::progress::Progress;
 use super::supply::{Next, Supply};
-use crate::store::{Build, Coverage, Finding, Novelty, Pending, Run, Stats, TriageCounts, Writer};
-use crate::survey;
+use crate::focus::Focus;
+use crate::store::{
+    Build, Coverage, FileFate, Finding, Novelty, Pending, Run, Stats, TriageCounts, UserModule, Writer,
+};
+use crate::{report, survey};
 
 /// Every reader of JSON takes a number of so many bits exactly.
 const CAMPAIGN_ID_BITS: u32 = 52;
@@ -35,6 +40,7 @@ pub struct Campaign<'a> {
     pub dialect: Dialect,
     pub gen_argument: Option<String>,
     pub progress: Progress,
+    pub aim: Aim,
     pub knowledge: RwLock<Knowledge>,
     /// Whether the ledger knows what this build calls the failures of other builds.
     pub has_aliases: Mutex<bool>,
@@ -84,6 +90,7 @@ impl<'a> Campaign<'a> {
         folder.save_runs(&folder.runs()?)?;
         let id = fingerprint(&(SystemTime::now(), process::id())) >> (u64::BITS - CAMPAIGN_ID_BITS);
         stats.campaigns.insert(id);
+        stats.unused_files.clear();
         stats.latest_run = Run { campaigns: [id].into(), ..Run::default() };
         let seen = ledger.open_findings().flat_map(Finding::causes).map(|cause| cause.signature.clone()).collect();
         let rules = folder.rules_for(Some(&build))?;
@@ -94,6 +101,7 @@ impl<'a> Campaign<'a> {
             dialect: Dialect::default(),
             gen_argument: None,
             progress: Progress::new(),
+            aim: Aim::default(),
             knowledge: Knowledge::new(rules.into_iter().collect()).into(),
             has_aliases: false.into(),
             supply: supply.into(),
@@ -112,6 +120,10 @@ impl<'a> Campaign<'a> {
     /// The same campaign with programs in the dialect of `build`.
     pub fn in_dialect_of(self, build: &LlvmBuild) -> Self {
         Self { dialect: build.dialect.clone(), gen_argument: survey::argument(build), ..self }
+    }
+
+    pub fn aimed_at(self, focus: Focus) -> Self {
+        Self { aim: Aim::new(focus), ..self }
     }
 
     /// The same campaign, for a command that fails for what is new if `fails` says so.
@@ -154,7 +166,11 @@ impl<'a> Campaign<'a> {
 
     /// A failure of this run, as the backlog keeps it.
     pub fn pending(&self, input: &Input, signature: Signature) -> Pending {
-        Pending { signature, build: self.build.clone(), novelty: self.novelty, input: input.to_bytes() }
+        Pending { signature, build: self.build.clone(), novelty: self.novelty, input: input.to_bytes(), module: None }
+    }
+
+    pub fn pending_module(&self, module: &UserModule, signature: Signature) -> Pending {
+        Pending { input: Vec::new(), module: Some(module.clone()), ..self.pending(&Input::default(), signature) }
     }
 
     /// Counts the finding `id` as new.
@@ -172,6 +188,12 @@ impl<'a> Campaign<'a> {
         counts.triage.experiments < budget::experiments_for(counts.programs)
     }
 
+    /// The same for mutants, whose triage teaches no rule.
+    pub fn has_budget_for_modules(&self) -> bool {
+        let run = &self.record().stats.latest_run.counts;
+        run.triage.experiments < budget::experiments_for_mutants(run.programs)
+    }
+
     pub fn is_learning(&self) -> bool {
         budget::is_learning(self.record().stats.counts.programs)
     }
@@ -179,8 +201,19 @@ impl<'a> Campaign<'a> {
     /// Whether a program's failure looks like a known finding. Only programs that no rule has touched say how common
     /// that is.
     pub fn recognises(&self, input: &Input, failure: &Failure, outcome: &Outcome, unrestricted: bool) -> bool {
+        self.recognise(Sighted::Steps(input), failure, outcome, unrestricted).is_some()
+    }
+
+    /// The same for one of the user's modules, whose file the finding then lists.
+    pub fn recognises_module(&self, module: &UserModule, failure: &Failure, outcome: &Outcome) -> Result<bool> {
+        let (ingredients, source) = (ingredients(&module.reproducer.ir), std::slice::from_ref(&module.source));
+        let Some(id) = self.recognise(Sighted::Module(&ingredients), failure, outcome, true) else { return Ok(false) };
+        self.ledger().add_files(self.folder, &id, source).map(|()| true)
+    }
+
+    fn recognise(&self, program: Sighted, failure: &Failure, outcome: &Outcome, is_hit: bool) -> Option<String> {
         let numbering = self.backend.get().map_or(0, |backend| backend.numbering);
-        self.ledger().recognises(&Sighting { input, failure, blocks: &outcome.coverage, numbering }, unrestricted)
+        self.ledger().recognise(&Sighting { program, failure, blocks: &outcome.coverage, numbering }, is_hit)
     }
 
     /// Where a block is in LLVM's source, if the build has debug information.
@@ -198,12 +231,39 @@ impl<'a> Campaign<'a> {
         self.keep_if_new(&input.to_bytes(), outcome)
     }
 
-    pub fn record_experiment(&self, input: &[u8], outcome: &Outcome) -> Result<()> {
+    /// A mutant that `passes` and reaches something new is kept. The user's own files are not copied.
+    pub fn record_module(&self, module: &UserModule, outcome: &Outcome, passes: bool) -> Result<()> {
+        let UserModule { source, reproducer } = module;
+        self.record().stats.count(|counts| {
+            counts.record(outcome, &BTreeSet::new());
+            counts.mutants += u64::from(source.mutated);
+        });
+        if self.record().coverage.add(&outcome.coverage) && source.mutated && passes {
+            let text = report::ll_file(reproducer, &format!("A mutant of {}", source.file), Level::O0);
+            self.folder.add_mutant_to_corpus(text.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub fn record_file(&self, name: &str, fate: FileFate, reason: &str) {
+        let stats = &mut self.record().stats;
+        stats.count(|counts| *counts.files.entry(fate).or_default() += 1);
+        if matches!(fate, FileFate::Unusable | FileFate::Refused) {
+            stats.unused_files.insert(name.into(), reason.into());
+        }
+    }
+
+    pub fn count_unmade(&self, reason: String) {
+        self.record().stats.count(|counts| counts.unmade_mutants.count(reason.clone()));
+    }
+
+    /// `input` is that of a generated program.
+    pub fn record_experiment(&self, input: Option<&[u8]>, outcome: &Outcome) -> Result<()> {
         self.count(|counts| {
             counts.experiments += 1;
             counts.experiment_seconds += outcome.times.total().as_secs_f64();
         });
-        self.keep_if_new(input, outcome)
+        input.map_or(Ok(()), |input| self.keep_if_new(input, outcome))
     }
 
     fn keep_if_new(&self, input: &[u8], outcome: &Outcome) -> Result<()> {
@@ -251,7 +311,9 @@ impl<'a> Campaign<'a> {
         let restrictions = self.knowledge.read().unwrap().restrictions().count();
         let findings = self.ledger().findings().len();
         let pending = self.backlog().count();
+        let focus = self.aim.summary();
         let mut record = self.record();
+        record.stats.focus = focus;
         let Record { stats, coverage } = &mut *record;
         (stats.blocks_reached, stats.blocks) = (coverage.reached(), coverage.blocks());
         (stats.restrictions, stats.findings, stats.pending) = (restrictions, findings, pending);

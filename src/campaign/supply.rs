@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use anyhow::Result;
 use kernelsmith_generator::{Config, Input};
 
+use super::user_files::{Reader, UserFile};
 use crate::files;
+use crate::store::UserModule;
 
 pub trait Supply {
     /// Called by every job under one lock, so it must be quick.
@@ -37,17 +40,42 @@ pub struct Origin {
 
 /// A program to run.
 pub struct Candidate {
-    pub input: Input,
-    pub origin: Origin,
-    /// Where the supply waits for the blocks that it reaches.
-    pub feedback: Option<Sender<Vec<u32>>>,
+    pub program: Program,
+    /// Where the supply waits to hear what became of it.
+    pub feedback: Option<Sender<Feedback>>,
 }
 
-impl Candidate {
+pub enum Program {
+    Steps(Input, Origin),
+    /// One of the user's files as it is, which has a module for each of its commands.
+    File(UserFile, Arc<Reader>),
+    Module(Arc<UserModule>),
+    /// The mutant of this number, which is still to be made.
+    Mutant(Arc<UserModule>, u64),
+}
+
+/// What a supply hears of one of its programs.
+#[derive(Default)]
+pub struct Feedback {
+    /// The blocks that count in its favour.
+    pub blocks: Vec<u32>,
+    /// The functions of the focus that it reached.
+    pub functions: Vec<usize>,
+    /// The program, if it is fit to be bred.
+    pub parent: Option<Parent>,
+}
+
+#[derive(Clone)]
+pub enum Parent {
+    Steps(Arc<Input>),
+    Module(Arc<UserModule>),
+}
+
+impl Program {
     /// An input that no seed gave, held to `shape`.
     pub fn decoded(mut input: Input, shape: &Config) -> Self {
         input.restrict(shape);
-        Self { input, origin: Origin::default(), feedback: None }
+        Self::Steps(input, Origin::default())
     }
 }
 
@@ -101,18 +129,26 @@ impl Seeds {
             arguments,
         }
     }
+
+    pub fn take(&mut self) -> Option<u64> {
+        let seed = self.next.filter(|_| self.left > 0)?;
+        (self.next, self.left) = (seed.checked_add(self.stride), self.left - 1);
+        Some(seed)
+    }
+
+    /// What makes a seed's program.
+    pub fn program(&self, seed: u64) -> impl FnOnce() -> Program + use<> {
+        let command = format!("kernelsmith gen --seed {seed} {}", self.arguments.join(" "));
+        let origin = Origin { seed: Some(seed), command: Some(command.trim_end().into()) };
+        let shape = self.shape.clone();
+        move || Program::Steps(Input::from_seed(seed, &shape), origin)
+    }
 }
 
 impl Supply for Seeds {
     fn next(&mut self) -> Result<Next> {
-        let Some(seed) = self.next.filter(|_| self.left > 0) else {
-            return Ok(Next::End);
-        };
-        (self.next, self.left) = (seed.checked_add(self.stride), self.left - 1);
-        let command = format!("kernelsmith gen --seed {seed} {}", self.arguments.join(" "));
-        let origin = Origin { seed: Some(seed), command: Some(command.trim_end().into()) };
-        let shape = self.shape.clone();
-        Ok(Next::Ready(Box::new(move || Candidate { input: Input::from_seed(seed, &shape), origin, feedback: None })))
+        let Some(make) = self.take().map(|seed| self.program(seed)) else { return Ok(Next::End) };
+        Ok(Next::Ready(Box::new(|| Candidate { program: make(), feedback: None })))
     }
 
     fn next_seed(&self) -> Option<u64> {
@@ -131,8 +167,8 @@ impl Supply for InputFiles {
         let Some(path) = self.paths.next() else {
             return Ok(Next::End);
         };
-        let candidate = Candidate::decoded(files::read_input(&path)?, &self.shape);
-        Ok(Next::Ready(Box::new(|| candidate)))
+        let program = Program::decoded(files::read_input(&path)?, &self.shape);
+        Ok(Next::Ready(Box::new(|| Candidate { program, feedback: None })))
     }
 }
 
@@ -143,7 +179,10 @@ mod tests {
     fn seeds(first: u64, count: u64, shard: &str) -> Vec<u64> {
         let mut supply = Seeds::new(first, count, shard.parse().unwrap(), Config::default(), vec![]);
         let next = || match supply.next().unwrap() {
-            Next::Ready(make) => make().origin.seed,
+            Next::Ready(make) => match make().program {
+                Program::Steps(_, origin) => origin.seed,
+                _ => None,
+            },
             _ => None,
         };
         std::iter::from_fn(next).collect()

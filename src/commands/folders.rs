@@ -52,7 +52,10 @@ impl Merge {
             // Synced folders and archives often lose empty ones.
             if other.corpus().is_dir() {
                 for path in files::files_under(&other.corpus(), |_| true)? {
-                    folder.add_to_corpus(&files::read_input(&path)?.to_bytes())?;
+                    match files::is_ir_file(&path) {
+                        true => folder.add_mutant_to_corpus(&files::read_source(&path)?)?,
+                        false => folder.add_to_corpus(&files::read_input(&path)?.to_bytes())?,
+                    }
                 }
             }
             if !coverage.absorb(other.coverage()?) {

@@ -9,14 +9,18 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use kernelsmith_harness::LlvmBuild;
-use kernelsmith_model::Verdict;
+use kernelsmith_model::{Target, Verdict};
 
-use super::options::{CompilerOptions, DeviceOptions, ShapeOptions};
+use super::options::{CompilerOptions, DeviceOptions, IrOptions, ShapeOptions};
 use super::status::Status;
 use super::{folders, gate};
-use crate::campaign::{self, Afl, InputFiles, Plan, Seeds, Shard, Summary, Supply, Team};
+use crate::campaign::{
+    self, Afl, Breeder, FilesFirst, InputFiles, Plan, Reader, Runners, Seeds, Sequel, Shard, Summary, Team,
+    UserFile,
+};
+use crate::focus::{Focus, Patch};
 use crate::report::{Entry, WorkList};
-use crate::store::{Build, Finding, Folder, Writer};
+use crate::store::{Build, Finding, Folder, Stats, Writer};
 use crate::{files, survey};
 
 /// Each job keeps a few processes and open files.
@@ -49,6 +53,15 @@ pub struct Fuzz {
     /// Run these inputs instead of seeds, such as the crashes of your own afl-fuzz
     #[arg(long, value_name = "FILE_OR_DIR", num_args = 1.., conflicts_with_all = ["engine", "seed", "shard"])]
     input: Vec<PathBuf>,
+    /// Run your own .ll, .bc and .cl files instead of seeds, and then mutants of those that pass
+    #[arg(long, value_name = "FILE_OR_DIR", num_args = 1.., conflicts_with = "input")]
+    from: Vec<PathBuf>,
+    /// Aim at the backend's functions that have one of these in their names
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    focus: Vec<String>,
+    /// Aim at the functions that a diff changes, and start from its tests; - is stdin
+    #[arg(long, value_name = "PATCH", conflicts_with = "input")]
+    focus_diff: Option<PathBuf>,
     /// Programs to run at once [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_JOBS))]
     jobs: Option<u16>,
@@ -62,6 +75,8 @@ pub struct Fuzz {
     shape: ShapeOptions,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    ir: IrOptions,
     #[command(flatten)]
     device: DeviceOptions,
     /// Report only what this older build gets right: a folder as for --llvm, or an llc
@@ -87,6 +102,9 @@ impl Fuzz {
         );
         ensure!(!is_afl || self.seed.is_none(), "--seed is for the seeds engine");
         ensure!(is_afl || self.sync.is_none(), "--sync is for --engine afl");
+        let patch = self.patch(&build)?;
+        let (focus, mut own_files) = (self.focus(patch.as_ref(), &build)?, self.own_files(patch.as_ref())?);
+        let file_count = own_files.len() as u64;
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let plan = Plan {
             jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
@@ -94,6 +112,7 @@ impl Fuzz {
             build,
             baseline: self.baseline.as_ref().map(|old| survey::surveyed(LlvmBuild::at(old)?)).transpose()?,
             device: self.device.device.clone(),
+            focus,
             fails_on_new: self.fail_on_new,
         };
         let (shape, arguments) = (self.shape.shape(&plan.build.dialect)?, self.shape.arguments());
@@ -110,26 +129,71 @@ impl Fuzz {
             campaign::carry_over(&folder, earlier, Some(&fuzzed))?;
         }
         let shard = self.shard.unwrap_or(Shard::ONLY);
-        let mut supply: Box<dyn Supply + Send> = if is_afl {
-            Box::new(Afl::start(&folder, &Team { jobs: plan.jobs, shard, sync: self.sync }, count, &shape)?)
-        } else if self.input.is_empty() {
-            let first = self.seed.unwrap_or(folder.stats()?.next_seed);
-            Box::new(Seeds::new(first, count, shard, shape, arguments))
-        } else {
-            let paths = inputs.into_iter();
-            Box::new(InputFiles { paths, shape })
+        let first = self.seed.unwrap_or(folder.stats()?.next_seed);
+        let (seeds, team) = (
+            Seeds::new(first, count, shard, shape.clone(), arguments),
+            Team { jobs: plan.jobs, shard, sync: self.sync },
+        );
+        let kernel_triple = shape.triple.filter(|triple| !triple.is_vulkan()).unwrap_or_default();
+        let reader = Reader {
+            build: plan.build.clone(),
+            extensions: self.ir.extensions(),
+            kernel_target: Target::new(&kernel_triple.to_string()),
         };
-        let summary = campaign::run(&folder, &plan, &mut *supply)?;
+        let (generates, functions, writer) = (self.from.is_empty(), plan.focus.len(), &folder);
+        let sequel: Sequel = Box::new(move |mut founders| {
+            founders.retain(|founder| founder.parent.is_some());
+            Ok(if !inputs.is_empty() {
+                Box::new(InputFiles { paths: inputs.into_iter(), shape })
+            } else if is_afl && (generates || !founders.is_empty()) {
+                Box::new(Afl::start(writer, &team, count, &shape, generates, founders)?)
+            } else if generates && founders.is_empty() && functions == 0 {
+                Box::new(seeds)
+            } else {
+                Box::new(Breeder::new(seeds, generates, shape, functions, founders))
+            })
+        });
+        if !generates {
+            own_files.extend(UserFile::mutants_in(&folder.corpus()));
+        }
+        let mut supply = FilesFirst::new(own_files, reader, sequel);
+        let summary = campaign::run(&folder, &plan, &mut supply)?;
         drop(supply);
         let list = folders::write_report(&folder)?;
         let mut returned = summary.findings.clone();
         returned.retain(|finding| finding.has_unannounced_return(&fuzzed) && !finding.is_dismissed(&summary.findings));
         print_top(&folder, &list, &[&summary.new[..], &returned].concat())?;
-        conclude(&folder, &summary, &returned)?;
+        conclude(&folder, &summary, &returned, file_count)?;
         match self.fail_on_new {
             true => gate::status(&folder, &fuzzed, &summary.stats.latest_run.counts, &summary.new, &returned),
             false => Ok(Status::NoBug),
         }
+    }
+
+    fn patch(&self, build: &LlvmBuild) -> Result<Option<Patch>> {
+        let read = |path: &PathBuf| Ok(Patch::parse(&files::read_source(path)?)?.with_files_of(build));
+        self.focus_diff.as_ref().map(read).transpose()
+    }
+
+    fn focus(&self, patch: Option<&Patch>, build: &LlvmBuild) -> Result<Focus> {
+        if self.focus.is_empty() && patch.is_none() {
+            return Ok(Focus::default());
+        }
+        let focus = Focus::new(&self.focus, patch, Runners::new(build, None)?.abilities())?;
+        focus.notes().iter().for_each(|note| eprintln!("note: {note}"));
+        Ok(focus)
+    }
+
+    /// The files of `--from`, and the tests of the patch.
+    fn own_files(&self, patch: Option<&Patch>) -> Result<Vec<UserFile>> {
+        let tests = patch.iter().flat_map(|patch| patch.tests());
+        let mut own_files: Vec<UserFile> = tests.map(|(name, text)| UserFile::from_patch(name, text)).collect();
+        for root in &self.from {
+            own_files.extend(UserFile::all_under(root)?);
+        }
+        let has_use = self.ir.spirv_ext.is_empty() || !own_files.is_empty();
+        ensure!(has_use, "--spirv-ext is for the files of --from; a generated program names its own");
+        Ok(own_files)
     }
 }
 
@@ -146,10 +210,31 @@ fn print_top(folder: &Folder, list: &WorkList, news: &[Finding]) -> Result<()> {
     Ok(())
 }
 
-fn conclude(folder: &Folder, summary: &Summary, returned: &[Finding]) -> Result<()> {
+/// Says what became of the `count` files of this run.
+fn print_files(folder: &Folder, stats: &Stats, count: u64) -> Result<()> {
+    let (mut out, run) = (io::stdout(), &stats.latest_run.counts);
+    if count == 0 {
+        return Ok(());
+    }
+    let mut fates: Vec<String> = run.files.iter().rev().map(|(fate, count)| format!("{count} {fate}")).collect();
+    let left = count - run.files.values().sum::<u64>();
+    fates.extend((left > 0).then(|| format!("{left} NOT RUN before the campaign stopped")));
+    writeln!(out, "{count} files: {}; {} mutants", fates.join(", "), run.mutants)?;
+    for (file, reason) in stats.unused_files.iter().take(TOP_ENTRIES) {
+        writeln!(out, "    {}", format!("{file}: {reason}").replace(char::is_control, " "))?;
+    }
+    if let Some(more @ 1..) = stats.unused_files.len().checked_sub(TOP_ENTRIES) {
+        writeln!(out, "    and {more} more, under unused_files in {}", folder.root().join("stats.json").display())?;
+    }
+    Ok(())
+}
+
+fn conclude(folder: &Folder, summary: &Summary, returned: &[Finding], file_count: u64) -> Result<()> {
     let (mut out, counts) = (io::stdout(), &summary.stats.counts);
     let verdicts = counts.verdicts.iter().map(|(it, count)| format!("{count} {it}"));
     let verdicts = verdicts.collect::<Vec<_>>().join(", ");
+    print_files(folder, &summary.stats, file_count)?;
+    write!(out, "{}", summary.stats.focus)?;
     writeln!(out, "{} programs: {verdicts}", counts.programs)?;
     if counts.verdicts.contains_key(&Verdict::OurFault) {
         let faults = folder.root().join("faults");

@@ -105,12 +105,17 @@ pub struct IrOptions {
 }
 
 impl IrOptions {
+    /// The extensions as `llc` takes them.
+    pub fn extensions(&self) -> Vec<String> {
+        let signed = |name: &String| if name.starts_with("SPV_") { format!("+{name}") } else { name.clone() };
+        self.spirv_ext.iter().filter(|name| !name.is_empty()).map(signed).collect()
+    }
+
     /// A file with each distinct target and set of flags that it is to be compiled with.
     pub fn read(&self, path: &Path) -> Result<Vec<IrFile>> {
-        let signed = |name: &String| if name.starts_with("SPV_") { format!("+{name}") } else { name.clone() };
         let mut commands = files::read_ir_for_each_command(path)?;
         for file in &mut commands {
-            file.flags.extensions.extend(self.spirv_ext.iter().filter(|name| !name.is_empty()).map(signed));
+            file.flags.extensions.extend(self.extensions());
         }
         Ok(commands)
     }

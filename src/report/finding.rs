@@ -16,6 +16,9 @@ use crate::store::{Finding, OtherLevel, has_intact_seal, sealed};
 /// The version that wrote reports without a checksum.
 const UNSEALED_VERSION: &str = "0.1.0";
 
+/// A report names so many of the files that fail alike, and `finding.json` has them all.
+const FILES_IN_REPORT: usize = 5;
+
 /// An issue for LLVM's tracker.
 pub fn bug_report(finding: &Finding, reduced: &str) -> String {
     sealed(&render("report.md", &report_values(finding, reduced)))
@@ -36,8 +39,14 @@ fn report_values(finding: &Finding, reduced: &str) -> Value {
         json!({ "retest": retest, "build": retest.build.to_string(), "standing": retest.standing.to_string() })
     });
     let mut builds = finding.retests.iter().map(|retest| &retest.build).chain([&finding.build]);
+    // A finding from a generated program lists only the files that failed like it later.
+    let (source_file, files) =
+        finding.from.split_at(usize::from(finding.regenerate.is_empty()).min(finding.from.len()));
     json!({
         "finding": finding,
+        "source_file": source_file.first(),
+        "files": files.iter().take(FILES_IN_REPORT).map(|source| &source.file).collect::<Vec<_>>(),
+        "more_files": files.len().saturating_sub(FILES_IN_REPORT),
         "reduced": reduced,
         "other_level_passes": finding.other_level == OtherLevel::Passes,
         "levels_fail_alike": finding.other_level == OtherLevel::Fails(finding.signature.clone()),

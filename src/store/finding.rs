@@ -14,6 +14,7 @@ use strum::Display;
 
 use super::atomic;
 use super::build::Build;
+use super::module::SourceFile;
 use super::rank::StoredRank;
 use super::state::State;
 use crate::source::Source;
@@ -39,7 +40,10 @@ pub struct Finding {
     pub cause: Cause,
     /// The seed that led to it. Restrictions may have taken steps out of that seed's program.
     pub seed: Option<u64>,
-    /// The command that prints `original.ll`, in the finding's folder.
+    /// The user's files that fail in this way. If it was found from a file, or from a mutant of one, that comes first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<SourceFile>,
+    /// The command that prints `original.ll` in the finding's folder, if that is a generated program.
     pub regenerate: String,
     /// The instruction count of `reduced.ll`.
     pub instructions: usize,
@@ -307,6 +311,13 @@ impl Finding {
         }
         self.announced_returns = self.announced_returns.max(copy.announced_returns);
         self.hits = self.hits.max(copy.hits);
+    }
+
+    /// Lists one more of the user's files, if it fails as it is.
+    pub fn add_file(&mut self, source: &SourceFile) {
+        if !source.mutated && !self.from.contains(source) {
+            self.from.push(source.clone());
+        }
     }
 
     /// A result that says nothing about the bug leaves the last one that did.

@@ -318,6 +318,10 @@ impl Writer {
         self.write(name, input)
     }
 
+    pub fn add_mutant_to_corpus(&self, text: &[u8]) -> Result<()> {
+        self.write(format!("{CORPUS}/{:016x}.ll", fingerprint(text)), text)
+    }
+
     /// Keeps an input that shows a fault of ours, and says where.
     pub fn save_fault(&self, signature: &Signature, input: &[u8]) -> Result<PathBuf> {
         let name = format!("{FAULTS}/{:016x}.bin", fingerprint(signature));

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use super::integrity::checksum;
+use super::module::UserModule;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +25,9 @@ pub struct Pending {
     pub novelty: Novelty,
     /// The program, in the generator's format.
     pub input: Vec<u8>,
+    /// The program, if it is no generated one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<UserModule>,
 }
 
 /// Whether the finding that comes of a pending failure is new.
@@ -40,7 +44,8 @@ pub enum Novelty {
 
 impl Pending {
     pub fn id(&self) -> String {
-        checksum(&[self.signature.to_string().as_bytes(), &self.input].concat())
+        let ir = self.module.as_ref().map_or("", |module| &module.reproducer.ir);
+        checksum(&[self.signature.to_string().as_bytes(), &self.input, ir.as_bytes()].concat())
     }
 }
 

@@ -6,9 +6,11 @@ use kernelsmith_generator::Feature;
 use kernelsmith_model::{Outcome, Phase, Signature, SkipReason, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::Display;
 
 use super::build::Build;
 use super::tally::Tally;
+use crate::focus::ReachSummary;
 
 /// Past this, every other point of the timeline goes, so that the file doesn't grow for days.
 const MAX_POINTS: usize = 512;
@@ -33,6 +35,10 @@ pub struct Stats {
     #[serde(flatten)]
     pub counts: Counts,
     pub timeline: Vec<Point>,
+    /// How far the latest run got into the functions that it aimed at.
+    pub focus: ReachSummary,
+    /// Why each file of the latest run that was unusable or refused could not be mutated.
+    pub unused_files: BTreeMap<String, String>,
     /// The part of the counts that `runs.json` doesn't have yet.
     pub latest_run: Run,
 }
@@ -69,6 +75,30 @@ pub struct Counts {
     pub signatures: Tally<Signature>,
     /// The programs that used each feature.
     pub features: BTreeMap<String, FeatureCounts>,
+    /// The files of `--from`, by what became of them.
+    pub files: BTreeMap<FileFate, u64>,
+    /// The programs that were mutants of those, and the tries that gave no mutant, by reason.
+    pub mutants: u64,
+    pub unmade_mutants: Tally<String>,
+}
+
+/// What became of one of the user's files. With several commands, the last of these that any has counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileFate {
+    #[strum(to_string = "expected to fail")]
+    ExpectedToFail,
+    #[strum(to_string = "unusable")]
+    Unusable,
+    #[strum(to_string = "refused on purpose")]
+    Refused,
+    #[strum(to_string = "passing")]
+    Passes,
+    /// Its failure stands in a finding, or the baseline has it too.
+    #[strum(to_string = "failing")]
+    Fails,
+    #[strum(to_string = "failing in a way that no fresh process repeats")]
+    Unsteady,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -86,6 +116,8 @@ pub struct TriageCounts {
     pub over_budget: u64,
     /// Failures that a fresh process did not repeat, by signature.
     pub not_repeated: Tally<Signature>,
+    /// Failures of programs that reached no function of the focus.
+    pub off_focus: u64,
     /// Failures that `--baseline` has too.
     pub in_baseline: u64,
     /// The sample of programs that `--baseline` was given too, and how it failed where the fuzzed build did not.

@@ -25,7 +25,7 @@ pub use blame::PendingFailure;
 pub use completeness::looks_complete;
 pub use evidence::Evidence;
 pub use goal::Goal;
-pub use group::{Alias, Cause, Likeness, Naming, Sighting};
+pub use group::{Alias, Cause, Likeness, Naming, Sighted, Sighting, ingredients};
 pub use learn::{Knowledge, Restrictions, Rule};
 pub use locate::Suspect;
 pub use reduce::reduce_steps;

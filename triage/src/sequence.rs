@@ -4,14 +4,14 @@ use std::sync::RwLock;
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{Failure, Levels, Request, Signature, Verdict};
+use kernelsmith_model::{Failure, Guarantees, IrFile, Levels, Request, Signature, Verdict};
 
 use crate::blame::{Blame, PendingFailure};
 use crate::evidence::Evidence;
 use crate::goal::Goal;
 use crate::group::{Cause, ingredients};
 use crate::learn::{Knowledge, Rule};
-use crate::locate::{Footprint, Recording, Suspect, suspects};
+use crate::locate::{Footprint, Recording, ScoredBlock, Suspect, suspects};
 use crate::reduce::reduce_steps;
 use crate::testbed::Testbed;
 
@@ -46,8 +46,8 @@ pub enum Place {
 pub struct Confirmed<'a> {
     pub cause: Cause,
     pub evidence: Evidence,
-    /// The steps from which the evidence was made.
-    pub minimal: &'a Input,
+    /// The steps from which the evidence was made, if it is of a generated program.
+    pub minimal: Option<&'a Input>,
     /// Whether there is a baseline, and it gets the reproducer right.
     pub baseline_passes: bool,
     /// The functions of the backend to look at, the likeliest first.
@@ -87,6 +87,28 @@ impl Triage<'_> {
         let goal = Goal::new(self.testbed, original, failure)?;
         let testbed = Recording::new(self.testbed, &goal.failure.signature);
         Case { goal, testbed, findings: self.findings, knowledge: self.knowledge }.run(original)
+    }
+
+    /// The same for anyone's module. It has no steps to blame or to avoid, so its reproducer has to tell the cause.
+    pub fn run_on_module(&mut self, file: IrFile, failure: Failure) -> Result<Triaged> {
+        let Some(mut evidence) = Evidence::of_module(self.testbed, file, &failure)? else {
+            return Ok(Triaged::NotRepeated(failure.signature));
+        };
+        let request = Request::reproducer(evidence.reproducer.clone(), evidence.level);
+        let on_baseline =
+            self.testbed.run_baseline(&Request { guarantees: Guarantees::to_see(&failure.signature), ..request })?;
+        if on_baseline.as_ref().is_some_and(|outcome| outcome.verdict() != Verdict::Ok) {
+            return Ok(Triaged::InBaseline);
+        }
+        let goal = Goal { failure: evidence.failure.clone(), regression: on_baseline.is_some() };
+        let testbed = Recording::new(self.testbed, &goal.failure.signature);
+        let mut case = Case { goal, testbed, findings: self.findings, knowledge: self.knowledge };
+        evidence.trim(&mut case.testbed, case.goal.regression)?;
+        let (scores, blocks) = (case.scores(&evidence)?, case.testbed.blocks());
+        let footprint = Footprint::new(&scores, blocks.numbering());
+        let cause = Cause::of_module(&case.goal.failure, &evidence.reproducer.ir, footprint);
+        let (suspects, baseline_passes) = (suspects(&evidence.failure, &scores, blocks), case.goal.regression);
+        case.findings.file(Confirmed { cause, evidence, minimal: None, baseline_passes, suspects }).map(Triaged::Filed)
     }
 }
 
@@ -141,8 +163,10 @@ impl Case<'_> {
         evidence.trim(&mut self.testbed, on_baseline.is_some())?;
         cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
         let baseline_passes = evidence.passes_on_baseline(&mut self.testbed)?;
-        let suspects = self.suspects(&evidence)?;
-        self.findings.file(Confirmed { cause, evidence, minimal, baseline_passes, suspects }).map(Triaged::Filed)
+        let suspects = suspects(&evidence.failure, &self.scores(&evidence)?, self.testbed.blocks());
+        self.findings
+            .file(Confirmed { cause, evidence, minimal: Some(minimal), baseline_passes, suspects })
+            .map(Triaged::Filed)
     }
 
     fn footprint(&mut self, minimal: &Input) -> Result<Option<Footprint>> {
@@ -152,15 +176,13 @@ impl Case<'_> {
     }
 
     /// The candidates of trimming are the closest neighbours that there are, so this comes after it.
-    fn suspects(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Vec<Suspect>> {
+    fn scores(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Vec<ScoredBlock>> {
         // A hang would cost the whole time limit once more, and its signature names the pass.
-        let mut scores = Vec::new();
-        if failure.verdict() != Verdict::Hang {
-            let request = Request { levels: Levels::Only(*level), ..Request::ir(reproducer.clone()) };
-            let outcome = self.testbed.run(&request)?;
-            scores = self.testbed.scores(&outcome, self.knowledge.read().unwrap().clean_reach());
+        if failure.verdict() == Verdict::Hang {
+            return Ok(Vec::new());
         }
-        Ok(suspects(failure, &scores, self.testbed.blocks()))
+        let outcome = self.testbed.run(&Request { levels: Levels::Only(*level), ..Request::ir(reproducer.clone()) })?;
+        Ok(self.testbed.scores(&outcome, self.knowledge.read().unwrap().clean_reach()))
     }
 }
 
@@ -180,7 +202,7 @@ mod tests {
         }
 
         fn file(&mut self, confirmed: Confirmed) -> Result<String> {
-            self.0.push((confirmed.cause, confirmed.minimal.clone()));
+            self.0.push((confirmed.cause, confirmed.minimal.unwrap().clone()));
             Ok("found".into())
         }
 

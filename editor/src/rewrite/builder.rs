@@ -98,6 +98,10 @@ impl<'m> Builder<'m> {
 
         /// New instructions go before this one, and take its place in the source.
         fn move_before(instruction: Value<'m>) { LLVMPositionBuilderBefore(raw, instruction.as_ptr()) }
+        /// A phi must also precede the debug records of the block's first instruction.
+        fn move_to_start(block: Value<'m>) {
+            LLVMPositionBuilderBeforeInstrAndDbgRecords(raw, LLVMGetFirstInstruction(as_block(block)));
+        }
         fn move_to_end(block: Value<'m>) {
             LLVMPositionBuilderAtEnd(raw, as_block(block));
             LLVMSetCurrentDebugLocation2(raw, null_mut());

@@ -56,7 +56,7 @@ impl<'m> Rewriter<'m, '_> {
         self.build.branch_if(never, dead, rest);
         self.build.move_to_end(dead);
         self.build.branch(rest);
-        self.build.move_before(user);
+        self.build.move_to_start(rest);
         let other = self.blank(value.ty());
         Some(self.build.phi([(head, value), (dead, other)]))
     }

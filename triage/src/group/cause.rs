@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use kernelsmith_generator::OpId;
 use kernelsmith_model::{Failure, Level, Signature, Verdict, pattern};
 use serde::{Deserialize, Serialize};
 
 use super::family::family;
-use super::ingredients::Ingredient;
+use super::ingredients::{Ingredient, ingredients};
 use crate::blame::Blame;
 use crate::locate::Footprint;
 use crate::unusual_type::UnusualType;
@@ -59,7 +60,7 @@ impl Cause {
             verdict: failure.verdict(),
             signature: failure.signature.clone(),
             op: op.map_or_else(instead, |op| op.name().into()),
-            family: op.map_or_else(instead, family),
+            family: op.map_or_else(instead, |op| family(op.name())),
             feature: op.map_or_else(instead, |op| op.feature().to_string()),
             unusual: blamed.and_then(|blamed| blamed.unusual),
             any_op: blamed.is_some_and(|blamed| blamed.any_op),
@@ -68,6 +69,35 @@ impl Cause {
             options,
             ingredients: None,
             // What is missing has no blocks, and the path to the complaint is the same for every operation.
+            footprint: footprint.filter(|_| !failure.signature.is_not_implemented()),
+        }
+    }
+
+    /// The cause of a reduced module that has no steps. What it calls is blamed before its instructions.
+    pub(crate) fn of_module(failure: &Failure, ir: &str, footprint: Option<Footprint>) -> Self {
+        let (ingredients, mut operations, mut unusual) = (ingredients(ir), Vec::new(), None);
+        for ingredient in &ingredients {
+            match ingredient {
+                Ingredient::Operation(name) => operations.push(name.clone()),
+                Ingredient::Type(ty) => unusual = unusual.or(Some(*ty)),
+            }
+        }
+        operations.sort_by_key(|name| {
+            OpId::calling(name).is_empty() && !name.starts_with("__") && !name.starts_with("llvm.")
+        });
+        let op = operations.first().map_or("plain code", String::as_str).to_owned();
+        Self {
+            verdict: failure.verdict(),
+            signature: failure.signature.clone(),
+            family: family(&op),
+            feature: OpId::calling(&op).first().map_or("none".into(), |row| row.feature().to_string()),
+            op,
+            unusual,
+            any_op: false,
+            beside: operations.into_iter().skip(1).collect(),
+            optimized: failure.level == Some(Level::O2),
+            options: Vec::new(),
+            ingredients: Some(ingredients),
             footprint: footprint.filter(|_| !failure.signature.is_not_implemented()),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use kernelsmith_generator::OpId;
 use regex::Regex;
 
 /// Patterns in a row's name with their replacements, applied in order.
@@ -28,8 +27,8 @@ const TWINS: [(&str, &str); 17] = [
 
 /// An operation's name without what one routine of the backend would take as a parameter: its
 /// spelling, address space, predicate, sign and direction.
-pub(super) fn family(op: OpId) -> String {
+pub(super) fn family(name: &str) -> String {
     static RULES: LazyLock<[(Regex, &str); TWINS.len()]> =
         LazyLock::new(|| TWINS.map(|(from, to)| (Regex::new(from).unwrap(), to)));
-    RULES.iter().fold(op.name().into(), |name, (from, to)| from.replace_all(&name, *to).into())
+    RULES.iter().fold(name.into(), |name, (from, to)| from.replace_all(&name, *to).into())
 }

@@ -7,6 +7,6 @@ mod naming;
 mod sameness;
 
 pub use cause::Cause;
-pub(crate) use ingredients::ingredients;
+pub use ingredients::ingredients;
 pub use naming::{Likeness, Naming};
-pub use sameness::{Alias, Sighting};
+pub use sameness::{Alias, Sighted, Sighting};

@@ -3,11 +3,14 @@
 //! There are three kinds of evidence: how alike the signatures are, whether experiments blamed the same thing, and how
 //! far the footprints in the backend overlap. The less the signatures agree, the more the other two have to.
 
+use std::collections::BTreeSet;
+
 use kernelsmith_generator::{Input, Step};
 use kernelsmith_model::{Crash, Failure, Signature, Verdict};
 
 use super::cause::Cause;
 use super::family::family;
+use super::ingredients::Ingredient;
 use super::naming::{Likeness, Naming};
 use crate::unusual_type::UnusualType;
 
@@ -27,12 +30,20 @@ pub struct Alias {
 
 /// A failure of a program that has not been reduced.
 pub struct Sighting<'a> {
-    pub input: &'a Input,
+    pub program: Sighted<'a>,
     pub failure: &'a Failure,
     /// The blocks that the program reached, in ascending order.
     pub blocks: &'a [u32],
     /// The numbering that they are in.
     pub numbering: u32,
+}
+
+/// The program of a sighting.
+#[derive(Clone, Copy)]
+pub enum Sighted<'a> {
+    Steps(&'a Input),
+    /// The ingredients of a module that has no steps.
+    Module(&'a BTreeSet<Ingredient>),
 }
 
 impl Cause {
@@ -72,13 +83,13 @@ impl Cause {
     }
 
     /// Whether a program that has not been reduced looks like a case of this. That costs no experiment.
-    pub fn accounts_for(&self, Sighting { input, failure, blocks, numbering }: &Sighting) -> bool {
-        let has_blamed_step = || {
-            let mut kinds = input.steps.iter().map(Step::kind);
-            kinds.any(|kind| {
+    pub fn accounts_for(&self, Sighting { program, failure, blocks, numbering }: &Sighting) -> bool {
+        let has_blamed_step = || match program {
+            Sighted::Steps(input) => input.steps.iter().map(Step::kind).any(|kind| {
                 self.unusual.is_none_or(|unusual| unusual.is_in(&kind))
-                    && (self.any_op || family(kind.op) == self.family)
-            })
+                    && (self.any_op || family(kind.op.name()) == self.family)
+            }),
+            Sighted::Module(all) => self.ingredients.as_ref().is_some_and(|needed| needed.is_subset(all)),
         };
         let takes_path = || self.footprint.as_ref().and_then(|footprint| footprint.is_within(blocks, *numbering));
         let is_alike = || {
@@ -151,7 +162,7 @@ mod tests {
             verdict: signature.verdict(),
             signature,
             op: op.name().into(),
-            family: family(op),
+            family: family(op.name()),
             feature: op.feature().to_string(),
             unusual,
             any_op: false,
@@ -202,8 +213,9 @@ mod tests {
         let known = through(&[1, 2, 3], cause("wrong-code: wrong value", "xor", None));
         let (input, failure) =
             (program_with(|kind| kind.op.name() == "xor"), Failure::new(known.signature.clone(), ""));
-        let is_recognised =
-            |blocks| known.accounts_for(&Sighting { input: &input, failure: &failure, blocks, numbering: 0 });
+        let is_recognised = |blocks| {
+            known.accounts_for(&Sighting { program: Sighted::Steps(&input), failure: &failure, blocks, numbering: 0 })
+        };
         assert_eq!([is_recognised(&[0, 1, 2, 3, 9]), is_recognised(&[0, 1, 9])], [true, false]);
     }
 

@@ -43,16 +43,21 @@ impl Knowledge {
         (!saved).then(|| self.restrictions.rules().cloned().collect())
     }
 
-    /// Takes note of a program that ran. If it is clean and no rule was applied to it, the rules
-    /// that would have changed it are too wide, and go when the campaign can afford that.
-    pub fn saw_program(&mut self, input: &Input, outcome: &Outcome, was_unrestricted: bool) {
+    /// Takes note of any module that ran.
+    pub fn saw_module(&mut self, outcome: &Outcome) {
         self.known_losses
             .extend(outcome.failures.iter().filter_map(|failure| failure.signature.loss()).map(String::from));
-        // No rule is learned against a lost guarantee, so one doesn't count as a failure that is in the way.
-        let is_clean = outcome.failures.iter().all(|failure| failure.signature.loss().is_some());
         if outcome.failures.is_empty() {
             self.clean_reach.add(&outcome.coverage);
         }
+    }
+
+    /// The same for a generated program. If it is clean and no rule was applied to it, the rules
+    /// that would have changed it are too wide, and go when the campaign can afford that.
+    pub fn saw_program(&mut self, input: &Input, outcome: &Outcome, was_unrestricted: bool) {
+        self.saw_module(outcome);
+        // No rule is learned against a lost guarantee, so one doesn't count as a failure that is in the way.
+        let is_clean = outcome.failures.iter().all(|failure| failure.signature.loss().is_some());
         self.learner.saw(is_clean.then(|| ProgramKinds::of(input)));
         if !(is_clean && was_unrestricted && self.learner.has_slack()) {
             return;

@@ -5,6 +5,6 @@ mod spectrum;
 mod suspects;
 
 pub use footprint::Footprint;
-pub(crate) use spectrum::{CleanReach, Recording};
+pub(crate) use spectrum::{CleanReach, Recording, ScoredBlock};
 pub use suspects::Suspect;
 pub(crate) use suspects::suspects;

@@ -1,10 +1,11 @@
 //! The functions of `shim.cpp`, in the linked LLVM or in another build's libraries.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
 use std::path::Path;
-use std::sync::Once;
+use std::sync::Mutex;
 use std::{io, slice};
 
 use inkwell::context::Context;
@@ -115,9 +116,13 @@ pub(crate) fn new_context() -> Context {
 
 /// The linked LLVM's data layout for a target, or none if it lacks the target.
 pub fn linked_layout(target: &Target) -> String {
-    // Two threads must not register a target at once.
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| Shim::linked().initialize());
+    // Two threads must not register a target, or make a machine for it, at once.
+    static KNOWN: Mutex<BTreeMap<Target, String>> = Mutex::new(BTreeMap::new());
+    KNOWN.lock().unwrap().entry(target.clone()).or_insert_with(|| layout_of_new_machine(target)).clone()
+}
+
+fn layout_of_new_machine(target: &Target) -> String {
+    Shim::linked().initialize();
     let context = Context::create();
     let module = context.create_module("");
     module.set_triple(&TargetTriple::create(target.triple()));

@@ -239,6 +239,7 @@ impl Sample {
             target: Some(target.clone()),
             flags,
             launches: Vec::new(),
+            expects_failure: false,
         }
     }
 }

@@ -1,0 +1,158 @@
+//! A job's work on the user's modules: each file as it is, and then mutants.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use anyhow::Result;
+use kernelsmith_model::{
+    Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Request, Signature, Subject, Verdict,
+};
+
+use super::filing::Original;
+use super::job::Job;
+use super::supply::{Feedback, Parent};
+use super::user_files::{Reader, UserFile, is_interrupt};
+use crate::store::{FileFate, SourceFile, UserModule};
+
+impl Job<'_, '_> {
+    pub(super) fn run_file(
+        &mut self,
+        file: &UserFile,
+        reader: &Reader,
+        feedback: Option<&Sender<Feedback>>,
+    ) -> Result<()> {
+        let mut fates = Vec::new();
+        match reader.read(file) {
+            Ok(commands) => {
+                for command in commands {
+                    fates.push(self.run_command(command, &file.source, feedback)?);
+                }
+            }
+            Err(error) if is_interrupt(&error) => return Err(error),
+            Err(error) => fates.push((FileFate::Unusable, format!("{error:#}"))),
+        }
+        // A mutant from the corpus is none of the user's files.
+        if let Some((fate, reason)) = fates.into_iter().max().filter(|_| !file.source.mutated) {
+            self.campaign.record_file(&file.source.file, fate, reason.lines().next().unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Says what became of the file under one of its commands, and why.
+    fn run_command(
+        &mut self,
+        file: IrFile,
+        source: &SourceFile,
+        feedback: Option<&Sender<Feedback>>,
+    ) -> Result<(FileFate, String)> {
+        if file.expects_failure {
+            return Ok((FileFate::ExpectedToFail, String::new()));
+        }
+        let outcome = self.testbed.run(&Request { artefacts: true, ..Request::ir(file.clone()) })?;
+        let reason = outcome.failure().map(|failure| failure.message.clone()).unwrap_or_default();
+        let Some(reproducer) = outcome.original.clone().filter(|_| outcome.verdict() != Verdict::BadInput) else {
+            return Ok((FileFate::Unusable, reason));
+        };
+        let module = Arc::new(UserModule { source: source.clone(), reproducer });
+        let answer = self.judge_module(&module, &outcome)?;
+        feedback.inspect(|supply| drop(supply.send(answer)));
+        let mut bugs: Vec<&Failure> = outcome.failures.iter().filter(|failure| failure.verdict().is_bug()).collect();
+        bugs.dedup_by_key(|bug| &bug.signature);
+        let mut fate = match outcome.verdict() {
+            Verdict::Ok => FileFate::Passes,
+            Verdict::Unsupported => FileFate::Refused,
+            _ => FileFate::Unusable,
+        };
+        // Whatever the budget, each failure of a file has to end in a finding.
+        for bug in bugs {
+            let pending = self.campaign.pending_module(&module, bug.signature.clone());
+            let is_known = self.campaign.recognises_module(&module, bug, &outcome)? || {
+                self.campaign.backlog().take_up(pending);
+                let triaged = self.triage(Original::Module(&module, file.clone()), bug.clone())?;
+                self.campaign.backlog().settle(&bug.signature, triaged);
+                triaged
+            };
+            fate = fate.max(if is_known { FileFate::Fails } else { FileFate::Unsteady });
+        }
+        Ok((fate, reason))
+    }
+
+    /// Has a worker make the mutant, since LLVM's passes can crash, and then runs it.
+    pub(super) fn run_mutant(&mut self, parent: &UserModule, number: u64) -> Result<Feedback> {
+        let making = Request::new(Subject::Mutant(parent.reproducer.clone(), number));
+        let made = self.testbed.run(&Request {
+            depth: Depth::Read,
+            levels: Levels::Only(Level::O0),
+            artefacts: true,
+            ..making
+        })?;
+        let source = SourceFile { mutated: true, ..parent.source.clone() };
+        match (made.failure().map(|failure| failure.signature.to_string()), made.original) {
+            (None, Some(reproducer)) if !is_same_module(&reproducer.ir, &parent.reproducer.ir) => {
+                self.run_module(&Arc::new(UserModule { source, reproducer }))
+            }
+            (reason, _) => {
+                self.campaign.count_unmade(reason.unwrap_or("the rewrites changed nothing".into()));
+                Ok(Feedback::default())
+            }
+        }
+    }
+
+    pub(super) fn run_module(&mut self, module: &Arc<UserModule>) -> Result<Feedback> {
+        let guarantees = self.campaign.knowledge.read().unwrap().guarantees_to_check(false);
+        let file = IrFile::from(module.reproducer.clone());
+        let outcome =
+            self.testbed.run(&Request { guarantees, inputs: Request::ONE_INPUT, ..Request::ir(file.clone()) })?;
+        let answer = self.judge_module(module, &outcome)?;
+        let Some(bug) = outcome.failure().filter(|failure| failure.verdict().is_bug()) else { return Ok(answer) };
+        if self.campaign.aim.misses(&outcome) {
+            self.campaign.count(|counts| counts.off_focus += 1);
+        } else if self.campaign.backlog().take_up(self.campaign.pending_module(module, bug.signature.clone())) {
+            let repeated = self.triage(Original::Module(module, file), bug.clone())?;
+            self.campaign.backlog().settle(&bug.signature, repeated);
+        } else if self.campaign.recognises_module(module, bug, &outcome)? {
+            self.campaign.count(|counts| counts.explained += 1);
+        } else if self.campaign.has_budget_for_modules() {
+            self.triage(Original::Module(module, file), bug.clone())?;
+        } else {
+            self.campaign.count(|counts| counts.over_budget += 1);
+        }
+        Ok(answer)
+    }
+
+    /// Counts an outcome, and says what it means for breeding.
+    fn judge_module(&mut self, module: &Arc<UserModule>, outcome: &Outcome) -> Result<Feedback> {
+        let shot = self.campaign.aim.record(outcome);
+        // A lost guarantee hides no other failure.
+        let passes = outcome.failures.iter().all(|failure| failure.signature.loss().is_some());
+        self.campaign.record_module(module, outcome, passes)?;
+        self.campaign.knowledge.write().unwrap().saw_module(outcome);
+        let parent = (passes && outcome.instructions > 0).then(|| Parent::Module(module.clone()));
+        Ok(self.campaign.aim.feedback(&shot, outcome, parent))
+    }
+
+    /// Runs the module again first, since it may be from another build. Says whether its failure repeated.
+    pub(super) fn triage_pending_module(&mut self, module: &UserModule, signature: &Signature) -> Result<bool> {
+        let file = IrFile::from(module.reproducer.clone());
+        let request = Request {
+            inputs: Request::MANY_INPUTS,
+            guarantees: Guarantees::to_see(signature),
+            ..Request::ir(file.clone())
+        };
+        let bugs: Vec<Failure> =
+            self.testbed.run(&request)?.failures.into_iter().filter(|it| it.verdict().is_bug()).collect();
+        // This build may have another name for the failure.
+        match bugs.iter().find(|bug| bug.signature == *signature).or(bugs.first()) {
+            Some(bug) => self.triage(Original::Module(module, file), bug.clone()),
+            None => {
+                self.campaign.count(|counts| counts.not_repeated.count(signature.clone()));
+                Ok(false)
+            }
+        }
+    }
+}
+
+/// LLVM starts a module's text with the name of the file that it read.
+fn is_same_module(ir: &str, other: &str) -> bool {
+    ir.lines().skip(1).eq(other.lines().skip(1))
+}
