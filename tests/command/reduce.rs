@@ -23,6 +23,8 @@ fn a_users_wrong_code_reduces_and_replays_from_its_file_alone() {
     let reduced = desk.run("reduce mine.ll --llc patched/llc").exits(0).stdout;
     assert!(!reduced.contains("udiv") && reduced.contains("xor"), "{reduced}");
     assert!(reduced.contains("; LAUNCH: ") && reduced.contains("buffer:0x"), "{reduced}");
+    let launch = reduced.lines().find(|line| line.starts_with("; LAUNCH: ")).unwrap();
+    assert!(launch.len() < 200, "{launch}");
     let after = desk.run_on("check - --json --llc patched/llc", &reduced).exits(1).objects();
     assert_eq!(after[0]["verdict"], "wrong-code");
 }

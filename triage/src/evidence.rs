@@ -4,7 +4,7 @@ use anyhow::Result;
 use kernelsmith_editor::shrink::{Keep, shrink};
 use kernelsmith_generator::Input;
 use kernelsmith_model::{
-    Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Reproducer, Request, Stage, Verdict,
+    Crash, Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Reproducer, Request, Signature, Stage, Verdict,
 };
 
 use crate::goal::Goal;
@@ -126,12 +126,22 @@ impl Evidence {
                 return Ok(());
             }
         }
-        // A failure that depends on the state of the heap shows only to the very request that has to confirm it.
-        let confirm = |candidate| {
-            let is_taken = self.try_instead(testbed, candidate, self.level, regression)?;
-            anyhow::Ok(is_taken.then(|| self.reproducer.clone()))
+        if verdict == Verdict::Hang {
+            return Ok(());
+        }
+        // A failure that depends on the state of the heap shows only to the very request that has to confirm it. It
+        // also moves as the module changes, so the search follows it, and the smallest that is in place is kept.
+        let (level, wanted) = (self.level, self.failure.signature.clone());
+        let confirm = |candidate: Reproducer| {
+            let outcome = testbed.run_fresh(&thorough(Request::ir(candidate.clone())))?;
+            if outcome.reference_fault.is_some() {
+                return Ok(None);
+            }
+            let is_near = outcome.failure_at(level).is_some_and(|it| crash_in_one_function(&it.signature, &wanted));
+            let is_taken = self.take_if_alike(testbed, outcome, candidate.clone(), level, regression)?;
+            anyhow::Ok(if is_taken { Some(self.reproducer.clone()) } else { is_near.then_some(candidate) })
         };
-        shrink(start, keep, if verdict == Verdict::Hang { 0 } else { FRESH_TRIM_BUDGET }, confirm).map(drop)
+        shrink(start, keep, FRESH_TRIM_BUDGET, confirm).map(drop)
     }
 
     /// Has `run` compile wrong code once more, to text.
@@ -160,6 +170,18 @@ impl Evidence {
             return Ok(false);
         }
         let outcome = testbed.run_fresh(&thorough(Request::ir(candidate.clone())))?;
+        self.take_if_alike(testbed, outcome, candidate, level, regression)
+    }
+
+    /// The same, once a fresh process has run the candidate.
+    fn take_if_alike(
+        &mut self,
+        testbed: &mut dyn Testbed,
+        outcome: Outcome,
+        candidate: Reproducer,
+        level: Level,
+        regression: bool,
+    ) -> Result<bool> {
         let failure = outcome.failure_at(level).filter(|failure| failure.signature == self.failure.signature);
         let Some(better) = failure.cloned().and_then(|failure| Self::new(outcome, candidate, &failure)) else {
             return Ok(false);
@@ -185,6 +207,15 @@ impl Evidence {
     }
 }
 
+/// Whether both are crashes under the same function of the backend.
+fn crash_in_one_function(first: &Signature, second: &Signature) -> bool {
+    let function = |signature: &Signature| match signature {
+        Signature::Crash(Crash::At(site)) => Some(site.backend_caller.as_ref().unwrap_or(&site.function).clone()),
+        _ => None,
+    };
+    function(first).is_some() && function(first) == function(second)
+}
+
 fn depends_on_input(failure: &Failure) -> bool {
     failure.wrong_code.as_ref().is_some_and(|wrong_code| wrong_code.mismatch.kind.is_of_a_run())
 }
@@ -199,4 +230,72 @@ fn with_input_of(failure: &Failure, mut reproducer: Reproducer) -> Reproducer {
 
 fn thorough(request: Request) -> Request {
     Request { inputs: Request::MANY_INPUTS, artefacts: true, ..request }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_model::{CrashSite, Subject};
+
+    use super::*;
+
+    const FILE: &str = "mine.ll";
+    const IR: &str = "define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
+  %culprit = xor i32 %a, 5
+  store i32 %culprit, ptr addrspace(1) %out
+  %noise = udiv i32 %a, 7
+  store i32 %noise, ptr addrspace(1) %out
+  ret void
+}";
+
+    /// Crashes on `xor`, in another function once the IR has been printed, and not at all in its loop if `needs_fresh_heap`.
+    struct Fickle {
+        needs_fresh_heap: bool,
+    }
+
+    fn crash_in(function: &str) -> Failure {
+        let site = CrashSite { function: function.into(), backend_caller: None };
+        Failure::new(Signature::Crash(Crash::At(site)), "").at(Level::O0, Stage::Backend)
+    }
+
+    impl Testbed for Fickle {
+        fn run(&mut self, request: &Request) -> Result<Outcome> {
+            if self.needs_fresh_heap { Ok(Outcome::default()) } else { self.run_fresh(request) }
+        }
+
+        fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
+            let Subject::Ir(IrFile { name, bytes, target, flags, launches }) = request.subject.clone() else {
+                return Ok(Outcome::default());
+            };
+            let ir = String::from_utf8(bytes)?;
+            let failure = ir.contains("xor").then(|| crash_in(if name == FILE { "asGiven" } else { "printed" }));
+            let original = target.map(|target| Reproducer { ir, target, flags, launches });
+            Ok(Outcome { failures: failure.into_iter().collect(), original, ..Outcome::default() })
+        }
+
+        fn run_baseline(&mut self, _: &Request) -> Result<Option<Outcome>> {
+            Ok(None)
+        }
+
+        fn is_fast(&self) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_crash_that_printing_moves_is_reduced_where_it_lands_even_if_only_fresh_processes_show_it() {
+        for needs_fresh_heap in [false, true] {
+            let (testbed, file) = (&mut Fickle { needs_fresh_heap }, IrFile::new(FILE, IR.as_bytes()).unwrap());
+            let mut evidence = Evidence::of_module(testbed, file, &crash_in("asGiven")).unwrap().unwrap();
+            evidence.trim(testbed, false).unwrap();
+            assert_eq!(evidence.failure, crash_in("printed"));
+            assert!(evidence.reproducer.ir.contains("xor") && !evidence.reproducer.ir.contains("udiv"));
+        }
+    }
+
+    #[test]
+    fn a_file_that_passes_in_a_fresh_process_is_no_evidence() {
+        let file = IrFile::new(FILE, IR.replace("xor", "and").as_bytes()).unwrap();
+        let testbed = &mut Fickle { needs_fresh_heap: false };
+        assert!(Evidence::of_module(testbed, file, &crash_in("asGiven")).unwrap().is_none());
+    }
 }

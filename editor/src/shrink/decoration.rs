@@ -18,17 +18,18 @@ fn has_debug_info(editor: &Editor) -> bool {
     !editor.view().named_metadata(c"llvm.dbg.cu").is_empty()
 }
 
-/// Also drops the name of the source file.
 pub fn strip_debug_info<'m>(_: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
-    vec![Box::new(|editor| editor.module.drop_source_name()), Box::new(|editor| editor.strips_debug_info = true)]
+    vec![Box::new(|editor| editor.strips_debug_info = true)]
 }
 
 /// Drops each entry of named metadata, and each kind of metadata or attribute from the whole module. They are in one
 /// pass since a failure seldom needs any.
 pub fn drop_all_kinds<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
-    let unnamed = editor.globals().into_iter().filter(|global| global.has_unnamed_address());
-    let mut cuts =
-        cuts_at(unnamed.take(1), |editor, _| editor.globals().into_iter().for_each(llvm::drop_unnamed_address));
+    let mut cuts: Vec<Cut> = vec![
+        Box::new(|editor| editor.module.drop_source_name()),
+        Box::new(|editor| editor.rebuilds_functions = true),
+        Box::new(|editor| editor.globals().into_iter().for_each(llvm::drop_unnamed_address)),
+    ];
     cuts.extend([named_metadata(editor), attached_metadata(editor), attributes(editor, keep)].into_iter().flatten());
     cuts
 }
@@ -82,7 +83,7 @@ fn attributes<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     cuts_at(keys, |editor, key| owners(editor).into_iter().for_each(|owner| llvm::drop_attribute(owner, &key)))
 }
 
-/// Drops flags such as `nsw` and `tail`, and debug records.
+/// Drops flags such as `nsw`, `fast` and `tail`, and debug records.
 pub fn drop_from_instructions<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
     cuts_at(editor.instructions(), |_, instruction| llvm::drop_promises_and_records(instruction))
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString};
 
+use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, Value, ValueKind};
 use kernelsmith_model::{Argument, Contents, Data, Launch};
@@ -21,6 +22,8 @@ pub struct Editor<'m> {
     pub passes: Option<&'static CStr>,
     /// Whether all debug information is to go.
     pub strips_debug_info: bool,
+    /// Whether all functions are to be made anew, and so lose `dso_local`, their sections and their comdats.
+    pub rebuilds_functions: bool,
     launches: Vec<Launch>,
     /// The instructions and globals that use each value, directly or inside a constant. Some may have been deleted.
     users: HashMap<Value<'m>, Vec<Value<'m>>>,
@@ -55,6 +58,7 @@ impl<'m> Editor<'m> {
             module: Editable::new(module),
             passes: None,
             strips_debug_info: false,
+            rebuilds_functions: false,
             launches: launches.into(),
             users: HashMap::new(),
             parents: HashMap::new(),
@@ -184,6 +188,7 @@ impl<'m> Editor<'m> {
 
     /// Makes a new parameter of an instruction. Its function must have no users.
     pub fn replace_by_parameter(&mut self, instruction: Value<'m>) {
+        llvm::name_if_unnamed(instruction, "arg");
         self.promoted.push(instruction);
         self.delete(instruction);
     }
@@ -196,22 +201,27 @@ impl<'m> Editor<'m> {
     /// Deletes a value with its parts, and all that nothing else uses. So a result never ends up unused: for as long
     /// as the failure needs it, one of its users stays.
     pub fn delete(&mut self, value: Value<'m>) {
-        let mut pending = vec![value];
+        // An exported helper goes with the last function that calls it. So the entry point that stays is one that does.
+        let (mut pending, takes_exports) = (vec![value], is_global(value));
         while let Some(value) = pending.pop() {
             if !self.deleted.insert(value) {
                 continue;
             }
             self.to_free.push(value);
             pending.extend(value.blocks().into_iter().chain(value.instructions()));
-            pending.extend(references(value).into_iter().filter(|&used| self.is_left_over(used)));
+            pending.extend(references(value).into_iter().filter(|&used| self.is_left_over(used, takes_exports)));
         }
     }
 
-    fn is_left_over(&self, value: Value<'m>) -> bool {
+    fn is_left_over(&self, value: Value<'m>, takes_exports: bool) -> bool {
         let may_go = match value.kind() {
             ValueKind::LLVMInstructionValueKind => value.successors().is_empty(),
-            ValueKind::LLVMFunctionValueKind => !value.is_entry_point(),
-            _ => is_global(value) && !self.is_listed(value),
+            _ if !is_global(value) || value.is_entry_point() || self.is_listed(value) => false,
+            _ => {
+                takes_exports
+                    || value.is_declaration()
+                    || matches!(value.linkage(), Some(LLVMInternalLinkage | LLVMPrivateLinkage))
+            }
         };
         may_go && !self.is_used(value)
     }
@@ -233,7 +243,7 @@ impl<'m> Editor<'m> {
         let mut plan = Plan::new(self.module, &self.to_free);
         (plan.passes, plan.strips_debug_info) = (self.passes, self.strips_debug_info);
         // A rebuilt function moves to the end, so all that follow it are rebuilt too.
-        let mut has_moved = false;
+        let mut has_moved = self.rebuilds_functions;
         for function in self.live(self.view().functions()) {
             let parameters = function.parameters();
             let kept: Vec<u32> =

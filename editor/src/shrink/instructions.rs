@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
 
 use super::editor::Editor;
-use super::uses::{self, base_of, is_plain_data, is_undefined, reaches_builtin};
+use super::uses::{self, accesses, base_of, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
 
 /// What OpenCL lets a kernel take, besides numbers.
@@ -66,11 +66,16 @@ fn operand_for<'m>(editor: &Editor<'m>, value: Value<'m>, index: u32) -> Option<
 
 /// Makes the value a new parameter, or else uses one that its function has.
 pub fn replace_by_argument<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
+    let initializations = uses::initializations(editor);
     let stand_in = |value: Value<'m>| {
         let (function, base) = (editor.function_of(value), base_of(value));
         let is_for_builtin = reaches_builtin(editor, value);
         // The backend looks into the variables that builtins are given, such as formats and block literals.
         if is_for_builtin && (base.is_constant() || base.allocated_type().is_some()) {
+            return None;
+        }
+        let is_initialized_through_it = || accesses(editor, value).iter().any(|user| initializations.contains(user));
+        if value.ty().address_space().is_some() && is_initialized_through_it() {
             return None;
         }
         if may_gain_parameter(editor, function, value.ty()) {

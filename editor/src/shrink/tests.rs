@@ -1,1 +1,223 @@
+use std::convert::Infallible;
 
+use kernelsmith_model::{Flags, Launch, Switch, Target};
+
+use super::*;
+
+const BUDGET: usize = 1000;
+
+fn module(triple: &str, ir: &str) -> Reproducer {
+    let launches = Launch::all_in(ir).unwrap();
+    Reproducer { ir: ir.into(), target: Target::new(triple), flags: Flags::default(), launches }
+}
+
+fn shrunk(start: Reproducer, keep: Keep, fails: impl Fn(&Reproducer) -> bool) -> Reproducer {
+    assert!(Flaws::of_text(&start).is_some() && fails(&start));
+    let Ok(left) = shrink::<Infallible>(start, keep, BUDGET, |candidate| Ok(fails(&candidate).then_some(candidate)));
+    left
+}
+
+/// What is left of a kernel's text if the judge only asks for these words, without the triple and blank lines.
+fn left_with(ir: &str, keep: Keep, words: &[&str]) -> String {
+    let left = shrunk(module("spirv64", ir), keep, |it| words.iter().all(|word| it.ir.contains(word)));
+    left.ir.lines().filter(|line| !line.is_empty() && !line.starts_with("target")).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn unoptimized_code_with_helpers_and_loops_becomes_one_operation_whose_result_is_used() {
+    let ir = r#"source_filename = "mine.cl"
+@unused = addrspace(1) global i32 5
+define dso_local spir_kernel void @other(ptr addrspace(1) %p) {
+  store i32 1, ptr addrspace(1) %p
+  ret void
+}
+define dso_local spir_kernel void @k(ptr addrspace(1) noundef %out, i32 %n, float %f) #0 !kernel_arg_type !0 {
+entry:
+  %slot = alloca i32
+  store i32 0, ptr %slot
+  br label %loop
+loop:
+  %i = load i32, ptr %slot
+  %value = tail call spir_func i32 @helper(i32 %i, i32 %n)
+  %at = getelementptr i32, ptr addrspace(1) %out, i32 %i
+  store i32 %value, ptr addrspace(1) %at, !nontemporal !1
+  %next = add nsw i32 %i, 1
+  store i32 %next, ptr %slot
+  switch i32 %next, label %loop [ i32 9, label %end ]
+end:
+  ret void
+}
+define spir_func i32 @helper(i32 %a, i32 %b) #0 {
+  %amount = and i32 %b, 31
+  %shifted = shl nuw i32 %b, %amount
+  ret i32 %shifted
+}
+attributes #0 = { convergent noinline optnone "frame-pointer"="all" }
+!spirv.ExecutionMode = !{!2}
+!0 = !{!"int*", !"int", !"float"}
+!1 = !{i32 1}
+!2 = !{ptr @other, i32 31}"#;
+    let expected = "define spir_kernel void @k(ptr addrspace(1) %out, i32 %n) {
+entry:
+  %shifted.i = shl i32 %n, %n
+  store i32 %shifted.i, ptr addrspace(1) %out, align 4
+  ret void
+}";
+    assert_eq!(left_with(ir, Keep::default(), &[" = shl "]), expected);
+}
+
+const BUILTIN: &str = r#"define spir_kernel void @k(ptr addrspace(1) %out, target("spirv.Pipe", 0) %pipe, i32 %a) {
+  %packet = alloca i32
+  store i32 7, ptr %packet
+  %generic = addrspacecast ptr %packet to ptr addrspace(4)
+  %wide = sext i32 %a to i64
+  %index = and i64 %wide, 3
+  %got = call i32 @__builtin(target("spirv.Pipe", 0) %pipe, ptr addrspace(4) %generic, i64 %index, i32 4)
+  store i32 %got, ptr addrspace(1) %out
+  %noise = udiv i32 %a, 7
+  store i32 %noise, ptr addrspace(1) %out
+  ret void
+}
+declare i32 @__builtin(target("spirv.Pipe", 0), ptr addrspace(4), i64, i32)"#;
+
+#[test]
+fn a_builtin_keeps_its_handle_its_constants_and_the_variable_that_it_reads() {
+    let left = left_with(BUILTIN, Keep::default(), &["call i32 @__builtin"]);
+    assert!(left.contains(r#"(target("spirv.Pipe", 0) %pipe, ptr addrspace(4) %generic, i64 %wide, i32 4)"#), "{left}");
+    assert!(left.contains("%pipe, i64 %wide) {") && left.contains("store i32 7, ptr %packet"), "{left}");
+    assert!(!left.contains("udiv"), "{left}");
+}
+
+#[test]
+fn guards_stay_if_they_are_asked_for() {
+    let left = left_with(BUILTIN, Keep { guards: true, ..Keep::default() }, &["call i32 @__builtin"]);
+    assert!(left.contains("%index = and i64 %wide, 3") && !left.contains("udiv"), "{left}");
+
+    let branching = "define spir_kernel void @k(i32 %a) {
+  %fits = icmp ult i32 %a, 4
+  br i1 %fits, label %then, label %end
+then:
+  call void @__builtin(i32 %a)
+  br label %end
+end:
+  ret void
+}
+declare void @__builtin(i32)";
+    for guards in [false, true] {
+        let left = left_with(branching, Keep { guards, ..Keep::default() }, &["call void"]);
+        assert_eq!((left.contains("icmp ult i32 %a, 4"), left.contains("br i1 %fits")), (guards, guards), "{left}");
+    }
+}
+
+#[test]
+fn an_entry_point_stays_though_the_failure_needs_none() {
+    let ir = "@g = addrspace(1) global i7 0\ndefine spir_kernel void @k(i32 %a) {\n  ret void\n}";
+    assert!(left_with(ir, Keep::default(), &["@g"]).ends_with("define spir_kernel void @k() {\n  ret void\n}"));
+}
+
+#[test]
+fn no_loop_becomes_endless_and_no_divisor_zero() {
+    let ir = "define spir_kernel void @k(ptr addrspace(1) %out, i7 %a) {
+entry:
+  br label %loop
+loop:
+  %narrow = load i7, ptr addrspace(1) %out
+  %divisor = zext i7 %narrow to i9
+  %quotient = udiv i9 5, %divisor
+  store i9 %quotient, ptr addrspace(1) %out
+  %done = icmp eq i7 %narrow, %a
+  br i1 %done, label %end, label %loop
+end:
+  ret void
+}";
+    let left = left_with(ir, Keep::default(), &["udiv", "label %end, label %loop"]);
+    assert!(left.contains("udiv i9 5, %divisor") && left.contains("br i1 %done"), "{left}");
+}
+
+#[test]
+fn a_shader_keeps_its_stage_and_its_tokens_and_gains_no_parameter() {
+    let ir = r#"define void @main() #0 {
+  %token = call token @llvm.experimental.convergence.entry()
+  %first = call i32 @wave(i32 1) [ "convergencectrl"(token %token) ]
+  %second = call i32 @wave(i32 %first) [ "convergencectrl"(token %token) ]
+  ret void
+}
+declare i32 @wave(i32) convergent
+attributes #0 = { convergent noinline "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#;
+    let left =
+        shrunk(module("spirv-unknown-vulkan1.3-compute", ir), Keep::default(), |it| it.ir.contains("%second")).ir;
+    assert!(left.contains("define void @main() #0") && !left.contains("%first"), "{left}");
+    assert!(left.contains(r#"[ "convergencectrl"(token %token) ]"#), "{left}");
+    assert!(left.contains(r#"{ convergent "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#), "{left}");
+}
+
+#[test]
+fn metadata_for_each_argument_keeps_the_arguments_and_goes_with_its_function() {
+    let ir = r#"define spir_kernel void @gone() {
+  ret void
+}
+define spir_kernel void @k(i32 %a, i32 %b) !kernel_arg_type !0 {
+  ret void
+}
+!spirv.ExecutionMode = !{!1, !2}
+!0 = !{!"int", !"int"}
+!1 = !{ptr @gone, i32 31}
+!2 = !{ptr @k, i32 31}"#;
+    let left = left_with(ir, Keep::default(), &["!kernel_arg_type", "ptr @k, i32 31"]);
+    assert!(left.contains("@k(i32 %a, i32 %b)") && left.contains("!spirv.ExecutionMode = !{!0}"), "{left}");
+    assert!(!left.contains("gone") && !left.contains("poison"), "{left}");
+}
+
+#[test]
+fn a_helper_that_has_to_stay_loses_its_unused_parameters() {
+    let ir = "define spir_kernel void @k(i8 %a, i16 %b) {
+  call spir_func void @helper(i8 %a, i16 signext %b)
+  ret void
+}
+define internal spir_func void @helper(i8 %x, i16 signext %y) {
+  call void @use(i16 %y)
+  ret void
+}
+declare void @use(i16)";
+    let left = left_with(ir, Keep::default(), &["call spir_func void @helper", "call void @use"]);
+    assert!(left.starts_with("define spir_kernel void @k(i16 %b) {\n  call spir_func void @helper(i16 signext %b)"));
+}
+
+#[test]
+fn a_pinned_launch_loses_what_is_not_touched() {
+    let ir = format!(
+        "; LAUNCH: kernel=k global=8,2,1 local=4,2,1 args=value:0x01,buffer:0x{},value:0x02
+define spir_kernel void @k(i8 %unused, ptr addrspace(1) %out, i8 %a) {{
+  store i8 %a, ptr addrspace(1) %out
+  ret void
+}}",
+        "ab".repeat(4096)
+    );
+    let touched = "ab".repeat(12);
+    let fails = |it: &Reproducer| it.ir.contains("store") && it.launches[0].to_string().contains(&touched);
+    let expected = format!("kernel=k global=1,1,1 local=1,1,1 args=buffer:0x{touched},value:0x02");
+    assert_eq!(shrunk(module("spirv64", &ir), Keep::default(), fails).launches[0].to_string(), expected);
+}
+
+#[test]
+fn only_the_flags_that_the_failure_needs_are_left() {
+    let mut start = module("spirv64v1.2-unknown-unknown", "define spir_kernel void @k() {\n  ret void\n}");
+    (start.flags.extensions, start.flags.switches) = (vec!["+A".into(), "+B".into()], [Switch::OpNames].into());
+    let left = |extensions| {
+        shrunk(start.clone(), Keep { extensions, ..Keep::default() }, |it| it.flags.extensions.contains(&"+B".into()))
+    };
+    assert_eq!(left(true).flags.options(), ["--spirv-ext=+A,+B"]);
+    assert_eq!(left(false).flags.options(), ["--spirv-ext=+B"]);
+    assert!(left(false).ir.contains("\"spirv64-unknown-unknown\""));
+}
+
+#[test]
+fn the_budget_bounds_the_tries() {
+    let (start, mut tries) = (module("spirv64", BUILTIN), 0);
+    let never = |_| {
+        tries += 1;
+        Ok(None)
+    };
+    assert_eq!(shrink::<Infallible>(start.clone(), Keep::default(), 3, never), Ok(start));
+    assert_eq!(tries, 3);
+}

@@ -87,12 +87,18 @@ fn written_pointers(instruction: Value) -> Vec<Value> {
 
 /// The instructions that may read a variable, or that pass its address on.
 pub fn readers<'m>(editor: &Editor<'m>, variable: Value<'m>) -> Vec<Value<'m>> {
+    let may_be_loaded_again = |store: Value<'m>| {
+        let place =
+            store.operand(1).map(base_of).filter(|it| it.allocated_type().is_some() || it.initializer().is_some());
+        place.is_none_or(|place| !accesses(editor, place).into_iter().all(is_store))
+    };
     let may_read = |access: &Value<'m>| {
         let is_source = |at| access.operand(at).is_some_and(|operand| base_of(operand) == variable);
         match access.callee().and_then(Value::intrinsic) {
             Some(name) if name.starts_with("mem") => is_source(1),
             Some(name) => !name.starts_with("lifetime"),
-            None => !is_store(*access) || is_source(0),
+            None if is_store(*access) => is_source(0) && may_be_loaded_again(*access),
+            None => true,
         }
     };
     accesses(editor, variable).into_iter().filter(may_read).collect()

@@ -18,7 +18,7 @@ use kernelsmith_interpreter::raw::{self, Opcode, RETURN_VALUE, Value, WHOLE_FUNC
 
 pub use plan::Plan;
 
-// The C API can't delete an alias, named metadata or a debug record. These methods take `this` and nothing else.
+// The C API can't take away an alias, named metadata, a debug record or a fast-math flag, so these methods do.
 unsafe extern "C" {
     #[link_name = "_ZN4llvm11GlobalValue15eraseFromParentEv"]
     fn erase_global(global: LLVMValueRef);
@@ -26,6 +26,8 @@ unsafe extern "C" {
     fn erase_named_metadata(list: LLVMNamedMDNodeRef);
     #[link_name = "_ZN4llvm11Instruction14dropDbgRecordsEv"]
     fn erase_debug_records(instruction: LLVMValueRef);
+    #[link_name = "_ZN4llvm11Instruction7setFastEb"]
+    fn set_all_fast_math_flags(instruction: LLVMValueRef, on: bool);
 }
 
 /// An attribute, whatever its value.
@@ -178,7 +180,18 @@ pub fn drop_promises_and_records(instruction: Value) {
             LLVMCall => LLVMSetTailCallKind(raw, LLVMTailCallKind::LLVMTailCallKindNone),
             _ => {}
         }
+        if LLVMCanValueUseFastMathFlags(raw) != 0 {
+            set_all_fast_math_flags(raw, false);
+        }
         erase_debug_records(raw);
+    }
+}
+
+/// LLVM adds a number if the name is taken.
+pub fn name_if_unnamed(instruction: Value, name: &str) {
+    if instruction.name().is_empty() && instruction.ty().kind() != raw::TypeKind::LLVMVoidTypeKind {
+        // SAFETY: The value is live and has a type, and LLVM copies the name.
+        unsafe { LLVMSetValueName2(instruction.as_ptr(), name.as_ptr().cast(), name.len()) }
     }
 }
 
