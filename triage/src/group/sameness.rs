@@ -70,7 +70,8 @@ impl Cause {
             // Wrong code matters most, so it must not vanish among the witnesses of a crash.
             false
         } else {
-            overlap >= Some(if has_common_part { MOST_OVERLAP } else { FULL_OVERLAP })
+            self.is_stray_access_like(other)
+                || overlap >= Some(if has_common_part { MOST_OVERLAP } else { FULL_OVERLAP })
         }
     }
 
@@ -113,6 +114,20 @@ impl Cause {
             && self.options == other.options
     }
 
+    /// Whether both die of a signal under one function of the backend, and take just the same steps to. Code that reads
+    /// what it should not dies wherever the stray value leads, and that differs from one process to the next.
+    fn is_stray_access_like(&self, other: &Self) -> bool {
+        let (Signature::Crash(Crash::At(ours)), Signature::Crash(Crash::At(theirs))) =
+            (&self.signature, &other.signature)
+        else {
+            return false;
+        };
+        let [ours, theirs] = [ours, theirs].map(|site| site.backend_caller.as_ref().unwrap_or(&site.function));
+        let same_steps = (&self.op, self.unusual, &self.beside) == (&other.op, other.unusual, &other.beside);
+        let same_flags = (&self.options, self.optimized) == (&other.options, other.optimized);
+        ours == theirs && same_steps && same_flags
+    }
+
     fn rare_type(&self) -> Option<UnusualType> {
         self.unusual.and_then(UnusualType::rare)
     }
@@ -130,7 +145,8 @@ impl Alias {
     /// Whether `other` is the known bug. Where the signature proves little, the programs have to be alike.
     pub fn covers(&self, other: &Cause) -> bool {
         let is_telling = self.is_plausible && (is_specific(&other.signature) || !other.is_clear());
-        self.renamed.signature == other.signature && (is_telling || self.renamed.blames_same_as(other))
+        let has_its_name = self.renamed.signature == other.signature;
+        has_its_name && (is_telling || self.renamed.blames_same_as(other)) || self.renamed.is_stray_access_like(other)
     }
 }
 
@@ -235,6 +251,21 @@ mod tests {
         assert!(add.explains(&on_bool("invalid: Expected int scalar or vector type as Result Type: IMul", "mul")));
         assert!(!add.explains(&on_bool("invalid: Type Id _ is not a scalar numeric type", "switch")));
         assert!(!add.explains(&on_bool("wrong-code: wrong value", "add")));
+    }
+
+    #[test]
+    fn a_known_crash_that_dies_elsewhere_each_time_is_known_by_its_steps() {
+        let known = cause("crash: generateAtomicInst < SPIRV::lowerBuiltin", "cl.atom_min", None);
+        let alias = Alias::new(cause("crash: in pass IRTranslator", "cl.atom_min", None), &known.signature);
+        let elsewhere = "crash: MachineRegisterInfo::getUniqueVRegDef < SPIRV::lowerBuiltin";
+        for (other, is_known) in [
+            (cause(elsewhere, "cl.atom_min", None), true),
+            (cause(elsewhere, "cl.atom_max", None), false),
+            (cause(elsewhere, "cl.atom_min", Some(UnusualType::Bool)), false),
+            (cause("crash: SPIRVInstructionSelector::selectAtomicRMW", "cl.atom_min", None), false),
+        ] {
+            assert_eq!([known.explains(&other), alias.covers(&other)], [is_known; 2], "{other:?}");
+        }
     }
 
     #[test]
