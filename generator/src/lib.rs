@@ -38,7 +38,7 @@ mod types;
 
 pub use example::GrammarPart;
 pub use feature::{Feature, SpirvExtension};
-pub use input::{Config, Input, Kind, Step};
+pub use input::{Config, Input, Kind, Operation, Step, Wanted};
 pub use ops::OpId;
 pub use options::{Options, Triple};
 pub use program::Program;

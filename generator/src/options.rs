@@ -9,6 +9,7 @@ use kernelsmith_model::{Dialect, Target};
 
 use crate::UnknownName;
 use crate::feature::{Feature, FeatureKind, OutputSwitch, SpirvExtension, TargetFeature};
+use crate::ops::{OpId, RowAttribute};
 use crate::record::byte;
 use crate::target::{FAMILIES, TargetFamily, TargetTrait};
 
@@ -79,6 +80,12 @@ impl Triple {
     /// The feature that stands for this triple's family. `spirv64` has none, since the others fall back to it.
     pub fn feature(self) -> Option<Feature> {
         self.target().features.last().copied().map(Feature::of_target)
+    }
+
+    /// The features that every program for this triple uses.
+    pub fn features(self) -> impl Iterator<Item = Feature> {
+        let version = self.version.map(|_| TargetFeature::SpirvVersion);
+        self.target().features.iter().copied().chain(version).map(Feature::of_target)
     }
 
     /// The data layout that a module starts with, and that `IrType::layout` follows unless a build's was measured.
@@ -204,12 +211,22 @@ impl Options {
         self.grid().global.iter().product()
     }
 
+    /// Whether the target, its version of SPIR-V and the launch let a row be a step.
+    pub(crate) fn allows(&self, row: OpId) -> bool {
+        let row = row.op();
+        let too_new = row.properties.since > self.triple.minor_version();
+        let needs_solo = row.has(RowAttribute::Solo) && self.work_items() > 1;
+        !too_new && !needs_solo && !row.has(RowAttribute::Follower) && row.runs_on(self.triple.target())
+    }
+
+    pub(crate) fn without_all(self, features: &[Feature]) -> Self {
+        features.iter().fold(self, |options, &feature| options.without(feature))
+    }
+
     /// The features that these options use.
     pub fn features(&self) -> BTreeSet<Feature> {
-        let version = self.triple.version.map(|_| TargetFeature::SpirvVersion);
-        let groups = (self.grid != 0).then_some(TargetFeature::WorkGroups);
-        let target = self.triple.target().features.iter().copied().chain(version).chain(groups);
-        target.map(Feature::of_target).chain(self.switches.iter().copied()).collect()
+        let groups = (self.grid != 0).then(|| Feature::of_target(TargetFeature::WorkGroups));
+        self.triple.features().chain(groups).chain(self.switches.iter().copied()).collect()
     }
 
     /// These options without one feature.

@@ -51,6 +51,9 @@ pub(crate) const SECTION_WEIGHT: Range<f64> = 1.0..4.0;
 /// A section that the user enabled weighs this many times more, so that it shows in a short program.
 pub(crate) const REQUESTED_SECTION_WEIGHT: f64 = 4.0;
 
+/// Only some of an operation's rows and types may be left to a build, and the user has asked for it in every program.
+pub(crate) const ATTEMPTS_PER_WANTED_OPERATION: usize = 32;
+
 /// Some draws make no step, and with enough features disabled none does, so the draws for each step are bounded.
 pub(crate) const DRAWS_PER_STEP: usize = 4;
 

@@ -5,7 +5,7 @@ mod support;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use kernelsmith_generator::{Config, Feature, Input, OpId, Program, Triple};
+use kernelsmith_generator::{Config, Feature, Input, OpId, Operation, Program, Triple, Wanted};
 use kernelsmith_model::Dialect;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -144,4 +144,39 @@ fn a_third_of_the_seeds_are_shaders_and_few_have_32_bit_pointers() {
     assert!((600..730).contains(&count("vulkan")), "{}", count("vulkan"));
     assert!((1..100).contains(&count("spirv32")), "{}", count("spirv32"));
     assert!(Triple::families().all(|family| count(&family.to_string()) > 0));
+}
+
+fn wanting(names: &[&str]) -> Config {
+    let operation = |name: &&str| match name.parse() {
+        Ok(Wanted::Operation(operation)) => operation,
+        other => panic!("{name} is {other:?}"),
+    };
+    Config { operations: names.iter().map(operation).collect(), ..Config::default() }
+}
+
+/// Whether each wanted operation is still there once the input has been stored.
+fn has_wanted(input: &Input, config: &Config) -> Vec<bool> {
+    let steps = Input::from_bytes(&input.to_bytes()).steps;
+    config.operations.iter().map(|operation| steps.iter().any(|step| operation.has(step.kind().op))).collect()
+}
+
+#[test]
+fn any_operation_that_is_asked_for_is_in_seeds_and_in_mutants_of_any_parent() {
+    let dialect = Arc::new(newest_dialect());
+    let mut missing = Vec::new();
+    for (row, number) in Operation::all_rows().filter(|row| row.name().parse::<Feature>().is_err()).zip(0..) {
+        let config = Config { size: 4, dialect: dialect.clone(), ..wanting(&[row.name()]) };
+        let parent = Input::from_seed(number, &Config { size: 4, ..Config::default() });
+        for input in [Input::from_seed(number, &config), parent.mutant(&parent, number, &config)] {
+            missing.extend((has_wanted(&input, &config) != [true]).then(|| row.name()));
+        }
+    }
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn operations_that_share_no_target_take_turns() {
+    let config = wanting(&["cl.atom_min", "llvm.spv.group.memory.barrier.with.group.sync"]);
+    let seen: BTreeSet<_> = (0..20).map(|seed| has_wanted(&Input::from_seed(seed, &config), &config)).collect();
+    assert_eq!(seen, [vec![true, false], vec![false, true]].into());
 }

@@ -1,10 +1,10 @@
 //! `kernelsmith features`
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use clap::Args;
-use kernelsmith_generator::{Feature, OpId};
+use kernelsmith_generator::{Feature, OpId, Operation};
 use kernelsmith_model::Dialect;
 
 use super::options::CompilerOptions;
@@ -14,6 +14,9 @@ use crate::survey;
 
 #[derive(Args)]
 pub struct Features {
+    /// List the single operations that --enable takes too, each with its feature
+    #[arg(long)]
+    operations: bool,
     #[command(flatten)]
     compiler: CompilerOptions,
 }
@@ -22,12 +25,20 @@ impl Features {
     pub fn run(self) -> Result<Status> {
         let build = self.compiler.surveyed_build()?;
         let dialect = &build.dialect;
+        if self.operations {
+            print_operations(dialect)?;
+            return Ok(Status::NoBug);
+        }
         let width = Feature::all().map(|it| it.name().len()).max().unwrap_or(0);
         for feature in Feature::all() {
             let mark = mark(feature, dialect).map(|mark| format!(" [{mark}]")).unwrap_or_default();
             writeln!(io::stdout(), "{:width$}  {}{mark}", feature.name(), feature.about())?;
         }
         survey::notes(dialect).iter().for_each(|note| eprintln!("note: {note}"));
+        // This is for a person, and a script would log it at every run.
+        if io::stdout().is_terminal() {
+            eprintln!("--enable takes single operations too, which `kernelsmith features --operations` lists");
+        }
         // Scripts take the first word of each line for a feature, so the other lists come only for a named build.
         if !self.compiler.names_a_build() {
             return Ok(Status::NoBug);
@@ -40,6 +51,18 @@ impl Features {
         }
         Ok(Status::NoBug)
     }
+}
+
+fn print_operations(dialect: &Dialect) -> io::Result<()> {
+    let width = Operation::all_rows().map(|row| row.name().len()).max().unwrap_or(0);
+    for row in Operation::all_rows() {
+        let is_too_new = row.name_as_gain().is_some_and(|name| !dialect.gains.contains(name));
+        let is_lacking =
+            dialect.lacks.rows.contains(row.name()) || dialect.lacks.features.contains(row.feature().name());
+        let mark = if is_too_new || is_lacking { " [off in this build]" } else { "" };
+        writeln!(io::stdout(), "{row:width$}  {}{mark}", row.feature())?;
+    }
+    Ok(())
 }
 
 fn print_unused(Unused { intrinsics, extensions, internal }: &Unused) -> io::Result<()> {

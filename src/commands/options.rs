@@ -1,14 +1,21 @@
 //! Options that several commands share.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
-use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, MAX_SIZE, Triple};
+use clap::{Args, value_parser};
+use kernelsmith_generator::{Config, DEFAULT_SIZE, Feature, Input, MAX_SIZE, Triple, Wanted};
 use kernelsmith_harness::{Device, LlvmBuild};
 use kernelsmith_model::{Dialect, IrFile};
 
 use crate::{files, survey};
+
+/// Of so many seeds, some have each operation that the options leave possible.
+const SEEDS_TO_SHOW_AN_OPERATION: u64 = 100;
+/// Each job has a few processes and some hundred megabytes.
+const MAX_JOBS: u16 = 256;
 
 /// What programs look like.
 #[derive(Args, Clone, Debug)]
@@ -17,9 +24,9 @@ pub struct ShapeOptions {
     /// Steps in a program; a step is one operation, or opens or closes a region
     #[arg(long, value_name = "STEPS", default_value_t = DEFAULT_SIZE, value_parser = parse_size)]
     size: usize,
-    /// Features that every seed has switched on (see `kernelsmith features`)
-    #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
-    enable: Vec<Feature>,
+    /// Features that every seed has switched on, or operations that it has (see `kernelsmith features`)
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    enable: Vec<Wanted>,
     /// Features that no program uses
     #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
     disable: Vec<Feature>,
@@ -35,17 +42,34 @@ fn parse_size(text: &str) -> Result<usize, String> {
 
 impl ShapeOptions {
     pub fn shape(&self, dialect: &Dialect) -> Result<Config> {
-        for feature in &self.enable {
-            let disabled = self.disable.contains(feature);
-            ensure!(!disabled, "{feature} is both enabled and disabled");
+        let Self { size, disable, triple, .. } = self.clone();
+        let mut config = Config { size, disable, triple, dialect: dialect.clone().into(), ..Config::default() };
+        for wanted in self.enable.iter().cloned() {
+            match wanted {
+                Wanted::Feature(feature) => config.enable.push(feature),
+                Wanted::Operation(operation) => config.operations.push(operation),
+            }
         }
-        if let Some(triple) = self.triple {
+        for feature in &config.enable {
+            ensure!(!self.disable.contains(feature), "{feature} is both enabled and disabled");
+        }
+        if let Some(triple) = triple {
             let lacks_family = triple.feature().is_some_and(|it| dialect.lacks.features.contains(it.name()));
             let is_lacking = lacks_family || dialect.lacks.triples.contains(&triple.to_string());
             ensure!(!is_lacking, "this build of LLVM can't read our programs for {triple}");
+            if let Some(feature) = triple.features().find(|feature| self.disable.contains(feature)) {
+                bail!("--triple {triple} needs the feature {feature}, which is disabled");
+            }
         }
-        let Self { size, enable, disable, triple } = self.clone();
-        Ok(Config { size, enable, disable, triple, dialect: dialect.clone().into() })
+        for operation in &config.operations {
+            let mut steps = (0..SEEDS_TO_SHOW_AN_OPERATION).flat_map(|seed| Input::from_seed(seed, &config).steps);
+            let is_possible = steps.any(|step| operation.has(step.kind().op));
+            ensure!(
+                is_possible,
+                "no program can have {operation}: --triple, --disable or this build of LLVM rules it out"
+            );
+        }
+        Ok(config)
     }
 
     /// The arguments that give these options again.
@@ -55,6 +79,21 @@ impl ShapeOptions {
         let disable = self.disable.iter().map(|it| format!("--disable={it}"));
         let triple = self.triple.map(|it| format!("--triple={it}"));
         (size.into_iter().chain(enable).chain(disable).chain(triple)).collect()
+    }
+}
+
+/// How much runs at once.
+#[derive(Args, Clone, Debug)]
+pub struct JobOptions {
+    /// Programs to run at once [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MAX_JOBS)))]
+    jobs: Option<u16>,
+}
+
+impl JobOptions {
+    pub fn count(&self) -> usize {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        self.jobs.map_or(cores.min(MAX_JOBS.into()), usize::from)
     }
 }
 

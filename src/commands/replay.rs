@@ -29,6 +29,7 @@ impl Replay {
         let mut build = self.judge.compiler.build()?;
         let (name, subject) = self.subject.read(&mut build)?;
         let (mut judge, artefacts) = (self.judge.start(&build)?, self.dump.is_some());
+        let mut printer = self.judge.printer()?;
         let runs = match subject {
             NamedProgram::Generated(input) => {
                 vec![judge.run(Request { artefacts, ..Request::generated(input.to_bytes()) })?.into()]
@@ -38,7 +39,7 @@ impl Replay {
         if let Some(folder) = &self.dump {
             dump(folder, &deciding(&runs).outcome).with_context(|| format!("cannot write to {}", folder.display()))?;
         }
-        judge.print(&name, &runs)
+        printer.print(&name, &runs)
     }
 }
 

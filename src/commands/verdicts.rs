@@ -28,9 +28,15 @@ pub struct JudgeOptions {
     device: DeviceOptions,
 }
 
-/// Runs programs in fresh processes, and prints their verdicts.
+/// Runs programs in fresh processes.
 pub struct Judge {
     runner: Runner,
+    /// Whether a device will want the code.
+    keeps_artefacts: bool,
+}
+
+/// Prints verdicts, with a device's opinion of wrong code.
+pub struct Printer {
     device: Option<Device>,
     json: bool,
 }
@@ -44,13 +50,17 @@ pub struct CommandRun {
 
 impl JudgeOptions {
     pub fn start(&self, build: &LlvmBuild) -> Result<Judge> {
-        Ok(Judge { runner: Runner::new(build, Isolation::Fresh)?, device: self.device.open()?, json: self.json })
+        Ok(Judge { runner: Runner::new(build, Isolation::Fresh)?, keeps_artefacts: self.device.device.is_some() })
+    }
+
+    pub fn printer(&self) -> Result<Printer> {
+        Ok(Printer { device: self.device.open()?, json: self.json })
     }
 }
 
 impl Judge {
     pub fn run(&mut self, mut request: Request) -> Result<Outcome> {
-        request.artefacts |= self.device.is_some();
+        request.artefacts |= self.keeps_artefacts;
         Ok(self.runner.run(&request)?)
     }
 
@@ -66,7 +76,9 @@ impl Judge {
         };
         commands.into_iter().map(run).collect()
     }
+}
 
+impl Printer {
     pub fn print(&mut self, name: &Name, runs: &[CommandRun]) -> Result<Status> {
         let mut objects = Vec::new();
         for CommandRun { arguments, outcome } in runs {

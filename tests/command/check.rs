@@ -111,3 +111,22 @@ fn a_validator_that_the_user_names_must_be_there() {
     let ran = desk.command("check clean.ll").env("KERNELSMITH_SPIRV_TOOLS", "absent").output();
     crate::support::Ran::from(ran.unwrap()).exits_refusing("absent has no lib/libSPIRV-Tools-shared.so");
 }
+
+#[test]
+fn jobs_keep_the_order_of_the_files_and_a_summary_counts_each_signature() {
+    let desk = Desk::new();
+    desk.write("ir/a.ll", WRONG_CODE);
+    desk.write("ir/b.ll", "");
+    desk.write("ir/c.ll", CLEAN);
+    desk.write("ir/d.ll", WRONG_CODE);
+    // The empty file needs no compiler, so it is done long before the first.
+    desk.plant_wrong_code();
+    let ran = desk.run("check ir --jobs 2 --json --llc patched/llc").exits(2);
+    let files: Vec<_> = ran.objects().iter().map(|object| object["file"].clone()).collect();
+    assert_eq!(files, ["ir/a.ll", "ir/b.ll", "ir/c.ll", "ir/d.ll"]);
+    let summary: Vec<_> = ran.stderr.lines().skip_while(|line| !line.is_empty()).skip(1).collect();
+    let signature = ran.objects()[0]["signature"].as_str().unwrap().to_owned();
+    let wrong_code = format!("     2  {signature}  [ir/a.ll]");
+    let total = "4 files: 1 ok, 2 wrong-code, 1 bad-input";
+    assert_eq!(summary, [&wrong_code, "     1  bad-input: unreadable  [ir/b.ll]", total]);
+}

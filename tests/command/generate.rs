@@ -65,6 +65,10 @@ fn bad_usage_is_refused_with_its_cause() {
     for (arguments, reason) in [
         ("gen --seed 1 --size 99999999", "from 1 to"),
         ("gen --seed 1 --enable nonsense", "unknown feature"),
+        ("gen --seed 1 --enable llvm.fhsl", "did you mean llvm.fshl"),
+        ("gen --seed 1 --enable cl.atom_min --triple vulkan1.3", "no program can have cl.atom_min"),
+        ("gen --seed 1 --triple spirv32 --disable spirv32", "needs the feature spirv32, which is disabled"),
+        ("gen --seed 1 --triple pixel --disable vulkan", "needs the feature vulkan, which is disabled"),
         ("gen --seed 1 --enable half --disable half", "both enabled and disabled"),
         ("gen --seed 1 --triple x86_64", "unknown triple"),
         ("gen --seed 1 --count 2", "add -o DIR"),
@@ -86,4 +90,13 @@ fn bad_usage_is_refused_with_its_cause() {
 fn completions_know_the_options() {
     let script = Desk::new().run("completions bash").exits(0).stdout;
     assert!(script.contains("--fail-on-new"));
+}
+
+#[test]
+fn a_single_operation_is_listed_and_can_be_enabled() {
+    let desk = Desk::new();
+    let listed = desk.run("features --operations").exits(0).stdout;
+    assert!(listed.lines().any(|line| line.split_whitespace().eq(["llvm.fshl", "funnel-shifts"])), "{listed}");
+    let program = |options: &str| desk.run(&format!("gen --seed 1 {options}")).exits(0).stdout;
+    assert!(!program("").contains("@llvm.fshl.") && program("--enable llvm.fshl").contains("@llvm.fshl."));
 }

@@ -5,6 +5,7 @@ mod mutate;
 pub(crate) mod operand;
 mod seed;
 mod step;
+mod wanted;
 
 use std::collections::BTreeSet;
 
@@ -12,6 +13,7 @@ use arbitrary::Unstructured;
 
 pub use self::seed::Config;
 pub use self::step::{Kind, Step};
+pub use self::wanted::{Operation, Wanted};
 use crate::MAX_SIZE;
 use crate::feature::Feature;
 use crate::options::Options;
@@ -67,9 +69,8 @@ impl Input {
         if let Some(triple) = config.triple {
             self.options = Options { triple, ..self.options.clone() }.repaired();
         }
-        self.options = self.options.clone().within(&config.dialect);
-        self.steps = self.fitting_steps().filter(|step| step.is_in(&config.dialect)).collect();
-        self.disable(&config.disable);
+        self.options = self.options.clone().within(&config.dialect).without_all(&config.disable);
+        self.steps = self.fitting_steps().filter(|step| config.allows(step)).collect();
     }
 
     /// Removes whatever uses one of these features.
@@ -77,9 +78,8 @@ impl Input {
         if features.is_empty() {
             return;
         }
-        self.options = features.iter().fold(self.options.clone(), |options, &feature| options.without(feature));
-        let is_allowed = |step: &Step| !step.features().iter().any(|feature| features.contains(feature));
-        self.steps = self.fitting_steps().filter(is_allowed).collect();
+        self.options = self.options.clone().without_all(features);
+        self.steps = self.fitting_steps().filter(|step| !step.uses_any(features)).collect();
     }
 
     /// The features that the options and the steps use.

@@ -66,8 +66,13 @@ impl Input {
         for edit in edits {
             (edit.apply)(&mut mutation);
         }
+        // The parent may come from a campaign that wanted other operations.
+        if config.operations_barred_by(&mutation.input.options) > 0 {
+            mutation.retarget();
+        }
         mutation.input.restrict(config);
         mutation.shrink();
+        mutation.input.add_wanted_operations(number, config);
         mutation.input
     }
 }

@@ -15,6 +15,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::operand::{ARGUMENT, CONSTANT, EARLIER, LATEST, LOAD};
+use super::wanted::Operation;
 use super::{Input, Step};
 use crate::feature::{Feature, FeatureKind, TargetFeature};
 use crate::ops::{BuildRule, KnownRow, OpId, RowAttribute, TableSection};
@@ -30,6 +31,8 @@ pub struct Config {
     pub size: usize,
     /// Features that every seed turns on.
     pub enable: Vec<Feature>,
+    /// Operations that every seed and mutant has, if one target has them all.
+    pub operations: Vec<Operation>,
     /// Features that no program uses.
     pub disable: Vec<Feature>,
     /// The one triple to generate for.
@@ -40,7 +43,14 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { size: DEFAULT_SIZE, enable: Vec::new(), disable: Vec::new(), triple: None, dialect: Arc::default() }
+        Self {
+            size: DEFAULT_SIZE,
+            enable: Vec::new(),
+            operations: Vec::new(),
+            disable: Vec::new(),
+            triple: None,
+            dialect: Arc::default(),
+        }
     }
 }
 
@@ -58,6 +68,31 @@ impl Config {
         })
     }
 
+    /// The targets that have all that is asked for, or else those that have one of the operations.
+    fn targets(&self, rng: &mut ChaCha8Rng) -> Vec<&'static TargetFamily> {
+        let those =
+            |has: &dyn Fn(&TargetFamily) -> bool| FAMILIES.iter().filter(|target| has(target)).collect::<Vec<_>>();
+        let has = |target: &TargetFamily, operation: &Operation| {
+            let widest = Options { triple: Triple::new(target, Some(LATEST_MINOR_VERSION)), ..Options::default() };
+            !operation.rows_for(&widest).is_empty()
+        };
+        let best = those(&|target| self.is_served_by(target) && self.operations.iter().all(|it| has(target, it)));
+        if !best.is_empty() {
+            return best;
+        }
+        let next_best = self.operations.choose(rng).map(|operation| those(&|target| has(target, operation)));
+        next_best.filter(|targets| !targets.is_empty()).unwrap_or_else(|| FAMILIES.iter().collect())
+    }
+
+    /// How many of the wanted operations the options rule out.
+    pub(super) fn operations_barred_by(&self, options: &Options) -> usize {
+        self.operations.iter().filter(|operation| operation.rows_for(options).is_empty()).count()
+    }
+
+    pub(super) fn allows(&self, step: &Step) -> bool {
+        step.is_in(&self.dialect) && !step.uses_any(&self.disable)
+    }
+
     pub(super) fn draw_length(&self, rng: &mut ChaCha8Rng) -> usize {
         let size = self.size.min(MAX_SIZE);
         rng.random_range(size.div_ceil(2)..=size + size / 2)
@@ -71,7 +106,19 @@ impl Input {
         let length = config.draw_length(&mut sampler.rng);
         let mut input = sampler.draw(length);
         input.restrict(config);
+        input.add_wanted_operations(seed, config);
         input
+    }
+
+    /// Adds a step of each operation that the config wants and the program lacks, if its options allow one.
+    pub(super) fn add_wanted_operations(&mut self, seed: u64, config: &Config) {
+        for operation in &config.operations {
+            if !self.steps.iter().any(|step| operation.has(step.op)) {
+                let mut sampler = StepSampler::continuing(ChaCha8Rng::seed_from_u64(seed), self, config);
+                let place = sampler.rng.random_range(0..=self.steps.len());
+                self.steps.splice(place..place, sampler.step_of(operation, config));
+            }
+        }
     }
 }
 
@@ -186,6 +233,13 @@ impl StepSampler {
             operations.extend(rows.choose_multiple(&mut rng, count));
             weights.resize(operations.len(), weight);
         }
+        for operation in &config.operations {
+            let rows = operation.rows_for(&options);
+            let weight =
+                tuning::REQUESTED_SECTION_WEIGHT * rng.random_range(tuning::SECTION_WEIGHT) / rows.len() as f64;
+            operations.extend(rows);
+            weights.resize(operations.len(), weight);
+        }
         let all =
             if target.is_shader() { TypeSet::ALL.for_shaders(true).expect("shaders have types") } else { TypeSet::ALL };
         let favoured_types =
@@ -282,6 +336,21 @@ impl StepSampler {
         false
     }
 
+    fn step_of(&mut self, operation: &Operation, config: &Config) -> Option<Step> {
+        let rows = operation.rows_for(&self.input.options);
+        for _ in 0..tuning::ATTEMPTS_PER_WANTED_OPERATION {
+            let row = *rows.choose(&mut self.rng)?;
+            self.push(row);
+            if let Some(step) = self.input.steps.pop().filter(|step| config.allows(step)) {
+                return Some(step);
+            }
+            // It may need types that this program has not turned on, as `fpext` needs two sizes of float.
+            self.enabled = Feature::all().filter(|feature| !config.disable.contains(feature)).collect();
+            self.favoured_types = vec![TypeSet::ALL.draw(&mut self.rng, &self.enabled)];
+        }
+        None
+    }
+
     fn draw_types(&mut self, op: OpId) -> [IrType; 2] {
         let sets = op.op().types_on(self.input.options.triple.target());
         sets.unwrap_or(op.op().types).map(|set| self.draw_type(set))
@@ -303,18 +372,19 @@ impl StepSampler {
 
 pub(super) fn draw_options(rng: &mut ChaCha8Rng, enabled: &BTreeSet<Feature>, config: &Config) -> Options {
     let on = |word| enabled.contains(&Feature::of_target(word));
-    let mut asked_for: Vec<&TargetFamily> = FAMILIES.iter().filter(|target| config.is_served_by(target)).collect();
-    if asked_for.is_empty() {
-        asked_for.extend(&FAMILIES);
-    }
+    let asked_for = config.targets(rng);
     let first = asked_for[0];
     let is_given = |word| on(word) || first.features.contains(&word);
     let target = TargetFamily::chosen(asked_for, is_given).unwrap_or(first);
     let version = Some(rng.random_range(0..=LATEST_MINOR_VERSION)).filter(|_| on(TargetFeature::SpirvVersion));
-    Options {
-        triple: config.triple.unwrap_or(Triple::new(target, version)),
-        grid: if on(TargetFeature::WorkGroups) { rng.random_range(1..GRIDS.len() as u8) } else { 0 },
-        switches: Feature::switches().filter(|switch| enabled.contains(switch)).collect(),
-    }
-    .repaired()
+    let grid = if on(TargetFeature::WorkGroups) { rng.random_range(1..GRIDS.len() as u8) } else { 0 };
+    let options = |(version, grid)| {
+        let triple = config.triple.unwrap_or(Triple::new(target, version));
+        Options { triple, grid, switches: Feature::switches().filter(|switch| enabled.contains(switch)).collect() }
+    };
+    // A wanted operation may need a later version of SPIR-V, or a single work-item.
+    let latest = Some(LATEST_MINOR_VERSION);
+    let candidates = [(version, grid), (version, 0), (latest, grid), (latest, 0)].into_iter().map(options);
+    let fewest_barred = candidates.map(Options::repaired).min_by_key(|options| config.operations_barred_by(options));
+    fewest_barred.expect("there are candidates")
 }

@@ -70,9 +70,7 @@ impl Step {
     /// The step with types that its operation takes, or none if the options rule it out.
     pub(crate) fn repaired(mut self, options: &Options) -> Option<Self> {
         let (op, triple) = (self.op.op(), options.triple);
-        let too_new = op.properties.since > triple.minor_version();
-        let needs_solo = op.has(RowAttribute::Solo) && options.work_items() > 1;
-        if too_new || needs_solo || op.has(RowAttribute::Follower) || !op.runs_on(triple.target()) {
+        if !options.allows(self.op) {
             return None;
         }
         for (ty, set) in self.types.iter_mut().zip(op.types_on(triple.target())?) {
@@ -132,6 +130,11 @@ impl Step {
             self.types.iter().for_each(|ty| ty.promoted().add_features(&mut features));
         }
         features
+    }
+
+    pub(crate) fn uses_any(&self, features: &[Feature]) -> bool {
+        // Listing a step's features takes time.
+        !features.is_empty() && self.features().iter().any(|feature| features.contains(feature))
     }
 
     /// Whether a build has the step's row and all its features.
