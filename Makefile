@@ -20,6 +20,7 @@ test:
 lint:
 	@scripts/setup --tests
 	cargo fmt --all --check
+	PATH="$(CURDIR)/.tools/actionlint/bin:$$PATH" actionlint docs/workflows/*.yml
 	cargo clippy --workspace --all-targets --features benches --locked -- -D warnings
 
 bench: setup
