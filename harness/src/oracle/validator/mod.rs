@@ -1,6 +1,7 @@
 //! Validates, assembles and disassembles with SPIRV-Tools.
 #![allow(unsafe_code)]
 
+mod arena;
 mod library;
 mod trust;
 
@@ -12,6 +13,7 @@ use std::{ptr, slice};
 use kernelsmith_model::Target;
 
 use super::binary::words;
+use arena::with_arena;
 use library::function;
 pub(crate) use library::{check_validator, validator_executable};
 pub use library::{validator_notice, validator_version};
@@ -60,7 +62,8 @@ pub fn validate(words: &[u32], target: &Target) -> Validation {
         return Validation::Unknown(format!("unknown environment {environment}"));
     };
     // Making up names takes a third of the time, and only a message needs them.
-    match complaint(context, words, target, false).and_then(|_| complaint(context, words, target, true)) {
+    let complain = |friendly_names| with_arena(|| complaint(context, words, target, friendly_names));
+    match complain(false).and_then(|_| complain(true)) {
         None => Validation::Valid,
         Some(message) => judge_rejection(words, message),
     }
@@ -111,13 +114,13 @@ pub(crate) fn assemble(text: &[u8], minor_version: u8) -> Result<Vec<u32>, Strin
     let context = context(&format!("spv1.{minor_version}")).ok_or("an unknown version of SPIR-V")?;
     let (mut binary, mut diagnostic) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the signatures are those of libspirv.h, and the binary and the diagnostic are ours to destroy.
-    unsafe {
+    with_arena(|| unsafe {
         function::<ToBinary>("spvTextToBinary")(context, text.as_ptr(), text.len(), &mut binary, &mut diagnostic);
         let complaint = take_message(diagnostic);
         let words = binary.as_ref().map(|binary| slice::from_raw_parts(binary.start, binary.words).to_vec());
         function::<extern "C" fn(*mut Binary)>("spvBinaryDestroy")(binary);
         words.ok_or(complaint)
-    }
+    })
 }
 
 /// # Safety
