@@ -67,7 +67,7 @@ pub(crate) struct ImageType {
 }
 
 /// The operands that follow the id, of the type that has this id, if it is of this kind.
-fn definition(words: &[u32], kind: Op, id: u32) -> Option<&[u32]> {
+pub(super) fn definition(words: &[u32], kind: Op, id: u32) -> Option<&[u32]> {
     operands(words, kind).find_map(|operands| operands.strip_prefix(&[id]))
 }
 

@@ -5,7 +5,7 @@ use kernelsmith_model::{
     BytesCompared, Comparison, Depth, Failure, Guarantees, Layout, Phase, Request, Skip, Stage, Subject,
 };
 
-use super::{Compiled, Judgement, Oracle, binary};
+use super::{Compiled, Judgement, Oracle};
 use crate::llvm::Case;
 
 #[derive(Default)]
@@ -32,7 +32,10 @@ impl Oracle for WrongCodeOracle {
 
     fn judge(&self, compiled: &Compiled) -> Judgement {
         let (reference, guarantees) = self.inspected.as_ref().expect("the program was inspected");
-        let words = binary::words(compiled.code);
+        let words = match compiled.runnable() {
+            Ok(words) => words,
+            Err(skip) => return Judgement::Skipped(skip),
+        };
         let (comparison, mut suspicions) = reference.examine_spirv(&words);
         suspicions.retain(|cause| guarantees.include(cause));
         // Running the passes again is dear, so only a program that seems to have lost something pays for it.

@@ -1,5 +1,6 @@
 //! What judges a compiler's output: the validator, a look at its entry points and symbols, and then a run that is compared with the IR's.
 
+mod assembly;
 pub(crate) mod binary;
 mod comparison;
 mod interface;

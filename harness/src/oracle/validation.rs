@@ -20,10 +20,6 @@ impl Oracle for ValidityOracle {
             validator::validate(&binary::words(code), target)
         };
         match validation {
-            // LLVM prints some constants as their bits, which the assembler takes for their value.
-            Validation::Valid if flags.assembly => {
-                Judgement::Skipped(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid"))
-            }
             Validation::Valid => Judgement::Passed,
             Validation::Invalid(message) => Judgement::Failed(invalid(&message).into()),
             Validation::Unknown(reason) => Judgement::Skipped(Skip::new(SkipReason::NotValidated, reason)),

@@ -2,7 +2,7 @@
 
 use kernelsmith_model::{Failure, Level, Mismatch, MismatchKind, Signature, Stage, WrongCode};
 
-use super::{Compiled, validator};
+use super::Compiled;
 use crate::llvm::Case;
 
 impl Compiled<'_> {
@@ -21,7 +21,7 @@ impl Compiled<'_> {
             Stage::Backend => Signature::WrongCode { kind: mismatch.kind, hint },
         };
         let failure = Failure::new(signature, mismatch.to_string()).at(self.level, stage);
-        let disassembly = validator::disassemble(self.code).unwrap_or_default();
+        let disassembly = self.listing();
         Failure { wrong_code: Some(WrongCode { mismatch, disassembly, passes_unchecked }), ..failure }
     }
 }
