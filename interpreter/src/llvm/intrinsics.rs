@@ -8,7 +8,7 @@ use super::calls::Call;
 use super::opcodes::{FLOAT_PREDICATES, LANE_INSTRUCTIONS};
 use super::{KINDS, Translator};
 use crate::functions::{FastMath, LaneOp};
-use crate::program::{Access, CodeBuilder, MachineOp, Reg, Type};
+use crate::program::{Access, CodeBuilder, MachineOp, Reg, Type, VolatileUse};
 use crate::value::{Lane, LaneKind, Rounding, Scalar};
 
 /// The operation that an intrinsic applies to each lane, or that `llvm.vector.reduce` applies across them.
@@ -331,6 +331,12 @@ impl CodeBuilder {
             "stackrestore" => (MachineOp::RestoreStack, args),
             _ => return Err(Skip::unsupported(name)),
         };
+        // Only a copy and a fill have four operands.
+        if let &[to, _, size, is_volatile] = args
+            && self.known(is_volatile) == Some(1)
+        {
+            self.note_volatile(VolatileUse { writes: true, is_single: false }, to, size);
+        }
         self.emitted(op, dest, args)
     }
 }

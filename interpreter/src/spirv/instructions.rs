@@ -76,12 +76,6 @@ impl Translator<'_> {
                     Some(name) => {
                         let (result, args) = (self.ty(instruction.ty)?, self.values(args)?);
                         self.out.modifiers = Modifiers::default();
-                        if let &[to, _, size, is_volatile] = &args[..]
-                            && matches!(name.trim_end_matches(".inline"), "memcpy" | "memmove" | "memset")
-                            && self.out.known(is_volatile) == Some(1)
-                        {
-                            self.out.note_volatile(VolatileUse { writes: true, is_single: false }, to, size);
-                        }
                         let call = PlainCall { dest, result: &result, args: &args, aligns: [1, 1] };
                         let translation = self.out.plain_intrinsic(&name, call);
                         translation.map_err(|skip| Skip { detail: format!("llvm.{name}"), ..skip })

@@ -93,12 +93,7 @@ impl<'m> Translator<'m> {
 
     /// `name` is without `llvm.`, and still has the types that it is overloaded on.
     fn note_intrinsic(&mut self, name: &str, call: Value<'m>) -> Result<(), Skip> {
-        if ["memcpy.", "memmove.", "memset."].iter().any(|start| name.starts_with(start)) {
-            if call.arguments().get(3).and_then(|is_volatile| is_volatile.integer_bits()) == Some(1) {
-                let (pointer, size) = (self.operand(call, 0)?, self.operand(call, 2)?);
-                self.out.note_volatile(VolatileUse { writes: true, is_single: false }, pointer, size);
-            }
-        } else if name.starts_with("spv.interlocked.") || name.starts_with("spv.resource.updatecounter.") {
+        if name.starts_with("spv.interlocked.") || name.starts_with("spv.resource.updatecounter.") {
             let (pointer, strength) = (self.operand(call, 0)?, [opencl::DEVICE, opencl::RELAXED, opencl::RELAXED, 0]);
             self.note_constant_strength("HLSL atomic", Action::Update, pointer, strength);
         } else if let Some((memory, rest)) = name.strip_prefix("spv.").and_then(|it| it.split_once(".memory.barrier")) {
