@@ -21,3 +21,4 @@ mod value;
 pub use llvm::raw;
 pub use llvm::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA, completed, made_up_launches};
 pub use oracle::{Accuracy, Buffer, Reference, Run, Settings, run_spirv};
+pub use program::UNINITIALISED_MEMORY;

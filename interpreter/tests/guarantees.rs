@@ -155,6 +155,10 @@ fn a_weaker_barrier_or_collective_is_caught() {
             (|spirv| spirv.set(Op::ControlBarrier, 3, 0x100), "barrier has a weaker ordering"),
             (|spirv| spirv.set(Op::ControlBarrier, 3, 0x308), ""),
             (|spirv| spirv.set(Op::GroupIAdd, 3, Scope::Subgroup as u32), "wrong value"),
+            (
+                |spirv| spirv.set(Op::GroupIAdd, 3, Scope::Device as u32),
+                "undefined behaviour scope that is neither a work-group nor a sub-group in GroupIAdd",
+            ),
         ],
     );
     // Now each work-item reads what one of another sub-group wrote.

@@ -76,12 +76,12 @@ impl<'m> Translator<'m> {
     pub(super) fn operation(&mut self, value: Value<'m>, dest: Reg) -> Result<(), Skip> {
         let opcode = value.opcode().ok_or_else(malformed)?;
         let args = value.operands().map(|operand| self.value(operand)).collect::<Result<SmallVec<[Reg; 4]>, _>>()?;
-        let (origin, op) = match (opcode, &args[..]) {
-            (Opcode::LLVMICmp, &[_, right]) => {
-                self.out.compare_with(self.out.known(right));
-                ("icmp", opcodes::integer_comparison(value.integer_predicate().ok_or_else(malformed)?))
-            }
-            (Opcode::LLVMFCmp, _) => {
+        if matches!(opcode, Opcode::LLVMICmp | Opcode::LLVMFCmp) {
+            args.iter().for_each(|&side| self.out.compare_with(side.ty, self.out.known(side)));
+        }
+        let (origin, op) = match opcode {
+            Opcode::LLVMICmp => ("icmp", opcodes::integer_comparison(value.integer_predicate().ok_or_else(malformed)?)),
+            Opcode::LLVMFCmp => {
                 ("fcmp", value.float_predicate().and_then(opcodes::float_comparison).ok_or_else(malformed)?)
             }
             _ => match LANE_INSTRUCTIONS.iter().find(|&&(key, ..)| key == opcode) {
@@ -227,7 +227,7 @@ impl<'m> Translator<'m> {
         let case = |(value, &target): (&u128, _)| SwitchCase { value: value & selector.ty.mask(), target };
         let cases = values.iter().zip(&labels[1..]).map(case).collect();
         if selector.ty != Scalar::BOOL {
-            self.out.compare_with(values);
+            self.out.compare_with(selector.ty, values);
         }
         self.out.emitted(MachineOp::Switch(labels[0], cases), Reg::NONE, &[selector])
     }

@@ -68,7 +68,7 @@ impl<'m> Translator<'m> {
                 _ => vec![attribute.number().into()],
             };
             if claim == Claim::Range {
-                self.out.compare_with([numbers[0]]);
+                self.out.compare_with(value.ty, [numbers[0]]);
             }
             if claim != Claim::NoUndef && held.at == value.at {
                 held = self.out.concatenate(value.ty, &[value])?;

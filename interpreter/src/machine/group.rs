@@ -119,8 +119,13 @@ impl Machine<'_> {
         self.at = items[0].at - 1;
         let instruction = &self.program.code[self.at as usize];
         let scope = items[0].lane(instruction.args[instruction.args.len() - 1], 0);
-        let is_of_subgroup = Encoding::Spirv.reach(self.decide(scope, "a scope")? as u32) <= Reach::SubGroup;
-        if is_of_subgroup != subgroup.is_some() {
+        let reach = Encoding::Spirv.reach(self.decide(scope, "a scope")? as u32);
+        // OpenCL and Vulkan have no other scopes of execution. A barrier's is held to that of the IR instead.
+        let is_barrier = matches!(instruction.op, MachineOp::Collective(Collective::Barrier));
+        if !is_barrier && !matches!(reach, Reach::SubGroup | Reach::WorkGroup) {
+            return Err(RunFault::Undefined("scope that is neither a work-group nor a sub-group"));
+        }
+        if (reach <= Reach::SubGroup) != subgroup.is_some() {
             return Ok(false);
         }
         self.run_collective(items, instruction, subgroup)?;

@@ -3,14 +3,15 @@
 //! Each value is a hash of the seed, its place and its type. So it doesn't change when a reducer
 //! deletes the code that read other values.
 
+use crate::program::ComparedConstant;
 use crate::value::{FloatFormat, Scalar};
 
 /// One value in so many is shared with other places, so that operands are often equal.
 const SHARED_ONE_IN: u32 = 5;
 
-/// One integer in so many is at or beside a constant that the code compares with, so that both ways of
-/// a branch are taken.
-const COMPARED_ONE_IN: u32 = 8;
+/// One number in so many is at or beside a constant that the code compares with, so that both ways of
+/// a branch are taken, and `<` is told from `<=`.
+const COMPARED_ONE_IN: u32 = 5;
 
 /// Small integers are below this, which keeps loops short and indices inside a made-up buffer.
 const SMALL_INTEGERS: u32 = 5;
@@ -89,23 +90,25 @@ impl InputMaker {
     }
 
     /// A value for the lane at `offset` bits into an argument.
-    pub fn value(self, argument: usize, offset: u64, ty: Scalar, compared_constants: &[u128]) -> u128 {
+    pub fn value(self, argument: usize, offset: u64, ty: Scalar, compared_constants: &[ComparedConstant]) -> u128 {
         let mut random = Random::new([self.seed, argument as u64, offset]);
         if random.below(SHARED_ONE_IN) == 0 {
             random = Random::new([self.seed, u64::MAX, ty.width().into()]);
         }
         let salt = random.next();
+        let is_wanted = !self.only_small && random.below(COMPARED_ONE_IN) == 0;
+        let fitting = compared_constants.iter().filter(|constant| is_wanted && constant.format == ty.format());
         // Picking by hash keeps the choice when a reducer deletes other comparisons.
-        let constant = || compared_constants.iter().max_by_key(|&&bits| Random::new([salt, bits as u64, 0]).next());
-        let bits = match ty {
-            Scalar::Int(_) if self.only_small => random.below(SMALL_INTEGERS).into(),
-            Scalar::Float(format) if self.only_small => format.encode(f64::from(random.below(SMALL_QUARTERS)) / 4.0),
-            Scalar::Int(_) if random.below(COMPARED_ONE_IN) == 0 && !compared_constants.is_empty() => {
-                let nudge = random.pick(&[0, 0, 0, 1, u128::MAX]);
-                constant().map_or(0, |bits| bits.wrapping_add(nudge))
+        let constant = fitting.max_by_key(|constant| Random::new([salt, constant.bits as u64, 0]).next());
+        let bits = match (ty, constant) {
+            // The neighbours of a float differ from it by one in their bits too.
+            (_, Some(constant)) => constant.bits.wrapping_add(random.pick(&[0, 0, 1, u128::MAX])),
+            (Scalar::Int(_), _) if self.only_small => random.below(SMALL_INTEGERS).into(),
+            (Scalar::Float(format), _) if self.only_small => {
+                format.encode(f64::from(random.below(SMALL_QUARTERS)) / 4.0)
             }
-            Scalar::Int(width) => integer(&mut random, width.into()),
-            Scalar::Float(format) => float(&mut random, format),
+            (Scalar::Int(width), _) => integer(&mut random, width.into()),
+            (Scalar::Float(format), _) => float(&mut random, format),
         };
         bits & ty.mask()
     }
@@ -137,4 +140,21 @@ fn float(random: &mut Random, format: FloatFormat) -> u128 {
         _ => format.encode(libm::scalbn(1.0, random.below(12) as i32 - 4)) | (random.wide() % normal),
     };
     magnitude | random.pick(&[0, format.sign_bit()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_float_is_made_up_at_and_beside_a_constant_of_its_format() {
+        let (ty, bits) = (Scalar::Float(FloatFormat::Single), u128::from(123.456f32.to_bits()));
+        let made_up = |format| {
+            let value =
+                |seed| InputMaker { seed, only_small: false }.value(0, 0, ty, &[ComparedConstant { format, bits }]);
+            let values: Vec<u128> = (0..200).map(value).collect();
+            [bits - 1, bits, bits + 1].map(|wanted| values.contains(&wanted))
+        };
+        assert_eq!([made_up(ty.format()), made_up(None)], [[true; 3], [false; 3]]);
+    }
 }

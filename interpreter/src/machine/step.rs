@@ -92,6 +92,7 @@ impl Machine<'_> {
                 MachineOp::Switch(default, cases) => {
                     let selector = self.decide(item.lane(args[0], 0), "a branch")?;
                     let label = cases.iter().find(|case| case.value == selector).map_or(default, |case| &case.target);
+                    self.trace.branches = self.trace.branches.with(*label);
                     item.at = program.labels[*label as usize];
                 }
                 MachineOp::Call(routine) => self.call(item, *routine, args)?,

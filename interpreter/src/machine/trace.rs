@@ -9,7 +9,9 @@ use rustc_hash::{FxHashSet, FxHasher};
 use super::step::WorkItem;
 use super::{Machine, RunMode};
 use crate::functions::Licence;
-use crate::program::{Action, AddressSpace, Encoding, Memories, Note, Ordering, Reach, Reg, Synchroniser, VolatileUse};
+use crate::program::{
+    Action, AddressSpace, Branches, Encoding, Memories, Note, Ordering, Reach, Reg, Synchroniser, VolatileUse,
+};
 use crate::value::{Lane, LaneKind};
 
 /// A longer list is of a loop, whose first trips would have shown a loss, and costs more than it can tell.
@@ -26,6 +28,7 @@ pub struct Trace {
     pub false_claims: Vec<FalseClaim>,
     /// How many undefined lanes were frozen.
     pub frozen: u32,
+    pub branches: Branches,
 }
 
 #[derive(Clone)]

@@ -41,6 +41,12 @@ impl Buffer {
         self.0.iter().map(|cell| cell.bits).collect()
     }
 
+    /// The bits of the scalar at its start, unless that could just as well be any other number.
+    pub fn first_scalar(&self, width: u8) -> Option<u128> {
+        let lane = read(self.0.get(..usize::from(width).div_ceil(8))?, 0, Scalar::Int(width));
+        matches!(lane.kind, LaneKind::Exact | LaneKind::Nan(_) | LaneKind::Near(..)).then_some(lane.bits)
+    }
+
     /// The scalars that the kernel left, each with its offset. Other bytes come one by one.
     fn scalars(&self) -> impl Iterator<Item = (usize, Scalar)> {
         let mut offset = 0;

@@ -3,6 +3,7 @@
 mod buffer;
 mod guarantees;
 mod subgroups;
+mod trial;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -33,18 +34,9 @@ const MAX_COMPILED_STEPS: u64 = 16 * MAX_STEPS;
 /// room for an intrinsic that is expanded into a loop over its bits or bytes.
 const MAX_SLOWDOWN: u64 = 200;
 
-/// Someone's own kernel is checked once and not in a loop, so it gets this many times the inputs.
-const MADE_UP_EFFORT: u64 = 16;
-
 /// Each input that is asked for has a budget of so many steps. A launch that needs fewer gets more
 /// inputs, which keeps a mismatch in sight while a reducer moves the arguments around.
 const STEPS_PER_INPUT: u64 = 500;
-
-/// What any run is charged besides its steps, so that a tiny kernel gets at most eight times the inputs.
-const STEPS_PER_RUN: u64 = STEPS_PER_INPUT / 8;
-
-/// A kernel that doesn't end must not take the steps of a whole run for every input.
-const MAX_STEPS_PER_LAUNCH: u64 = 3 * MAX_STEPS;
 
 /// Runs are kept until they take so many bytes. Later launches are run anew for each comparison, so that a module
 /// with many kernels needs no more memory than one with a few.
@@ -185,29 +177,6 @@ impl Reference {
             }
         }
         self.trials.push(trial);
-    }
-
-    /// The runs of a launch that end, and why the others don't.
-    fn run_inputs(&self, &Trial { ref launch, is_made_up, .. }: &Trial) -> (Vec<Run>, Vec<Skip>) {
-        let (settings, mut runs, mut skips) = (self.settings, Vec::new(), Vec::new());
-        let program = self.program.kernel(&launch.kernel).expect("the launch fits the module");
-        let wanted = u64::from(settings.inputs) * if is_made_up { MADE_UP_EFFORT } else { 1 };
-        let (subgroup_size, mut spent) = (self.subgroups.size(launch, program.is_shader, settings.accuracy), 0);
-        for index in 0.. {
-            let inputs =
-                InputMaker { seed: settings.seed.rotate_left(32) ^ index, only_small: is_made_up && index % 2 == 1 };
-            let Attempt { run, steps } = Run::attempt(&program, launch, settings.accuracy, subgroup_size, inputs);
-            match run {
-                Ok(run) => runs.push(run),
-                Err(skip) => skips.push(skip),
-            }
-            spent += steps + STEPS_PER_RUN;
-            let has_enough = index + 1 >= wanted && spent >= u64::from(settings.inputs) * STEPS_PER_INPUT;
-            if has_enough || launch.is_pinned() || spent >= MAX_STEPS_PER_LAUNCH {
-                break;
-            }
-        }
-        (runs, skips)
     }
 
     /// The runs that ended, and so can be compared. Of a module with very many, these are the first.

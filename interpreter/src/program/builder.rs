@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
-    Access, AddressSpace, ByValue, Field, Global, GlobalAddress, Instruction, Label, Language, MachineOp,
-    MachineProgram, Parameter, Reg, Stride, Type,
+    Access, AddressSpace, ByValue, ComparedConstant, Field, Global, GlobalAddress, Instruction, Label, Language,
+    MachineOp, MachineProgram, Parameter, Reg, Stride, Type,
 };
 use crate::functions::{LaneFunction, LaneOp, Licence, Modifiers};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
@@ -231,9 +231,11 @@ impl CodeBuilder {
     }
 
     /// Notes constants that the current routine compares with.
-    pub fn compare_with(&mut self, constants: impl IntoIterator<Item = u128>) {
+    pub fn compare_with(&mut self, ty: Scalar, constants: impl IntoIterator<Item = u128>) {
         let program = &mut self.program;
-        program.compared_constants.extend(constants);
+        program
+            .compared_constants
+            .extend(constants.into_iter().map(|bits| ComparedConstant { format: ty.format(), bits }));
         let at = self.sections[CodeSection::Body as usize].len() as u32;
         program.compared_at.resize(program.compared_constants.len(), at);
     }

@@ -20,7 +20,7 @@ pub use split::SplitProgram;
 pub use types::{Field, StructMember, Type, TypeStructure};
 
 use crate::functions::{Geometric, LaneFunction, Licence, Modifiers};
-use crate::value::{Lane, Scalar, UndefOrigin};
+use crate::value::{FloatFormat, Lane, Scalar, UndefOrigin};
 
 /// The lanes of one value.
 #[derive(Clone, Copy, Debug)]
@@ -307,6 +307,16 @@ pub enum Language {
     Spirv,
 }
 
+/// The cause of an undefined value that was loaded from where nothing had been stored.
+pub const UNINITIALISED_MEMORY: &str = "uninitialised memory";
+
+#[derive(Clone, Copy)]
+pub struct ComparedConstant {
+    /// None for an integer, which makes a good input of any width.
+    pub format: Option<FloatFormat>,
+    pub bits: u128,
+}
+
 #[derive(Clone)]
 pub struct MachineProgram {
     pub language: Language,
@@ -323,17 +333,41 @@ pub struct MachineProgram {
     /// A fresh register file.
     pub registers: Vec<Lane>,
     /// Constants that the code compares with, which make good inputs.
-    pub compared_constants: Vec<u128>,
+    pub compared_constants: Vec<ComparedConstant>,
     /// For each of those, the index in `code` at which it was met. They ascend.
     compared_at: Vec<u32>,
 }
 
+/// A set of the labels that branches lead to. In a large program several share a bit, and count as one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Branches(u128);
+
+impl Branches {
+    pub fn with(self, label: Label) -> Self {
+        Self(self.0 | 1 << (label % u128::BITS))
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
 impl MachineProgram {
+    /// Wherever a branch with a condition may go.
+    pub fn branches(&self) -> Branches {
+        self.code.iter().fold(Branches::default(), |all, instruction| match &instruction.op {
+            MachineOp::Switch(default, cases) => {
+                cases.iter().fold(all.with(*default), |all, case| all.with(case.target))
+            }
+            _ => all,
+        })
+    }
+
     /// Names what made a value undefined, for a message.
     pub fn describe(&self, cause: UndefOrigin) -> &'static str {
         match (cause, self.language) {
             (UndefOrigin::RACE, _) => "data race",
-            (UndefOrigin::UNINITIALISED, _) => "uninitialised memory",
+            (UndefOrigin::UNINITIALISED, _) => UNINITIALISED_MEMORY,
             (UndefOrigin::CONSTANT, Language::Llvm) => "undef or poison",
             (UndefOrigin::CONSTANT, Language::Spirv) => "Undef",
             (UndefOrigin(index), _) => self.code[index as usize].origin,
