@@ -1,7 +1,7 @@
 //! The parts of a reproducer that are not computations: variables, symbols and a shader's resources.
 
 use inkwell::llvm_sys::LLVMLinkage::*;
-use kernelsmith_interpreter::raw::{Module, TargetType, Value, ValueKind};
+use kernelsmith_interpreter::raw::{Module, TargetType, Value, ValueKind, attribute_kind};
 use kernelsmith_model::pattern;
 
 use super::part::{BUILTIN, COMPUTATION, GLUE, INITIALIZER, Part, UNUSUAL, UNUSUAL_GLUE};
@@ -11,6 +11,10 @@ const LOCAL_MEMORY: u32 = 3;
 
 /// The count of resources that stands for no array.
 const SINGLE: u128 = 1;
+
+/// The attributes of a parameter that the backend acts on, those that change most first.
+const TELLING_ATTRIBUTES: [&str; 8] =
+    ["byval", "byref", "sret", "dereferenceable", "dereferenceable_or_null", "noalias", "signext", "zeroext"];
 
 pub(super) fn global_parts(module: Module) -> impl Iterator<Item = Part> {
     let aliases = module.aliases().map(|value| Part::plain(value, "alias", "an alias".into(), BUILTIN));
@@ -26,8 +30,11 @@ pub(super) fn signature_part(function: Value) -> Option<Part> {
     if let Some(unusual) = types.find(|&ty| is_unusual(ty) && !is_pointer(ty)) {
         return Some(Part::plain(function, "signature", format!("{noun} that takes {}", in_words(unusual)), GLUE));
     }
-    let attribute = pattern!(r"(?m)^define .*\(.*\b(byval|byref|sret|dereferenceable\w*|noalias|signext|zeroext)\b");
-    let phrase = format!("{noun} with a parameter that is {}", &attribute.captures(&function.printed())?[1]);
+    // Index 0 holds the attributes of the result.
+    let is_on_a_parameter = |name: &&str| {
+        (1..=function.parameters().len() as u32).any(|index| function.attribute(index, attribute_kind(name)).is_some())
+    };
+    let phrase = format!("{noun} with a parameter that is {}", TELLING_ATTRIBUTES.into_iter().find(is_on_a_parameter)?);
     Some(Part::plain(function, "signature", phrase, GLUE + UNUSUAL_GLUE))
 }
 

@@ -12,6 +12,7 @@ mod values;
 use std::collections::HashSet;
 
 use inkwell::context::Context;
+use kernelsmith_interpreter::UNINITIALISED_MEMORY;
 use kernelsmith_interpreter::raw::Module;
 use kernelsmith_model::{Crash, CrashSite, Failure, Mismatch, MismatchKind, Reproducer, Signature, Stage, Switch};
 use kernelsmith_model::{WrongCode, pattern};
@@ -19,7 +20,7 @@ use regex::Captures;
 
 use super::frames::telling_frames;
 use part::{GLUE, NAMED, Part};
-use subject::ranked_parts;
+use subject::{bounds_an_argument, conversions, ranked_parts};
 
 /// What a list of issues shows on one line. A longer title does without the tool's own words.
 const MAX_TITLE_CHARS: usize = 150;
@@ -58,9 +59,7 @@ pub fn describe(reproducer: &Reproducer, failure: &Failure) -> Description {
     let with_operands = module.zip(parts.first()).zip(mismatch).filter(|_| is_alone && results.is_some());
     let with_operands = with_operands.and_then(|((module, part), mismatch)| {
         let operands = values::operands(module, part.value, reproducer, &mismatch.launch)?;
-        // The operands don't tell which type an integer is cut to.
-        let cut_to = if part.name == "trunc" { format!(" to {}", part.value.ty().printed()) } else { String::new() };
-        Some(placed(&format!("{} of {operands}{cut_to}", part.name), reproducer))
+        Some(placed(&format!("{} of {operands}{}", part.name, conversions(part, &parts)), reproducer))
     });
     let changed = module.zip(mismatch).filter(|(_, mismatch)| mismatch.kind == MismatchKind::ChangedInterface);
     let entry_point = changed.map(|(module, mismatch)| subject::entry_point(module, &mismatch.launch.kernel));
@@ -99,6 +98,8 @@ fn clues(failure: &Failure) -> String {
         (Some(WrongCode { mismatch, .. }), _) if pattern!("(Load|Store|race)$").is_match(&mismatch.cause) => {
             "OpAccessChain OpSpecConstantOp".into()
         }
+        // What the IR had written is missing.
+        (Some(WrongCode { mismatch, .. }), _) if mismatch.cause == UNINITIALISED_MEMORY => "OpStore".into(),
         (Some(WrongCode { mismatch, .. }), _) => mismatch.cause.clone(),
         (None, Signature::Crash(_)) => format!("{}\n{}", failure.message, failure.stack.join("\n")),
         (None, _) => failure.message.trim_start_matches("LLVM ERROR: ").into(),
@@ -124,8 +125,9 @@ fn subject(parts: &[Part], reproducer: &Reproducer) -> String {
 fn companions(parts: &[Part]) -> String {
     let (first, mut named) = (&parts[0], HashSet::from([&parts[0].name]));
     let keeps_result = |part: &Part| part.kind <= GLUE && part.value.operands().any(|operand| operand == first.value);
+    let only_serves = |part: &Part| keeps_result(part) || bounds_an_argument(part, first);
     let adds_something =
-        |part: &&Part| part.weight > GLUE && !keeps_result(part) && !first.phrase.contains(&part.phrase);
+        |part: &&Part| part.weight > GLUE && !only_serves(part) && !first.phrase.contains(&part.phrase);
     let others = parts.iter().filter(adds_something).filter(|part| first.weight < NAMED && named.insert(&part.name));
     match others.collect::<Vec<_>>()[..] {
         [] => String::new(),
@@ -248,7 +250,12 @@ fn wrong_code(mismatch: &Mismatch, results: Option<&[String; 2]>, gives: &str, i
         false => format!("{}Op{}", &found[1], &found[2]),
     });
     let (when, compiled) = if in_passes { (" after the O2 passes", "the optimized IR") } else { ("", "the SPIR-V") };
+    let is_unchanged = mismatch.difference.as_ref().is_some_and(|it| values::is_old_content(&mismatch.launch, it));
     let (ending, in_full) = match (mismatch.kind, results) {
+        (MismatchKind::WrongValue, Some([expected, _])) if is_unchanged => (
+            format!("fails to store {expected}{when}"),
+            format!("is miscompiled: {expected} should be stored, but {compiled} leaves the old content in its place"),
+        ),
         (MismatchKind::WrongValue, Some([expected, actual])) => (
             format!("{gives} {actual}{when}, not {expected}"),
             format!("is miscompiled: the result should be {expected}, but {compiled} computes {actual}"),
@@ -302,7 +309,8 @@ fn comparison(module: Option<Module>, wrong_code: &WrongCode, results: Option<[S
         let buffer = inputs.get(difference.argument).map_or("the buffer", |(name, _)| name);
         lines.push(format!("Afterwards, at byte {} of {buffer}", difference.offset));
         lines.push(format!("  expected: {}", with_bits(expected, &difference.expected)));
-        lines.push(format!("  actual:   {}", with_bits(actual, &difference.actual)));
+        let remark = if values::is_old_content(launch, difference) { ", as before the launch" } else { "" };
+        lines.push(format!("  actual:   {}{remark}", with_bits(actual, &difference.actual)));
     }
     if wrong_code.passes_unchecked {
         lines.push("The O2 passes may be at fault: the LLVM that kernelsmith links can't read their output.".into());

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::globals::{global_parts, resource_part, signature_part};
 use super::part::{ACCESS, BUILTIN, COMPUTATION, GLUE, INITIALIZER, NAMED, Part, UNUSUAL, UNUSUAL_GLUE};
-use super::types::{in_words, is_aggregate, is_numeric, is_pointer, is_unusual};
+use super::types::{in_words, is_aggregate, is_numeric, is_pointer, is_unusual, number};
 
 const GLUE_OPCODES: [&str; 9] =
     ["getelementptr", "addrspacecast", "zext", "sext", "icmp", "extractvalue", "insertvalue", "extractelement", "br"];
@@ -146,8 +146,12 @@ fn instruction_part<'m>(value: Value<'m>, flow: Option<&str>) -> Option<Part<'m>
                 (BUFFER, Some(8)) => format!(" {direction} a byte-address buffer"),
                 _ => format!(" {direction} {noun} that holds {}", in_words(held)),
             });
-            let is_function = value.operand(0)?.kind() == ValueKind::LLVMFunctionValueKind;
-            let what = if is_function { "a function's address".into() } else { in_words(ty) };
+            let stored = value.operand(0).filter(|_| opcode == "store");
+            // The backend has to build such a constant from several words, and later code only takes it apart.
+            if let Some(constant) = stored.and_then(wide_constant) {
+                return part(opcode, format!("store of {constant}"), BUILTIN, true);
+            }
+            let what = stored.and_then(notable_value).unwrap_or_else(|| in_words(ty));
             let phrase = format!("{opcode} of {what}{}", place.as_deref().unwrap_or_default());
             part(opcode, phrase, ACCESS, place.is_some() || is_unusual(ty))
         }
@@ -181,6 +185,21 @@ fn instruction_part<'m>(value: Value<'m>, flow: Option<&str>) -> Option<Part<'m>
         "phi" | "select" => typed(opcode, value.ty()),
         _ => operand(0).map_or_else(|| part(opcode, opcode.into(), kind, false), |ty| typed(opcode, ty)),
     }
+}
+
+/// An integer constant whose value doesn't fit 64 bits.
+fn wide_constant(value: Value) -> Option<String> {
+    let bits = value.integer_bits().filter(|&bits| u64::try_from(bits).is_err())?;
+    Some(format!("the {} constant {}", value.ty().printed(), number(value.ty(), bits)))
+}
+
+/// A value of which its type alone would say too little.
+fn notable_value(value: Value) -> Option<String> {
+    if value.kind() == ValueKind::LLVMFunctionValueKind {
+        return Some("a function's address".into());
+    }
+    let builtin = builtin_name(value.callee()?).filter(|_| is_aggregate(value.ty()))?;
+    Some(format!("the result of {builtin}"))
 }
 
 /// `add on i1`, or `freeze of a struct`.
@@ -218,14 +237,39 @@ fn call_part(call: Value) -> Option<Part> {
     if pattern!(PLUMBING).is_match(&name) {
         return resource_part(call).or(Some(Part::plain(call, &name, name.clone(), ACCESS)));
     }
-    // Beside a pointer or a handle, a number is only a size or an index.
-    let is_arithmetic = call.ty().kind() != TypeKind::LLVMVoidTypeKind
-        && arguments.iter().all(|argument| !is_pointer(argument.ty()) && argument.ty().target_type().is_none());
     let numbers = arguments.iter().map(|argument| argument.ty()).chain([call.ty()]).filter(|&ty| is_numeric(ty));
-    let ty = numbers.take(1).find(|_| is_arithmetic);
-    let phrase = ty.map_or(name.clone(), |ty| applied(&name, ty));
+    let ty = numbers.take(1).find(|_| is_arithmetic(call));
+    let phrase = match (ty, &arguments[..]) {
+        (Some(ty), _) => applied(&name, ty),
+        (_, [_image, _place, _level, _texel]) if name.starts_with("write_image") => format!("{name} with a lod"),
+        _ => name.clone(),
+    };
     let weight = BUILTIN + if ty.is_some_and(is_unusual) { UNUSUAL } else { 0 };
     Some(Part { value: call, name, phrase, kind: BUILTIN, weight })
+}
+
+/// Beside a pointer or a handle, a number is only a size or an index.
+fn is_arithmetic(call: Value) -> bool {
+    let is_number = |argument: &Value| !is_pointer(argument.ty()) && argument.ty().target_type().is_none();
+    call.ty().kind() != TypeKind::LLVMVoidTypeKind && call.arguments().iter().all(is_number)
+}
+
+/// Whether a part only keeps a size or an index that `builtin` is given within bounds.
+pub(super) fn bounds_an_argument(part: &Part, builtin: &Part) -> bool {
+    matches!(part.name.as_str(), "and" | "urem")
+        && part.value.operand(1).is_some_and(Value::is_constant)
+        && builtin.value.arguments().contains(&part.value)
+        && !is_arithmetic(builtin.value)
+}
+
+/// The conversions that the operands of a part don't tell of: to an unusual width, and from that to one that is stored.
+pub(super) fn conversions(part: &Part, parts: &[Part]) -> String {
+    let (ty, is_extension) = (part.value.ty(), |part: &Part| matches!(part.name.as_str(), "zext" | "sext"));
+    let is_odd = is_unusual(ty) && ty.integer_width().is_some_and(|width| width > 1);
+    let to = (part.name == "trunc" || (is_odd && is_extension(part))).then(|| format!(" to {}", ty.printed()));
+    let next = parts.iter().find(|next| is_odd && is_extension(next) && next.value.operand(0) == Some(part.value));
+    let then = next.map(|next| format!(" followed by {} to {}", next.name, next.value.ty().printed()));
+    to.into_iter().chain(then).collect()
 }
 
 /// The name of an intrinsic or a builtin, without its mangled types.

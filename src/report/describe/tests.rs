@@ -176,3 +176,64 @@ attributes #0 = { noinline optnone }";
     let expected = "An entry point with a parameter that is dereferenceable under optnone fails: out of luck";
     assert_eq!(title(attributes), expected);
 }
+
+/// The description of a kernel that leaves `actual` at the start of its first argument.
+fn miscompiled(program: &Reproducer, args: &str, cause: &str, [expected, actual]: [&str; 2]) -> Description {
+    let kind = if cause.is_empty() { MismatchKind::WrongValue } else { MismatchKind::UndefinedValue };
+    let (expected, actual) = (expected.into(), actual.into());
+    let difference = Some(kernelsmith_model::Difference { argument: 0, offset: 0, expected, actual });
+    let launch = format!("kernel=k args={args}").parse().unwrap();
+    let mismatch = Mismatch { kind, cause: cause.into(), launch, difference };
+    describe(program, &wrong_code(Signature::WrongCode { kind, hint: None }, mismatch))
+}
+
+#[test]
+fn a_lost_store_is_not_said_to_compute_the_old_content() {
+    let program = kernel("float %a", "  %r = fneg float %a\n  store float %r, ptr addrspace(1) %out");
+    let title = |buffer: &str, actual| {
+        miscompiled(&program, &format!("buffer:{buffer},value:0x0000803f"), "", ["0xbf800000", actual]).title
+    };
+    assert_eq!(title("0x00000040", "0x40000000"), "fneg of float 1.0 fails to store -1.0");
+    assert_eq!(title("0x00004040", "0x40000000"), "fneg of float 1.0 gives 2.0, not -1.0");
+    assert_eq!(title("0x00000000", "0x00000000"), "fneg of float 1.0 gives 0.0, not -1.0");
+}
+
+#[test]
+fn what_only_bounds_an_index_is_not_blamed_and_an_image_is_not_printed_again() {
+    let image = r#"target("spirv.Image", void, 0, 0, 0, 0, 0, 0, 1)"#;
+    let write = "void @_Z12write_imagef14ocl_image1d_woiiDv4_f";
+    let program = reproducer(&format!(
+        "define spir_kernel void @k({image} %image, i32 %a) {{
+           %lod = and i32 %a, 1
+           call {write}({image} %image, i32 0, i32 %lod, <4 x float> splat (float 1.0))
+           ret void
+         }}
+         declare {write}({image}, i32, i32, <4 x float>)"
+    ));
+    let args = "image:f32x1:1x1x1:0x11223344,value:0x00000000";
+    let Description { title, output, .. } = miscompiled(&program, args, "", ["0x3f800000", "0x44332211"]);
+    assert_eq!(title, "write_imagef with a lod fails to store 0x3f800000");
+    assert!(!output.contains("11223344") && output.contains("as before the launch"), "{output}");
+}
+
+#[test]
+fn wrong_code_names_the_store_or_the_conversion_that_it_needs() {
+    let title = |body: &str, cause, results| {
+        let program = kernel("i32 %a", &format!("{body}\n  store i64 %r, ptr addrspace(1) %out"));
+        miscompiled(&program, "buffer:0x0000000000000000,value:0x00000080", cause, results).title
+    };
+    let numbers = ["0x0000000000000001", "0x0000000000000002"];
+    let undefined = [numbers[0], "an undefined value"];
+    let wide = "  %p = alloca i128\n  store i128 18446744073709551616, ptr %p\n  %w = load i128, ptr %p
+                %high = lshr i128 %w, 64\n  %r = trunc i128 %high to i64";
+    assert!(title(wide, "", numbers).starts_with("store of the i128 constant 0x10000000000000000 "));
+    let pair = "  %p = alloca { i32, i1 }\n  %s = call { i32, i1 } @llvm.uadd.with.overflow.i32(i32 %a, i32 %a)
+                store { i32, i1 } %s, ptr %p\n  %r = load i64, ptr %p";
+    assert!(
+        title(pair, UNINITIALISED_MEMORY, undefined).starts_with("store of the result of llvm.uadd.with.overflow ")
+    );
+    let odd = "  %x = sext i32 %a to i40\n  %r = zext i40 %x to i64";
+    assert_eq!(title(odd, "", numbers), "sext of i32 0x80000000 to i40 followed by zext to i64 gives 2, not 1");
+    let open = "  %p = alloca i64\n  %x = load i64, ptr %p\n  %r = udiv i64 %x, 3";
+    assert!(title(open, "", numbers).starts_with("udiv on i64 "));
+}

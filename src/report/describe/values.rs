@@ -4,7 +4,7 @@ use inkwell::context::Context;
 use kernelsmith_harness::Case;
 use kernelsmith_interpreter::Reference;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, Value};
-use kernelsmith_model::{Argument, Binding, Contents, Data, Difference, Launch, Reproducer, pattern};
+use kernelsmith_model::{Argument, Binding, Contents, Data, Difference, Image, Launch, Reproducer, pattern};
 
 use super::subject::instructions;
 use super::types::{bit_width, from_memory, in_words, is_numeric, number, scalar};
@@ -24,6 +24,17 @@ pub(super) fn expected_and_actual(module: Module, difference: &Difference) -> [S
         });
         typed.unwrap_or_else(|| text.trim_start_matches("any ").into())
     })
+}
+
+/// Whether the wrong value is just what the buffer or image held at the start. A zero is too often so by chance.
+pub(super) fn is_old_content(launch: &Launch, difference: &Difference) -> bool {
+    let before = match launch.args.get(difference.argument).map(|argument| &argument.data) {
+        Some(Data::Buffer(Contents::Pinned(bytes)) | Data::Image(Image { pinned: Some(bytes), .. })) => bytes,
+        _ => return false,
+    };
+    let Some(digits) = difference.actual.strip_prefix("0x") else { return false };
+    let old = before.get(difference.offset..difference.offset + digits.len() / 2).map(from_memory);
+    old != Some(0) && old.is_some_and(|old| u128::from_str_radix(digits, 16) == Ok(old))
 }
 
 /// The one type of this width that the module stores outside its private memory.
@@ -53,7 +64,7 @@ pub(super) fn operands(module: Module, instruction: Value, reproducer: &Reproduc
 /// Runs the program with one more buffer, to which it writes `operand` just before `user`.
 fn observe(operand: Value, user: Value, reproducer: &Reproducer, launch: &Launch) -> Option<String> {
     let (ty, line) = (operand.ty(), user.printed());
-    bit_width(ty)?;
+    let width = u8::try_from(bit_width(ty)?).ok().filter(|&width| usize::from(width) <= 8 * PROBE_BYTES)?;
     // An instruction prints as its whole line, and any other value as an operand.
     let printed = operand.printed();
     if let Some((_, word @ ("undef" | "poison"))) = printed.split_once(' ') {
@@ -74,8 +85,8 @@ fn observe(operand: Value, user: Value, reproducer: &Reproducer, launch: &Launch
     launch.args.insert(0, Argument { binding, data: Data::Buffer(Contents::Pinned(vec![0; PROBE_BYTES])) });
     let context = Context::create();
     let case = read(&reproducer.with_ir(ir), &context)?;
-    let bytes = Reference::run(&case.module, &[launch]).runs().first()?.buffers().first()?.bytes();
-    Some(number(ty, from_memory(&bytes)))
+    let bits = Reference::run(&case.module, &[launch]).runs().first()?.buffers().first()?.first_scalar(width)?;
+    Some(number(ty, bits))
 }
 
 fn store_to_descriptor(ty: Ty, stored: &str) -> String {
@@ -126,6 +137,9 @@ fn contents(data: &Data, ty: Option<Ty>) -> String {
         Data::Value(Some(bytes)) => ty.and_then(|ty| constant(ty, bytes)).unwrap_or_else(|| in_memory(bytes)),
         Data::Buffer(Contents::Pinned(bytes)) => format!("a buffer with {}", in_memory(bytes)),
         Data::Buffer(Contents::MadeUp(size)) => format!("a buffer of {size} bytes"),
+        Data::Image(image @ Image { pinned: Some(_), .. }) => {
+            format!("the image {}, with the texels of the LAUNCH line", Image { pinned: None, ..*image })
+        }
         Data::Local(size) => format!("{size} bytes of local memory"),
         Data::Value(None) | Data::Opaque => "any value".into(),
         other => Argument { binding: None, data: other.clone() }.to_string(),
