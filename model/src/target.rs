@@ -51,7 +51,7 @@ impl Target {
     pub fn minor_versions_to_try(&self) -> impl Iterator<Item = u8> + use<> {
         let has_versions = !self.is_for_offloading();
         let is_shader = self.vulkan_environment.is_some();
-        let is_logical = !self.triple.starts_with("spirv32") && !self.triple.starts_with("spirv64");
+        let is_logical = self.is_logical();
         (if is_shader { 5..=6 } else { 0..=6 }).filter(move |_| has_versions && is_shader == is_logical)
     }
 
@@ -68,6 +68,11 @@ impl Target {
             None if self.vulkan_environment() == Some("vulkan1.3") || self.is_amd() => vec![6, 5, 4, 3, 2, 1, 0],
             None => vec![4, 6, 5, 3, 2, 1, 0],
         }
+    }
+
+    /// Whether its pointers are no numbers, and can't be stored or chosen.
+    pub fn is_logical(&self) -> bool {
+        self.vulkan_environment.is_some() || !(self.triple.starts_with("spirv32") || self.triple.starts_with("spirv64"))
     }
 
     /// Whether it is AMD's, whose runtime turns the SPIR-V back into LLVM IR.

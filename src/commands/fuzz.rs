@@ -15,8 +15,7 @@ use super::options::{CompilerOptions, DeviceOptions, IrOptions, ShapeOptions};
 use super::status::Status;
 use super::{folders, gate};
 use crate::campaign::{
-    self, Afl, Breeder, FilesFirst, InputFiles, Plan, Reader, Runners, Seeds, Sequel, Shard, Summary, Team,
-    UserFile,
+    self, Afl, Breeder, FilesFirst, InputFiles, Plan, Reader, Runners, Seeds, Sequel, Shard, Summary, Team, UserFile,
 };
 use crate::focus::{Focus, Patch};
 use crate::report::{Entry, WorkList};
@@ -221,6 +220,7 @@ fn print_files(folder: &Folder, stats: &Stats, count: u64) -> Result<()> {
     fates.extend((left > 0).then(|| format!("{left} NOT RUN before the campaign stopped")));
     writeln!(out, "{count} files: {}; {} mutants", fates.join(", "), run.mutants)?;
     for (file, reason) in stats.unused_files.iter().take(TOP_ENTRIES) {
+        let reason = reason.strip_prefix(file.as_str()).map_or(&**reason, |rest| rest.trim_start_matches([':', ' ']));
         writeln!(out, "    {}", format!("{file}: {reason}").replace(char::is_control, " "))?;
     }
     if let Some(more @ 1..) = stats.unused_files.len().checked_sub(TOP_ENTRIES) {

@@ -9,6 +9,7 @@ mod decisions;
 mod dialect;
 mod durability;
 mod edits;
+mod from;
 mod gaps;
 mod generate;
 mod lists;

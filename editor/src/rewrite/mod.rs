@@ -20,7 +20,7 @@ use builder::Builder;
 use sites::{Sites, Use};
 
 /// A compile costs far more than a rewrite, and mutants of mutants bring the rest.
-const MAX_REWRITES_IN_MUTANT: usize = 4;
+const MAX_REWRITES_IN_MUTANT: usize = 8;
 /// A variant has about one rewrite for so many instructions, so that two variants of one program differ widely.
 const INSTRUCTIONS_PER_REWRITE: usize = 8;
 /// Each rewrite looks through the whole module, so this keeps the time for a large one linear.
@@ -50,6 +50,9 @@ pub enum Rewrite {
     /// Puts a few of the generator's steps between a value and its use.
     Weave,
 }
+
+/// Builds what is to stand in for an operand, or gives none and leaves the module as it was.
+type Replacement<'m, R> = fn(&mut R, Use<'m>) -> Option<Value<'m>>;
 
 /// What a rewrite works with. It lasts for one rewrite, which may free any value.
 struct Rewriter<'m, 'ctx> {
@@ -105,8 +108,13 @@ impl Rewrite {
     /// Those that change the most, or give the backend types to deduce, come more often.
     fn weight(self) -> u32 {
         match self {
-            Self::Passes | Self::Weave => 3,
-            Self::ThroughMemory | Self::ThroughCall | Self::ThroughPhi | Self::Outline | Self::DeadBranch => 2,
+            Self::Passes => 3,
+            Self::ThroughMemory
+            | Self::ThroughCall
+            | Self::ThroughPhi
+            | Self::Outline
+            | Self::DeadBranch
+            | Self::Weave => 2,
             _ => 1,
         }
     }
@@ -118,7 +126,7 @@ impl<'m> Rewriter<'m, '_> {
         match kind {
             Rewrite::ThroughLane => self.replace_use(Self::through_lane),
             Rewrite::ThroughComposite => self.replace_use(Self::through_composite),
-            Rewrite::ThroughMemory => self.replace_use(Self::through_memory),
+            Rewrite::ThroughMemory => self.replace_one_of(&self.sites.uses_to_store(), Self::through_memory),
             Rewrite::ThroughCall => self.replace_use(Self::through_call),
             Rewrite::ThroughSelect => self.replace_use(Self::through_select),
             Rewrite::ThroughPhi => self.replace_use(Self::through_phi),
@@ -136,8 +144,11 @@ impl<'m> Rewriter<'m, '_> {
     }
 
     /// Gives an operand the value that `replacement` builds before its user, for the first use that it takes.
-    fn replace_use(&mut self, replacement: fn(&mut Self, Use<'m>) -> Option<Value<'m>>) -> Option<()> {
-        let uses = self.sites.uses();
+    fn replace_use(&mut self, replacement: Replacement<'m, Self>) -> Option<()> {
+        self.replace_one_of(&self.sites.uses(), replacement)
+    }
+
+    fn replace_one_of(&mut self, uses: &[Use<'m>], replacement: Replacement<'m, Self>) -> Option<()> {
         let tried: Vec<Use> = uses.choose_multiple(self.rng, ATTEMPTS_PER_REWRITE).copied().collect();
         tried.into_iter().find_map(|site| {
             self.build.move_before(site.user);

@@ -1,6 +1,8 @@
 //! Where a module may be rewritten. What these rules leave out may be something that the backend has to recognise:
 //! a constant operand of a builtin, a handle, or the way to a builtin variable.
 
+use std::iter;
+
 use kernelsmith_generator::OpId;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, TypeKind, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
 use kernelsmith_model::{LeafType, ScalarType};
@@ -12,6 +14,11 @@ const MAX_SHADER_LANES: u64 = 4;
 /// Larger arrays are copied and never loaded.
 const MAX_ELEMENTS: u64 = 16;
 
+/// Real code derives a pointer in fewer steps.
+const MAX_DERIVATIONS: usize = 16;
+/// The handles that clang keeps in variables at O0.
+const STORED_HANDLES: [&str; 7] = ["Image", "Sampler", "Event", "DeviceEvent", "Queue", "Pipe", "ReserveId"];
+
 /// One operand of one instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Use<'m> {
@@ -21,6 +28,7 @@ pub(super) struct Use<'m> {
 }
 
 pub(super) struct Sites<'m> {
+    /// Whether the target has logical addressing.
     pub is_shader: bool,
     /// The functions that may be rewritten.
     pub functions: Vec<Value<'m>>,
@@ -29,7 +37,7 @@ pub(super) struct Sites<'m> {
 impl<'m> Sites<'m> {
     pub fn of(module: Module<'m>) -> Self {
         let functions = module.functions().filter(|&function| may_be_rewritten(function)).collect();
-        Self { is_shader: module.target().vulkan_environment().is_some(), functions }
+        Self { is_shader: module.target().is_logical(), functions }
     }
 
     /// The instructions before which code can go, and a block can be split.
@@ -39,18 +47,40 @@ impl<'m> Sites<'m> {
 
     /// The operands that can be computed in another way.
     pub fn uses(&self) -> Vec<Use<'m>> {
+        self.all_uses().filter(|&it| self.is_free(it)).collect()
+    }
+
+    /// Those, and the handles that a kernel passes to a function.
+    pub fn uses_to_store(&self) -> Vec<Use<'m>> {
+        let is_handle = |Use { user, index, value }: Use| {
+            let name = value.ty().target_name().and_then(|name| name.strip_prefix(b"spirv."));
+            STORED_HANDLES.iter().any(|handle| Some(handle.as_bytes()) == name) && takes_variable(user, index)
+        };
+        self.all_uses().filter(|&it| self.is_free(it) || !self.is_shader && is_handle(it)).collect()
+    }
+
+    fn all_uses(&self) -> impl Iterator<Item = Use<'m>> {
         let uses_of = |user: Value<'m>| user.operands().zip(0..).map(move |(value, index)| Use { user, index, value });
-        self.places().into_iter().flat_map(uses_of).filter(|&it| self.is_free(it)).collect()
+        self.places().into_iter().flat_map(uses_of)
     }
 
     pub fn is_free(&self, Use { user, index, value }: Use) -> bool {
         use Opcode::*;
         let opcode = user.opcode().expect("a user is an instruction");
         if value.ty().kind() == TypeKind::LLVMPointerTypeKind {
-            let is_address =
-                matches!((opcode, index), (LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg, 0) | (LLVMStore, 1));
-            let accessed = if opcode == LLVMStore { user.operand(0).map_or(user.ty(), Value::ty) } else { user.ty() };
-            return !self.is_shader && is_address && self.is_data(accessed) && is_plain_object(value);
+            let takes_any_address = match (opcode, index) {
+                (LLVMLoad, _) => self.is_storable(user.ty()),
+                (LLVMStore, 1) => user.operand(0).is_some_and(|stored| self.is_storable(stored.ty())),
+                // A builtin may have to see which variable the result points into.
+                (LLVMGetElementPtr | LLVMAddrSpaceCast, _) => {
+                    origin(value).is_some_and(|it| !it.is_constant() && it.allocated_type().is_none())
+                }
+                (LLVMCall, _) => takes_variable(user, index),
+                _ => {
+                    matches!(opcode, LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMICmp | LLVMPtrToInt | LLVMRet)
+                }
+            };
+            return !self.is_shader && takes_any_address && origin(value).is_some();
         }
         let may_vary = match opcode {
             LLVMCall => !value.is_constant() && takes_variable(user, index),
@@ -61,6 +91,10 @@ impl<'m> Sites<'m> {
             _ => (computes(user) || user.is_branch()) && !user.operands().all(Value::is_constant),
         };
         may_vary && self.is_data(value.ty()) && value.kind() != ValueKind::LLVMConstantExprValueKind
+    }
+
+    fn is_storable(&self, ty: Ty) -> bool {
+        self.is_data(ty) || ty.kind() == TypeKind::LLVMPointerTypeKind
     }
 
     /// Whether values of a type are only numbers, which any variable, parameter or phi can hold.
@@ -80,14 +114,19 @@ fn has_attribute(function: Value, name: &str) -> bool {
     function.attribute(WHOLE_FUNCTION, attribute_kind(name)).is_some()
 }
 
-/// Inlining may make constants of a function's parameters, which its builtins then rely on.
+/// Inlining may make constants of a function's parameters, which its builtins then rely on. A sampled image has to be
+/// used in the block that makes it.
 fn may_be_rewritten(function: Value) -> bool {
     use Opcode::*;
     let mut instructions = function.blocks().into_iter().flat_map(Value::instructions);
+    let is_fragile = |it: Value| {
+        matches!(it.opcode(), Some(LLVMIndirectBr | LLVMInvoke | LLVMCallBr))
+            || it.is_must_tail()
+            || it.ty().target_name() == Some(b"spirv.SampledImage")
+    };
     !function.is_declaration()
         && !["alwaysinline", "naked", "strictfp"].iter().any(|name| has_attribute(function, name))
-        && !instructions
-            .any(|it| matches!(it.opcode(), Some(LLVMIndirectBr | LLVMInvoke | LLVMCallBr)) || it.is_must_tail())
+        && !instructions.any(is_fragile)
 }
 
 pub(super) fn is_convergence_token(instruction: Value) -> bool {
@@ -155,38 +194,34 @@ pub(super) fn computes(instruction: Value) -> bool {
 }
 
 /// The generator's rows for an intrinsic or a builtin, if it has any.
-fn rows(callee: Value) -> Option<&'static [OpId]> {
+pub(super) fn rows(callee: Value) -> Option<&'static [OpId]> {
     let name = callee.intrinsic().map_or_else(|| callee.demangled_name(), |name| format!("llvm.{name}"));
     Some(OpId::calling(&name)).filter(|rows| callee.is_declaration() && !rows.is_empty())
 }
 
 fn takes_variable(call: Value, index: u32) -> bool {
     let Some(callee) = call.callee().filter(|_| (index as usize) < call.arguments().len()) else { return false };
-    may_be_rewritten_call(callee)
+    stays_a_call(callee)
         || rows(callee).is_some_and(|rows| OpId::take_variable(rows, call.arguments().len(), index as usize))
 }
 
-fn may_be_rewritten_call(callee: Value) -> bool {
+fn stays_a_call(callee: Value) -> bool {
     callee.kind() == ValueKind::LLVMFunctionValueKind
         && !callee.is_declaration()
         && !has_attribute(callee, "alwaysinline")
 }
 
-/// Whether a pointer leads into a variable of the module's own, or into what a parameter points to.
-fn is_plain_object(pointer: Value) -> bool {
+/// The parameter, variable or loaded pointer that a pointer is derived from, unless that may be a builtin variable.
+fn origin(pointer: Value<'_>) -> Option<Value<'_>> {
     use Opcode::*;
-    pointer.ty().address_space() <= Some(GENERIC_SPACE)
-        && match pointer.opcode() {
-            Some(LLVMGetElementPtr | LLVMBitCast | LLVMAddrSpaceCast) => {
-                // In code that nothing reaches, an instruction can be its own operand.
-                pointer.operand(0).is_some_and(|base| base != pointer && is_plain_object(base))
-            }
-            Some(opcode) => opcode == LLVMAlloca,
-            None => {
-                let is_own_variable = pointer.initializer().is_some() && !pointer.name().starts_with("__spirv_");
-                is_own_variable || pointer.kind() == ValueKind::LLVMArgumentValueKind
-            }
-        }
+    let is_derived = |it: &Value| matches!(it.opcode(), Some(LLVMGetElementPtr | LLVMBitCast | LLVMAddrSpaceCast));
+    // In code that nothing reaches, the chain can be a circle.
+    let chain = iter::successors(Some(pointer), |it| it.operand(0).filter(|_| is_derived(it))).take(MAX_DERIVATIONS);
+    let origin = chain.take_while(|it| it.ty().address_space() <= Some(GENERIC_SPACE)).last()?;
+    let is_own_variable = origin.initializer().is_some() && !origin.name().starts_with("__spirv_");
+    let is_local =
+        origin.kind() == ValueKind::LLVMArgumentValueKind || matches!(origin.opcode(), Some(LLVMAlloca | LLVMLoad));
+    (is_own_variable || is_local).then_some(origin)
 }
 
 fn scalar(ty: Ty) -> Option<ScalarType> {

@@ -265,7 +265,9 @@ impl OpId {
     pub fn take_variable(rows: &[Self], count: usize, index: usize) -> bool {
         let signatures = rows.iter().map(|row| &row.op().signature.parameters).filter(|it| it.len() == count);
         let mut sources = signatures.map(|parameters| &parameters[index].source).peekable();
-        sources.peek().is_some() && sources.all(|source| matches!(source, ArgumentSource::Operand { fixed: None, .. }))
+        sources.peek().is_some()
+            && sources
+                .all(|source| matches!(source, ArgumentSource::Operand { fixed: None, .. } | ArgumentSource::Object(_)))
     }
 
     /// Whether it computes numbers from numbers, and does nothing that depends on its place or on the launch.

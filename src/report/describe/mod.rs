@@ -199,7 +199,7 @@ fn predicate(failure: &Failure, part: Option<&Part>, results: Option<&[String; 2
         Signature::BrokenIr(_) if in_passes => quoting("is turned into invalid IR by the O2 passes"),
         Signature::BrokenIr(_) => quoting("is turned into invalid IR by the backend"),
         Signature::RefusedAfterO2(_) => {
-            let alone = "compiles at O0, but is refused after the O2 passes";
+            let alone = "is refused because of what the O2 passes make of it";
             let mut predicate = quoting(alone);
             let extension = pattern!(r"SPV_\w+").find(message);
             let needing = extension.map(|extension| format!("needs {} only after the O2 passes", extension.as_str()));

@@ -244,7 +244,7 @@ impl Sample {
     }
 }
 
-fn has_wide_integer(module: &Contents) -> bool {
+pub(super) fn has_wide_integer(module: &Contents) -> bool {
     module.has_integer(|width| width > 64)
 }
 

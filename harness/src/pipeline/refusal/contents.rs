@@ -46,6 +46,26 @@ impl<'m> Contents<'m> {
         names.any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
 
+    /// Whether clang wrote the module, and it has integers of more than 64 bits that only clang's optimizer can have
+    /// made. No declaration names one, and each width is that of a bit cast of a vector, or of a loop's closed form.
+    pub(super) fn has_optimizers_widths(&self) -> bool {
+        const CLOSED_FORM_BITS: u32 = 65;
+        let wide = |ty: Ty| ty.integer_width().filter(|&width| width > u64::BITS);
+        let widths: Vec<u32> = self.types.iter().copied().filter_map(wide).collect();
+        let producers =
+            self.module.named_metadata(c"llvm.ident").into_iter().filter_map(|node| node.operand(0)?.metadata_string());
+        let declared = self
+            .values()
+            .flat_map(|it| [it.value_type(), it.allocated_type(), it.indexing().map(|it| it.ty)])
+            .flatten();
+        let cast_types =
+            || self.with_opcode(Opcode::LLVMBitCast).flat_map(|cast| cast.operands().chain([cast])).map(Value::ty);
+        producers.into_iter().any(|name| name.contains("clang"))
+            && !widths.is_empty()
+            && !reachable(declared, Ty::parts).into_iter().any(|ty| wide(ty).is_some())
+            && widths.iter().all(|&width| width == CLOSED_FORM_BITS || cast_types().any(|ty| wide(ty) == Some(width)))
+    }
+
     pub(super) fn has_irreducible_flow(&self) -> bool {
         let mut entries = self.module.functions().filter_map(|function| function.blocks().first().copied());
         !entries.all(is_reducible_from)

@@ -12,7 +12,7 @@ use kernelsmith_model::{
 
 use crate::compiler::{linked_layout, new_context};
 use crate::llvm::Case;
-use constructs::{CONSTRUCTS, CONTROL, Construct, SHORTCUTS, Sample};
+use constructs::{CONSTRUCTS, CONTROL, Construct, SHORTCUTS, Sample, has_wide_integer};
 use contents::Contents;
 
 /// Runs one level of a request, apart from the program that is being judged.
@@ -31,6 +31,8 @@ enum Reason {
     HeldConstruct,
     /// It refuses a construct that the module doesn't hold as written.
     AbsentConstruct,
+    /// It refuses a width of integer that clang's optimizer has brought into the module.
+    OptimizersWidth,
     MissingExtension,
     Unexplained,
 }
@@ -74,6 +76,7 @@ impl Refusals {
         let reason = inquiry.reason(&self.refused[&target], &failure.message)?;
         let signature = match (reason, level) {
             (Reason::Unexplained, _) | (Reason::AbsentConstruct, Level::O0) => Signature::Fatal,
+            (Reason::OptimizersWidth, _) => Signature::RefusedAfterO2,
             (Reason::HeldConstruct, _) | (Reason::MissingExtension, Level::O0) => Signature::Unsupported,
             (reason, Level::O2) => match (reason, inquiry.compile(request.subject.clone(), Level::O0)?) {
                 // The module compiles at O0, so the refusal is of something that LLVM itself made.
@@ -95,7 +98,9 @@ impl<E> Inquiry<'_, '_, E> {
             // An extension that is on may allow the construct, and then the error is not about it.
             let extensions = &written.flags.extensions;
             if extensions.is_empty() || self.error_for(&construct.sample, extensions)?.as_ref() == Some(error) {
-                return Ok(Reason::HeldConstruct);
+                let is_optimizers = is_about_width(construct, &written.target)
+                    && holds(written, |module| module.has_optimizers_widths()) == Some(true);
+                return Ok(if is_optimizers { Reason::OptimizersWidth } else { Reason::HeldConstruct });
             }
         }
         // Words that serve for several constructs may serve for others that have no sample.
@@ -163,10 +168,22 @@ impl<E> Inquiry<'_, '_, E> {
     }
 }
 
+/// Whether a construct's sample has an integer of more than 64 bits.
+fn is_about_width(construct: &Construct, target: &Target) -> bool {
+    let context = new_context();
+    let sample = Case::read(&construct.sample.file(target, Flags::default()), None, &context);
+    sample.is_ok_and(|case| has_wide_integer(&Contents::of(&case.module)))
+}
+
 /// Whether the module holds something. If the linked LLVM can't read it, it may.
 fn may_hold(written: &Reproducer, is_in: fn(&Contents) -> bool) -> bool {
+    holds(written, is_in) != Some(false)
+}
+
+/// None if the linked LLVM can't read the module.
+fn holds(written: &Reproducer, is_in: fn(&Contents) -> bool) -> Option<bool> {
     let context = new_context();
     // The layout says where functions live. The parser verifies a module with debug information, and aborts if that fails.
     let case = Case::read(&written.clone().into(), Some(&linked_layout(&written.target)), &context).ok();
-    case.is_none_or(|case| is_in(&Contents::of(&case.module)))
+    case.map(|case| is_in(&Contents::of(&case.module)))
 }
