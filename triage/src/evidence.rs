@@ -263,7 +263,7 @@ mod tests {
         }
 
         fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
-            let Subject::Ir(IrFile { name, bytes, target, flags, launches }) = request.subject.clone() else {
+            let Subject::Ir(IrFile { name, bytes, target, flags, launches, .. }) = request.subject.clone() else {
                 return Ok(Outcome::default());
             };
             let ir = String::from_utf8(bytes)?;
