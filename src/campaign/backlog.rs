@@ -12,6 +12,8 @@ pub struct Backlog {
     waiting: VecDeque<Pending>,
     /// They are saved with those that wait, since a campaign can end at any moment.
     in_triage: Vec<Pending>,
+    /// What earlier runs left and this one has no use for. It is saved, and never taken up.
+    aside: Vec<Pending>,
     /// For each signature that a fresh process did not repeat, the programs that have had it since.
     unrepeated: HashMap<Signature, u64>,
     /// The ids of the failures that earlier runs left, settled or not.
@@ -23,7 +25,7 @@ impl Backlog {
     pub fn new(seen: HashSet<Signature>, PendingList { waiting, settled }: PendingList) -> Self {
         let left_over = waiting.iter().map(Pending::id).chain(settled).collect();
         let waiting = waiting.into_iter().filter(|pending| !seen.contains(&pending.signature)).collect();
-        Self { seen, waiting, in_triage: Vec::new(), unrepeated: HashMap::new(), left_over }
+        Self { seen, waiting, in_triage: Vec::new(), aside: Vec::new(), unrepeated: HashMap::new(), left_over }
     }
 
     /// Whether a signature that needs no triage is new. From now on it isn't.
@@ -76,6 +78,13 @@ impl Backlog {
         }
     }
 
+    /// Gives up a failure that has been taken up, and makes its signature new again.
+    pub fn set_aside(&mut self, signature: &Signature) {
+        let given_up = self.in_triage.extract_if(.., |failure| failure.signature == *signature);
+        self.aside.extend(given_up.filter(|failure| self.left_over.contains(&failure.id())));
+        self.seen.remove(signature);
+    }
+
     /// The build on which a campaign of `--known` met this signature, if it left that untriaged.
     pub fn known_from(&self, signature: &Signature) -> Option<Build> {
         let mut alike = self.unsettled().filter(|failure| failure.signature == *signature);
@@ -99,6 +108,6 @@ impl Backlog {
     }
 
     fn unsettled(&self) -> impl Iterator<Item = &Pending> {
-        self.in_triage.iter().chain(&self.waiting)
+        self.in_triage.iter().chain(&self.waiting).chain(&self.aside)
     }
 }

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use kernelsmith_generator::Input;
-use kernelsmith_model::{CoverageLayout, Failure, Guarantees, Outcome, Request, Subject, Verdict};
+use kernelsmith_model::{Failure, Guarantees, IrFile, Outcome, Request, Verdict};
 use kernelsmith_triage::{Goal, Testbed, Triage, Triaged, reduce_steps};
 
 use super::confirm::Confirmer;
 use super::filing::{Filing, Original};
-use super::state::{Campaign, Stopped};
+use super::observed::Observed;
+use super::state::Campaign;
 use super::supply::{Candidate, Feedback, Next, Origin, Program};
 use super::{aliases, baseline};
 use crate::store::Pending;
@@ -25,20 +26,6 @@ pub struct Job<'a, 'c> {
     pub campaign: &'a Campaign<'c>,
     pub testbed: &'a mut dyn Testbed,
     pub confirmer: &'a mut dyn Confirmer,
-}
-
-/// A testbed whose experiments the campaign counts, learns coverage from, and can stop.
-struct Observed<'a, 'c> {
-    campaign: &'a Campaign<'c>,
-    testbed: &'a mut dyn Testbed,
-    /// Whether experiments on IR count too. For steps they come last and only once, and must not be cut short.
-    counts_ir: bool,
-}
-
-impl<'a, 'c> Observed<'a, 'c> {
-    fn new(campaign: &'a Campaign<'c>, testbed: &'a mut dyn Testbed) -> Self {
-        Self { campaign, testbed, counts_ir: false }
-    }
 }
 
 impl Job<'_, '_> {
@@ -154,25 +141,32 @@ impl Job<'_, '_> {
 
     /// Runs the program again first, since it may be from another build.
     fn triage_pending(&mut self, Pending { signature, input, module, .. }: Pending) -> Result<()> {
-        if let Some(module) = module {
-            let repeated = self.triage_pending_module(&module, &signature)?;
-            self.campaign.backlog().settle(&signature, repeated);
+        let (campaign, program, origin) = (self.campaign, Input::from_bytes(&input), Origin::default());
+        let (request, original) = match &module {
+            Some(module) => {
+                let file = IrFile::from(module.reproducer.clone());
+                (Request::ir(file.clone()), Original::Module(module, file))
+            }
+            None => (Request::generated(input), Original::Steps(&program, &origin)),
+        };
+        let request = Request { inputs: Request::MANY_INPUTS, guarantees: Guarantees::to_see(&signature), ..request };
+        let outcome = Observed::new(campaign, self.testbed).run(&request)?;
+        if campaign.aim.misses(&outcome) {
+            campaign.backlog().set_aside(&signature);
+            campaign.count(|counts| counts.off_focus += 1);
             return Ok(());
         }
-        let (campaign, program) = (self.campaign, Input::from_bytes(&input));
-        let request = Request {
-            inputs: Request::MANY_INPUTS,
-            guarantees: Guarantees::to_see(&signature),
-            ..Request::generated(input)
+        let pending = |signature| match &module {
+            Some(module) => campaign.pending_module(module, signature),
+            None => campaign.pending(&program, signature),
         };
-        let mut bugs = Observed::new(campaign, self.testbed).run(&request)?.failures;
-        bugs.retain(|failure| failure.verdict().is_bug());
-        let repeated = match bugs.iter().find(|bug| bug.signature == signature) {
-            Some(bug) => self.triage(Original::Steps(&program, &Origin::default()), bug.clone())?,
+        let bugs = || outcome.failures.iter().filter(|failure| failure.verdict().is_bug());
+        let repeated = match bugs().find(|bug| bug.signature == signature) {
+            Some(bug) => self.triage(original, bug.clone())?,
             None => {
                 campaign.count(|counts| counts.not_repeated.count(signature.clone()));
                 // This build may have another name for the failure.
-                bugs.into_iter().for_each(|bug| campaign.backlog().postpone(campaign.pending(&program, bug.signature)));
+                bugs().for_each(|bug| campaign.backlog().postpone(pending(bug.signature.clone())));
                 false
             }
         };
@@ -228,37 +222,5 @@ impl Job<'_, '_> {
             .progress
             .say(&format!("a fault in kernelsmith, not in LLVM: {signature:#} (kernelsmith replay --input {path})"));
         Ok(())
-    }
-}
-
-impl Testbed for Observed<'_, '_> {
-    fn run(&mut self, request: &Request) -> Result<Outcome> {
-        let outcome = self.testbed.run(request)?;
-        match &request.subject {
-            Subject::Generated(input) => self.campaign.record_experiment(Some(input), &outcome)?,
-            _ if self.counts_ir => self.campaign.record_experiment(None, &outcome)?,
-            _ => return Ok(outcome),
-        }
-        if self.campaign.is_stopping() { Err(Stopped.into()) } else { Ok(outcome) }
-    }
-
-    fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
-        self.testbed.run_fresh(request)
-    }
-
-    fn run_baseline(&mut self, request: &Request) -> Result<Option<Outcome>> {
-        self.testbed.run_baseline(request)
-    }
-
-    fn is_fast(&self) -> bool {
-        self.testbed.is_fast()
-    }
-
-    fn blocks(&self) -> &CoverageLayout {
-        self.testbed.blocks()
-    }
-
-    fn has_budget(&self) -> bool {
-        self.campaign.has_budget()
     }
 }

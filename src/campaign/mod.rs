@@ -14,6 +14,7 @@ mod ledger;
 mod marking;
 mod merging;
 mod modules;
+mod observed;
 mod progress;
 mod runners;
 mod splitting;

@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use anyhow::Result;
-use kernelsmith_model::{
-    Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Request, Signature, Subject, Verdict,
-};
+use kernelsmith_model::{Depth, Failure, IrFile, Level, Levels, Outcome, Request, Subject, Verdict};
 
 use super::filing::Original;
 use super::job::Job;
@@ -129,26 +127,6 @@ impl Job<'_, '_> {
         self.campaign.knowledge.write().unwrap().saw_module(outcome);
         let parent = (passes && outcome.instructions > 0).then(|| Parent::Module(module.clone()));
         Ok(self.campaign.aim.feedback(&shot, outcome, parent))
-    }
-
-    /// Runs the module again first, since it may be from another build. Says whether its failure repeated.
-    pub(super) fn triage_pending_module(&mut self, module: &UserModule, signature: &Signature) -> Result<bool> {
-        let file = IrFile::from(module.reproducer.clone());
-        let request = Request {
-            inputs: Request::MANY_INPUTS,
-            guarantees: Guarantees::to_see(signature),
-            ..Request::ir(file.clone())
-        };
-        let bugs: Vec<Failure> =
-            self.testbed.run(&request)?.failures.into_iter().filter(|it| it.verdict().is_bug()).collect();
-        // This build may have another name for the failure.
-        match bugs.iter().find(|bug| bug.signature == *signature).or(bugs.first()) {
-            Some(bug) => self.triage(Original::Module(module, file), bug.clone()),
-            None => {
-                self.campaign.count(|counts| counts.not_repeated.count(signature.clone()));
-                Ok(false)
-            }
-        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! `kernelsmith fuzz`
 
-use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
@@ -9,23 +8,21 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use kernelsmith_harness::LlvmBuild;
-use kernelsmith_model::{Target, Verdict};
+use kernelsmith_model::Target;
 
+use super::closing::{conclude, print_top};
 use super::options::{CompilerOptions, DeviceOptions, IrOptions, ShapeOptions};
 use super::status::Status;
 use super::{folders, gate};
 use crate::campaign::{
-    self, Afl, Breeder, FilesFirst, InputFiles, Plan, Reader, Runners, Seeds, Sequel, Shard, Summary, Team, UserFile,
+    self, Afl, Breeder, FilesFirst, InputFiles, Plan, Reader, Runners, Seeds, Sequel, Shard, Team, UserFile,
 };
 use crate::focus::{Focus, Patch};
-use crate::report::{Entry, WorkList};
-use crate::store::{Build, Finding, Folder, Stats, Writer};
+use crate::store::{Build, Folder, Writer};
 use crate::{files, survey};
 
 /// Each job keeps a few processes and open files.
 const MAX_JOBS: i64 = 256;
-/// So many entries fit on a screen.
-const TOP_ENTRIES: usize = 10;
 
 #[derive(Args)]
 pub struct Fuzz {
@@ -194,63 +191,4 @@ impl Fuzz {
         ensure!(has_use, "--spirv-ext is for the files of --from; a generated program names its own");
         Ok(own_files)
     }
-}
-
-/// Prints the first entries that hold `news`, so that what was known before doesn't hide what this run has found.
-fn print_top(folder: &Folder, list: &WorkList, news: &[Finding]) -> Result<()> {
-    let is_news = |finding: &Finding| news.iter().any(|new| new.id == finding.id);
-    let with_news = list.entries.iter().filter(|entry| entry.item.findings().iter().any(is_news));
-    let top: Vec<&Entry> = with_news.take(TOP_ENTRIES).collect();
-    let (more, root) = (list.entries.len() - top.len(), folder.root().display());
-    folders::print_entries(folder, top.iter().copied())?;
-    if more > 0 && !top.is_empty() {
-        writeln!(io::stdout(), "The ranked list has {more} more; `kernelsmith report {root}` prints it all.")?;
-    }
-    Ok(())
-}
-
-/// Says what became of the `count` files of this run.
-fn print_files(folder: &Folder, stats: &Stats, count: u64) -> Result<()> {
-    let (mut out, run) = (io::stdout(), &stats.latest_run.counts);
-    if count == 0 {
-        return Ok(());
-    }
-    let mut fates: Vec<String> = run.files.iter().rev().map(|(fate, count)| format!("{count} {fate}")).collect();
-    let left = count - run.files.values().sum::<u64>();
-    fates.extend((left > 0).then(|| format!("{left} NOT RUN before the campaign stopped")));
-    writeln!(out, "{count} files: {}; {} mutants", fates.join(", "), run.mutants)?;
-    for (file, reason) in stats.unused_files.iter().take(TOP_ENTRIES) {
-        let reason = reason.strip_prefix(file.as_str()).map_or(&**reason, |rest| rest.trim_start_matches([':', ' ']));
-        writeln!(out, "    {}", format!("{file}: {reason}").replace(char::is_control, " "))?;
-    }
-    if let Some(more @ 1..) = stats.unused_files.len().checked_sub(TOP_ENTRIES) {
-        writeln!(out, "    and {more} more, under unused_files in {}", folder.root().join("stats.json").display())?;
-    }
-    Ok(())
-}
-
-fn conclude(folder: &Folder, summary: &Summary, returned: &[Finding], file_count: u64) -> Result<()> {
-    let (mut out, counts) = (io::stdout(), &summary.stats.counts);
-    let verdicts = counts.verdicts.iter().map(|(it, count)| format!("{count} {it}"));
-    let verdicts = verdicts.collect::<Vec<_>>().join(", ");
-    print_files(folder, &summary.stats, file_count)?;
-    write!(out, "{}", summary.stats.focus)?;
-    writeln!(out, "{} programs: {verdicts}", counts.programs)?;
-    if counts.verdicts.contains_key(&Verdict::OurFault) {
-        let faults = folder.root().join("faults");
-        writeln!(out, "kernelsmith itself failed on some; see {}", faults.display())?;
-    }
-    if summary.stats.pending > 0 {
-        let (pending, root) = (summary.stats.pending, folder.root().display());
-        writeln!(
-            out,
-            "{pending} pending failures are not triaged yet; `fuzz --count 0 -o {root}` on this build does that"
-        )?;
-    }
-    if !returned.is_empty() {
-        writeln!(out, "{} fixed findings have returned", returned.len())?;
-    }
-    let (new, all, report) = (summary.new.len(), summary.findings.len(), folder.page());
-    writeln!(out, "{new} new findings, {all} in all: {}", report.display())?;
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod closing;
 mod features;
 mod folders;
 mod fuzz;

@@ -94,9 +94,7 @@ fn a_width_that_clangs_optimizer_made_is_a_finding_and_a_written_one_is_not() {
         format!(
             "define spir_kernel void @k(ptr addrspace(1) %out, <4 x i32> %a{parameter}) {{
   %wide = bitcast <4 x i32> %a to i128
-  %zero = icmp eq i128 %wide, 0
-  %number = zext i1 %zero to i32
-  store i32 %number, ptr addrspace(1) %out
+  store i128 %wide, ptr addrspace(1) %out
   ret void
 }}
 !llvm.ident = !{{!0}}
@@ -117,8 +115,8 @@ fn a_focus_is_bred_for_and_accounted_for() {
         let stats = desk.json(format!("{}/stats.json", arguments.rsplit(' ').next().unwrap()));
         (stats["focus"][0]["programs"].as_u64().unwrap(), printed)
     };
-    let (reached, printed) = programs("selectFence --count 300 --size 4 -o bred");
-    assert!(reached > 30 && printed.contains("selectFence"), "{printed}");
+    let (reached, printed) = programs("selectBitreverse --count 100 --size 2 -o bred");
+    assert!(reached > 20 && printed.contains("selectBitreverse"), "{printed}");
 
     desk.write("passes.ll", PASSING);
     let (reached, printed) = programs("selectFence --from passes.ll --count 3 -o missed");

@@ -94,6 +94,8 @@ impl Evidence {
     /// A backend developer wants what the backend was given, and no `opt` in the command. Tells whether that is new.
     fn leave_out_opt(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<bool> {
         let has_opt = self.level == Level::O2 && self.reproducer.flags.runs_passes(Level::O2);
+        // Without `opt`, such a refusal would look like one on purpose.
+        let has_opt = has_opt && !matches!(self.failure.signature, Signature::RefusedAfterO2(_));
         let optimized = self.outcome.output(Level::O2).and_then(|output| output.optimized.clone());
         let Some(ir) = optimized.filter(|_| has_opt && self.failure.stage == Some(Stage::Backend)) else {
             return Ok(false);

@@ -14,7 +14,9 @@ use std::collections::HashSet;
 use inkwell::context::Context;
 use kernelsmith_interpreter::UNINITIALISED_MEMORY;
 use kernelsmith_interpreter::raw::Module;
-use kernelsmith_model::{Crash, CrashSite, Failure, Mismatch, MismatchKind, Reproducer, Signature, Stage, Switch};
+use kernelsmith_model::{
+    Crash, CrashSite, Failure, Level, Mismatch, MismatchKind, Reproducer, Signature, Stage, Switch,
+};
 use kernelsmith_model::{WrongCode, pattern};
 use regex::Captures;
 
@@ -198,8 +200,12 @@ fn predicate(failure: &Failure, part: Option<&Part>, results: Option<&[String; 2
         Signature::Hang { pass: None } => Predicate::plain("makes the compiler run out of time or memory".into()),
         Signature::BrokenIr(_) if in_passes => quoting("is turned into invalid IR by the O2 passes"),
         Signature::BrokenIr(_) => quoting("is turned into invalid IR by the backend"),
+        Signature::RefusedAfterO2(_) if failure.level == Some(Level::O0) => {
+            let ending = "is refused, though clang's own optimizer made that integer";
+            Predicate { endings: vec![ending.into()], ..quoting(ending) }
+        }
         Signature::RefusedAfterO2(_) => {
-            let alone = "is refused because of what the O2 passes make of it";
+            let alone = "compiles at O0, but is refused after the O2 passes";
             let mut predicate = quoting(alone);
             let extension = pattern!(r"SPV_\w+").find(message);
             let needing = extension.map(|extension| format!("needs {} only after the O2 passes", extension.as_str()));
