@@ -49,13 +49,18 @@ impl Patch {
         let format = if is_from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
         let mut files: Vec<ChangedFile> = Vec::new();
         for file in PatchSet::parse(&text, format) {
-            let mut file = ChangedFile::new(&file.context("this is not a unified diff, as `git diff` writes one")?);
+            let file = file.context("this is not a unified diff, as `git diff --no-color` writes one")?;
+            let mut file = ChangedFile::new(&file, is_from_git);
             let earlier = files.iter().rfind(|earlier| earlier.path == file.path);
             if let Some(before) = earlier.and_then(|earlier| earlier.whole.as_ref()) {
                 file.whole = file.applied_to(before);
             }
             files.push(file);
         }
+        // The parser passes over what it takes for a mail's text, and a change that is lost would go untested.
+        let hunks = pattern!(r"(?m)^(\x1b\[[\d;]*m)*@@\s+-\d").find_iter(&text).count();
+        let read: usize = files.iter().map(|file| file.hunks.len()).sum();
+        ensure!(read >= hunks, "the diff is damaged: only {read} of its {hunks} hunks can be read");
         Ok(Self { files })
     }
 
@@ -101,7 +106,7 @@ pub(super) fn read_lines(path: &Path) -> Option<Vec<String>> {
 }
 
 impl ChangedFile {
-    fn new(patch: &FilePatch<str>) -> Self {
+    fn new(patch: &FilePatch<str>, is_from_git: bool) -> Self {
         let (FileOperation::Delete(path)
         | FileOperation::Create(path)
         | FileOperation::Modify { modified: path, .. }
@@ -111,7 +116,7 @@ impl ChangedFile {
         // `diff -N` marks a file that one side lacks by nothing but its empty range.
         let is_all = |range: diffy::HunkRange| range.is_empty() && range.start() == 0;
         let has_missing_side = |side: fn(&diffy::Hunk<str>) -> diffy::HunkRange| match hunks {
-            [only] => is_all(side(only)) && only.function_context().is_none(),
+            [only] => !is_from_git && is_all(side(only)),
             _ => false,
         };
         let is_new = patch.operation().is_create() || has_missing_side(|hunk| hunk.old_range());

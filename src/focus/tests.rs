@@ -182,6 +182,9 @@ fn bad_input_is_an_error() {
     assert!(error(" \n").contains("empty"));
     assert!(error("int main() {}\n").contains("not a unified diff"));
     assert!(error("--- a\n+++ b\n@@ -1,5 +1,5 @@\n cut short\n").contains("not a unified diff"));
+    assert!(
+        error("--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\nwrapped\n@@ -9 +9 @@\n-c\n+d\n").contains("only 1 of its 2 hunks")
+    );
     let error = Focus::new(&["SPIRVPass::selcet".into()], None, &abilities()).unwrap_err();
     assert!(error.to_string().ends_with("did you mean select?"), "{error}");
     assert!(Focus::new(&["select".into()], None, &Abilities::default()).is_err());
