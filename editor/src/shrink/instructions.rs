@@ -122,12 +122,13 @@ pub fn replace_by_zero<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
 }
 
 /// A divisor could become zero, and a builtin's argument something that it doesn't take. But a shader has no
-/// parameter to pass to a builtin in a constant's place.
+/// parameter to pass to a builtin in a constant's place, and a flag has no value that a builtin doesn't take.
 fn may_be_constant<'m>(editor: &Editor<'m>, value: Value<'m>) -> bool {
     use Opcode::*;
     let divides_by_it = |user: Value<'m>| {
         matches!(user.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem)) && user.operand(1) == Some(value)
     };
-    let is_in_shader = || editor.view().target().vulkan_environment().is_some();
-    !editor.users(value).into_iter().any(divides_by_it) && (!reaches_builtin(editor, value) || is_in_shader())
+    let is_in_shader = editor.view().target().vulkan_environment().is_some();
+    let suits_builtins = is_in_shader || value.ty().integer_width() == Some(1);
+    !editor.users(value).into_iter().any(divides_by_it) && (suits_builtins || !reaches_builtin(editor, value))
 }

@@ -1,7 +1,7 @@
 //! Simplifies what goes with a module: its flags, its target and its launches.
 
 use inkwell::context::Context;
-use kernelsmith_model::{Contents, Data, Reproducer, Target};
+use kernelsmith_model::{Contents, Data, Image, Reproducer, Target};
 
 use super::{Keep, print};
 use crate::draft::Draft;
@@ -53,7 +53,7 @@ fn with_target(reproducer: &Reproducer, target: Target) -> Reproducer {
     Draft::read(&changed, &context).and_then(print).unwrap_or_else(|| reproducer.clone())
 }
 
-/// One word, and then all but a half, a quarter and so on.
+/// For a buffer one word, and then all but a half, a quarter and so on.
 fn shorter(data: &Data) -> Vec<Data> {
     let lengths = |bytes: usize| {
         let words = bytes.div_ceil(WORD_BYTES);
@@ -65,6 +65,20 @@ fn shorter(data: &Data) -> Vec<Data> {
             lengths(bytes.len()).map(|length| Data::Buffer(Contents::Pinned(bytes[..length].into()))).collect()
         }
         Data::Local(bytes) => lengths(*bytes).map(Data::Local).collect(),
+        Data::Image(image) => (0..image.size.len()).flat_map(|axis| cropped(image, axis)).map(Data::Image).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The image with each smaller size along one axis, the smallest first.
+fn cropped(image: &Image, axis: usize) -> impl Iterator<Item = Image> {
+    (1..image.size[axis]).filter_map(move |length| {
+        let (bytes, mut size) = (image.pinned.as_ref()?, image.size);
+        // A run holds all texels that differ only along this axis and those before it.
+        let run = bytes.len() / size[axis + 1..].iter().product::<u32>() as usize;
+        let kept = run / size[axis] as usize * length as usize;
+        size[axis] = length;
+        let pinned = bytes.chunks_exact(run.max(1)).flat_map(|run| &run[..kept]).copied().collect();
+        Some(Image { size, pinned: Some(pinned), ..image.clone() })
+    })
 }

@@ -200,6 +200,16 @@ define spir_kernel void @k(i8 %unused, ptr addrspace(1) %out, i8 %a) {{
 }
 
 #[test]
+fn a_pinned_image_is_cropped_around_the_texel_that_matters() {
+    let ir = r#"; LAUNCH: kernel=k args=image:u32x1:3x2x1:0x010000000200000003000000040000000500000006000000
+define spir_kernel void @k(target("spirv.Image", void, 1, 0, 0, 0, 0, 0, 0) %image) {
+  ret void
+}"#;
+    let left = shrunk(module("spirv64", ir), Keep::default(), |it| it.launches[0].to_string().contains("05000000"));
+    assert_eq!(left.launches[0].args, ["image:u32x1:2x2x1:0x01000000020000000400000005000000".parse().unwrap()]);
+}
+
+#[test]
 fn only_the_flags_that_the_failure_needs_are_left() {
     let mut start = module("spirv64v1.2-unknown-unknown", "define spir_kernel void @k() {\n  ret void\n}");
     (start.flags.extensions, start.flags.switches) = (vec!["+A".into(), "+B".into()], [Switch::OpNames].into());
