@@ -232,11 +232,14 @@ fn what_a_generator_gets_wrong_is_our_fault() {
 }
 
 #[test]
-fn assembly_is_validated_and_not_run() {
+fn assembly_is_validated_and_run() {
     let text = format!("; RUN: llc -filetype=asm\n{KERNEL}");
     let output = run(with_artefacts(ir("k.ll", text))).outputs.remove(1);
     assert!(String::from_utf8(output.code.unwrap()).unwrap().contains("OpStore"));
-    assert_eq!(output.skip, Some(Skip::new(SkipReason::UnsupportedSpirv, "assembly output, which is valid")));
+    assert!(output.skip.is_none() && output.agreed.is_some());
+    let wrong = include_str!("cases/wrong-sitofp-i1.ll").lines().filter(|line| !line.contains("RUN:"));
+    let outcome = run(ir("k.ll", format!("; RUN: llc -filetype=asm\n{}", wrong.collect::<Vec<_>>().join("\n"))));
+    assert!(outcome.failure().unwrap().wrong_code.as_ref().unwrap().disassembly.contains("OpConvertSToF"));
 
     let invalid = include_str!("cases/invalid-only-at-O0.ll").lines().filter(|line| !line.contains("RUN:"));
     let text = format!("; RUN: llc -filetype=asm\n{}", invalid.collect::<Vec<_>>().join("\n"));
