@@ -5,3 +5,4 @@
 pub mod draft;
 pub mod rewrite;
 pub mod shrink;
+mod tables;

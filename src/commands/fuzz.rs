@@ -1,17 +1,15 @@
 //! `kernelsmith fuzz`
 
-use std::num::NonZero;
 use std::path::PathBuf;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum, value_parser};
+use clap::{Args, ValueEnum};
 use kernelsmith_harness::LlvmBuild;
 use kernelsmith_model::Target;
 
 use super::closing::{conclude, print_top};
-use super::options::{CompilerOptions, DeviceOptions, IrOptions, ShapeOptions};
+use super::options::{CompilerOptions, DeviceOptions, IrOptions, JobOptions, ShapeOptions};
 use super::status::Status;
 use super::{folders, gate};
 use crate::campaign::{
@@ -20,9 +18,6 @@ use crate::campaign::{
 use crate::focus::{Focus, Patch};
 use crate::store::{Build, Folder, Writer};
 use crate::{files, survey};
-
-/// Each job keeps a few processes and open files.
-const MAX_JOBS: i64 = 256;
 
 #[derive(Args)]
 pub struct Fuzz {
@@ -58,9 +53,8 @@ pub struct Fuzz {
     /// Aim at the functions that a diff changes, and start from its tests; - is stdin
     #[arg(long, value_name = "PATCH", conflicts_with = "input")]
     focus_diff: Option<PathBuf>,
-    /// Programs to run at once [default: one for each core]
-    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_JOBS))]
-    jobs: Option<u16>,
+    #[command(flatten)]
+    jobs: JobOptions,
     /// Start from an earlier campaign's findings and restrictions
     #[arg(long, value_name = "DIR")]
     known: Vec<PathBuf>,
@@ -101,9 +95,8 @@ impl Fuzz {
         let patch = self.patch(&build)?;
         let (focus, mut own_files) = (self.focus(patch.as_ref(), &build)?, self.own_files(patch.as_ref())?);
         let file_count = own_files.len() as u64;
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let plan = Plan {
-            jobs: self.jobs.map_or(cores.min(MAX_JOBS as usize), usize::from),
+            jobs: self.jobs.count(),
             time: self.time,
             build,
             baseline: self.baseline.as_ref().map(|old| survey::surveyed(LlvmBuild::at(old)?)).transpose()?,

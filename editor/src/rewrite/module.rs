@@ -6,7 +6,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::Rewriter;
-use super::sites::rows;
+use crate::tables;
 
 /// Passes that leave pointers and calls as they are, which a shader's logical addressing needs.
 const PASSES_FOR_ALL: [&str; 12] = [
@@ -66,10 +66,8 @@ impl Rewriter<'_, '_> {
     /// An earlier version may lack what a builtin or an extension needs, so only plain code goes back.
     pub(super) fn change_version(&mut self) -> Option<()> {
         let module = raw::Module::new(self.module);
-        let is_plain = |global: Value| {
-            !global.is_declaration()
-                || global.intrinsic().and(rows(global)).is_some_and(|rows| rows.iter().all(|row| row.only_computes()))
-        };
+        let is_plain =
+            |global: Value| !global.is_declaration() || global.intrinsic().is_some() && tables::only_computes(global);
         let is_described = |global: Value| !global.metadata_kinds().is_empty();
         let may_go_back = self.flags.extensions.is_empty()
             && !module.metadata_names().iter().any(|name| name.starts_with("spirv."))

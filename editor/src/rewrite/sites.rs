@@ -3,9 +3,10 @@
 
 use std::iter;
 
-use kernelsmith_generator::OpId;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, TypeKind, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
 use kernelsmith_model::{LeafType, ScalarType};
+
+use crate::tables;
 
 /// OpenCL's address spaces end with this one. The others hold builtin variables, functions and a shader's resources.
 pub(super) const GENERIC_SPACE: u32 = 4;
@@ -185,30 +186,19 @@ pub(super) fn computes(instruction: Value) -> bool {
     ];
     match instruction.callee() {
         _ if instruction.is_constant() => false,
-        Some(callee) => {
-            instruction.bundles().is_empty()
-                && rows(callee).is_some_and(|rows| rows.iter().all(|row| row.only_computes()))
-        }
+        Some(callee) => instruction.bundles().is_empty() && tables::only_computes(callee),
         None => instruction.opcode().is_some_and(|opcode| OPCODES.contains(&opcode)),
     }
 }
 
-/// The generator's rows for an intrinsic or a builtin, if it has any.
-pub(super) fn rows(callee: Value) -> Option<&'static [OpId]> {
-    let name = callee.intrinsic().map_or_else(|| callee.demangled_name(), |name| format!("llvm.{name}"));
-    Some(OpId::calling(&name)).filter(|rows| callee.is_declaration() && !rows.is_empty())
-}
-
 fn takes_variable(call: Value, index: u32) -> bool {
-    let Some(callee) = call.callee().filter(|_| (index as usize) < call.arguments().len()) else { return false };
-    stays_a_call(callee)
-        || rows(callee).is_some_and(|rows| OpId::take_variable(rows, call.arguments().len(), index as usize))
-}
-
-fn stays_a_call(callee: Value) -> bool {
-    callee.kind() == ValueKind::LLVMFunctionValueKind
-        && !callee.is_declaration()
-        && !has_attribute(callee, "alwaysinline")
+    let stays_a_call = |callee: Value| {
+        callee.kind() == ValueKind::LLVMFunctionValueKind
+            && !callee.is_declaration()
+            && !has_attribute(callee, "alwaysinline")
+    };
+    (index as usize) < call.arguments().len() && call.callee().is_some_and(stays_a_call)
+        || tables::may_vary(call, index as usize)
 }
 
 /// The parameter, variable or loaded pointer that a pointer is derived from, unless that may be a builtin variable.

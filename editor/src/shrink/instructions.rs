@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
 
 use super::editor::Editor;
-use super::uses::{self, accesses, base_of, is_plain_data, is_undefined, reaches_builtin};
+use super::uses::{self, accesses, base_of, calls_builtin, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
+use crate::tables;
 
 /// What OpenCL lets a kernel take, besides numbers.
 const KERNEL_ADDRESS_SPACES: [u32; 3] = [1, 2, 3];
@@ -23,7 +24,17 @@ fn removable<'m>(editor: &Editor<'m>, keep: Keep) -> impl Iterator<Item = Value<
 }
 
 fn replaceable<'m>(editor: &Editor<'m>, keep: Keep) -> impl Iterator<Item = Value<'m>> {
-    removable(editor, keep).filter(|&value| editor.is_used(value) && value.ty().kind() != TypeKind::LLVMTokenTypeKind)
+    let is_token = |value: Value| value.ty().kind() == TypeKind::LLVMTokenTypeKind;
+    removable(editor, keep).filter(move |&it| editor.is_used(it) && !is_token(it) && !may_be_special(editor, it))
+}
+
+/// Whether a number goes from one builtin to another that may take no ordinary one, as a specialization constant does.
+fn may_be_special<'m>(editor: &Editor<'m>, value: Value<'m>) -> bool {
+    let is_picky = |user: Value<'m>| {
+        let mut arguments = user.arguments().into_iter().enumerate();
+        calls_builtin(user) && arguments.any(|(index, it)| it == value && !tables::may_vary(user, index))
+    };
+    calls_builtin(value) && is_plain_data(value.ty()) && editor.users(value).into_iter().any(is_picky)
 }
 
 /// Unoptimized code keeps every value in a variable, which hides where the value comes from.

@@ -58,7 +58,7 @@ impl Tools {
         &self.version
     }
 
-    /// Another executable of the build: for `llvm-reduce` beside `llc-22`, `llvm-reduce-22`.
+    /// Another executable of the build: for `opt` beside `llc-22`, `opt-22`.
     pub fn sibling(&self, tool: &str) -> PathBuf {
         let name = self.llc.file_name().unwrap_or_default().to_string_lossy();
         let suffix = name.strip_prefix("llc").filter(|it| pattern!(r"^-\d+$").is_match(it));

@@ -1,0 +1,21 @@
+//! What the generator's tables say of an intrinsic or a builtin. Of one that they lack, nothing may be assumed.
+
+use kernelsmith_generator::OpId;
+use kernelsmith_interpreter::raw::Value;
+
+fn rows(callee: Value) -> &'static [OpId] {
+    let name = callee.intrinsic().map_or_else(|| callee.demangled_name(), |name| format!("llvm.{name}"));
+    if callee.is_declaration() { OpId::calling(&name) } else { &[] }
+}
+
+/// Whether a function computes numbers from numbers, and does nothing else.
+pub fn only_computes(callee: Value) -> bool {
+    let rows = rows(callee);
+    !rows.is_empty() && rows.iter().all(|row| row.only_computes())
+}
+
+/// Whether a call may be given any value in place of one of its arguments, however that is computed.
+pub fn may_vary(call: Value, index: usize) -> bool {
+    let count = call.arguments().len();
+    index < count && call.callee().is_some_and(|callee| OpId::take_variable(rows(callee), count, index))
+}
