@@ -15,9 +15,10 @@ pub fn blueprint(recipe: Recipe, dialect: &Dialect) -> Blueprint {
             let (layout, file, dialect) =
                 (linked_layout(&parent.target), IrFile::from(parent.clone()), dialect.clone());
             Box::new(move |context| {
-                let case = Case::read(&file, Some(&layout), context).expect("LLVM reads what it has printed");
-                Original { context, module: &case.module, flags: &case.flags, dialect: &dialect }.mutate(number);
-                case
+                let read = || Case::read(&file, Some(&layout), context).expect("LLVM reads what it has printed");
+                let case = read();
+                let original = Original { context, module: &case.module, flags: &case.flags, dialect: &dialect };
+                if original.mutate(number) { case } else { read() }
             })
         }
     }

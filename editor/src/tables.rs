@@ -1,7 +1,7 @@
 //! What the generator's tables say of an intrinsic or a builtin. Of one that they lack, nothing may be assumed.
 
 use kernelsmith_generator::OpId;
-use kernelsmith_interpreter::raw::Value;
+use kernelsmith_interpreter::raw::{TypeKind, Value};
 
 fn rows(callee: Value) -> &'static [OpId] {
     let name = callee.intrinsic().map_or_else(|| callee.demangled_name(), |name| format!("llvm.{name}"));
@@ -16,6 +16,7 @@ pub fn only_computes(callee: Value) -> bool {
 
 /// Whether a call may be given any value in place of one of its arguments, however that is computed.
 pub fn may_vary(call: Value, index: usize) -> bool {
-    let count = call.arguments().len();
-    index < count && call.callee().is_some_and(|callee| OpId::take_variable(rows(callee), count, index))
+    let arguments = call.arguments();
+    let Some((callee, argument)) = call.callee().zip(arguments.get(index)) else { return false };
+    OpId::take_variable(rows(callee), arguments.len(), index, argument.ty().kind() == TypeKind::LLVMPointerTypeKind)
 }

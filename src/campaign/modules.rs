@@ -90,7 +90,9 @@ impl Job<'_, '_> {
                 self.run_module(&Arc::new(UserModule { source, reproducer }))
             }
             (reason, _) => {
-                self.campaign.count_unmade(reason.unwrap_or("the rewrites changed nothing".into()));
+                self.campaign.count_unmade(
+                    reason.unwrap_or("the rewrites changed nothing, or brought out undefined behaviour".into()),
+                );
                 Ok(Feedback::default())
             }
         }

@@ -83,13 +83,15 @@ const WITH_BUILTINS: &str = r#"
 declare spir_func void @_Z22__spirv_ControlBarrieriii(i32, i32, i32)
 declare spir_func i32 @_Z20__spirv_SpecConstantii(i32, i32)
 declare spir_func void @unknown(i32)
+declare spir_func i32 @_Z15get_image_width14ocl_image2d_ro(ptr addrspace(1))
 
 define internal spir_func i32 @twice(i32 %x) {
   %sum = add i32 %x, %x
   ret i32 %sum
 }
 
-define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
+define spir_kernel void @k(ptr addrspace(1) %out, i32 %a, ptr addrspace(1) %image) {
+  %width = call spir_func i32 @_Z15get_image_width14ocl_image2d_ro(ptr addrspace(1) %image)
   %id = load i64, ptr addrspace(1) @__spirv_BuiltInGlobalInvocationId, align 8
   %special = call spir_func i32 @_Z20__spirv_SpecConstantii(i32 1, i32 7)
   call spir_func void @unknown(i32 %special)
@@ -109,6 +111,7 @@ end:
 fn each_rewrite_changes_a_module_and_spares_what_the_backend_has_to_recognise() {
     let spared = [
         "load i64, ptr addrspace(1) @__spirv_BuiltInGlobalInvocationId",
+        "ocl_image2d_ro(ptr addrspace(1) %image)",
         "SpecConstantii(i32 1, i32 7)",
         "@unknown(i32 %special)",
         "ControlBarrieriii(i32 2, i32 2, i32 272)",

@@ -16,6 +16,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
+use crate::shrink::Flaws;
 use builder::Builder;
 use sites::{Sites, Use};
 
@@ -76,11 +77,16 @@ pub struct Original<'m, 'ctx> {
 }
 
 impl Original<'_, '_> {
-    /// Makes the module its mutant of this number, and says by which rewrites.
-    pub fn mutate(self, number: u64) -> Vec<Rewrite> {
+    /// Makes the module its mutant of this number, and says whether that is fit to be run. Passes can turn a module's
+    /// undefined behaviour into a null handle or an undefined operand, and no backend has to make sense of those.
+    #[must_use]
+    pub fn mutate(self, number: u64) -> bool {
+        let flaws = || Flaws::of_operands(raw::Module::new(self.module));
+        let before = flaws();
         let rng = &mut ChaCha8Rng::seed_from_u64(number);
         let count = rng.random_range(1..=MAX_REWRITES_IN_MUTANT);
-        self.apply(&Rewrite::iter().collect::<Vec<_>>(), count, rng)
+        self.apply(&Rewrite::iter().collect::<Vec<_>>(), count, rng);
+        flaws() <= before
     }
 
     /// Makes the module its variant of this number, which computes the same for the same triple. Variant 0 is itself.

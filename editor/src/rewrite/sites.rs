@@ -31,6 +31,8 @@ pub(super) struct Use<'m> {
 pub(super) struct Sites<'m> {
     /// Whether the target has logical addressing.
     pub is_shader: bool,
+    /// Whether some builtin takes a pointer that may be a handle, whose way to it then has to stay as it is.
+    has_pointer_handles: bool,
     /// The functions that may be rewritten.
     pub functions: Vec<Value<'m>>,
 }
@@ -38,7 +40,9 @@ pub(super) struct Sites<'m> {
 impl<'m> Sites<'m> {
     pub fn of(module: Module<'m>) -> Self {
         let functions = module.functions().filter(|&function| may_be_rewritten(function)).collect();
-        Self { is_shader: module.target().is_logical(), functions }
+        let has_pointer_handles =
+            module.functions().flat_map(Value::blocks).flat_map(Value::instructions).any(may_take_handle);
+        Self { is_shader: module.target().is_logical(), has_pointer_handles, functions }
     }
 
     /// The instructions before which code can go, and a block can be split.
@@ -72,6 +76,7 @@ impl<'m> Sites<'m> {
             let takes_any_address = match (opcode, index) {
                 (LLVMLoad, _) => self.is_storable(user.ty()),
                 (LLVMStore, 1) => user.operand(0).is_some_and(|stored| self.is_storable(stored.ty())),
+                _ if self.has_pointer_handles => false,
                 // A builtin may have to see which variable the result points into.
                 (LLVMGetElementPtr | LLVMAddrSpaceCast, _) => {
                     origin(value).is_some_and(|it| !it.is_constant() && it.allocated_type().is_none())
@@ -95,7 +100,7 @@ impl<'m> Sites<'m> {
     }
 
     fn is_storable(&self, ty: Ty) -> bool {
-        self.is_data(ty) || ty.kind() == TypeKind::LLVMPointerTypeKind
+        self.is_data(ty) || ty.kind() == TypeKind::LLVMPointerTypeKind && !self.has_pointer_handles
     }
 
     /// Whether values of a type are only numbers, which any variable, parameter or phi can hold.
@@ -189,6 +194,14 @@ pub(super) fn computes(instruction: Value) -> bool {
         Some(callee) => instruction.bundles().is_empty() && tables::only_computes(callee),
         None => instruction.opcode().is_some_and(|opcode| OPCODES.contains(&opcode)),
     }
+}
+
+/// Whether it gives a builtin a pointer of which the tables don't say that any will do.
+fn may_take_handle(call: Value) -> bool {
+    let is_pointer = |it: Value| it.ty().kind() == TypeKind::LLVMPointerTypeKind && !it.is_constant();
+    let mut arguments = call.arguments().into_iter().enumerate();
+    call.callee().is_some_and(|callee| callee.is_declaration() && callee.intrinsic().is_none())
+        && arguments.any(|(index, argument)| is_pointer(argument) && !tables::may_vary(call, index))
 }
 
 fn takes_variable(call: Value, index: u32) -> bool {

@@ -3,7 +3,6 @@
 use inkwell::module::Module;
 use kernelsmith_generator::{Program, Triple};
 use kernelsmith_interpreter::raw::{self, Opcode, Value};
-use kernelsmith_model::ScalarType;
 use rand::Rng;
 
 use super::Rewriter;
@@ -12,8 +11,8 @@ use super::sites::{Use, everyday_type};
 impl<'m> Rewriter<'m, '_> {
     pub(super) fn weave(&mut self, Use { user, value, .. }: Use<'m>) -> Option<Value<'m>> {
         let (module, ty) = (raw::Module::new(self.module), everyday_type(value.ty())?);
-        // Most conditions are those of other rewrites, and the tables know no logical target but Vulkan.
-        if ty.scalar == ScalarType::Int(1) || self.sites.is_shader && module.target().vulkan_environment().is_none() {
+        // The tables know no logical target but Vulkan.
+        if self.sites.is_shader && module.target().vulkan_environment().is_none() {
             return None;
         }
         let name = (0..).map(|number| format!("woven{number}")).find(|name| named(module, name).is_none())?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::raw::{Opcode, Value};
+use kernelsmith_interpreter::raw::{Module, Opcode, Value};
 use kernelsmith_model::Reproducer;
 
 use super::uses::{base_of, calls_builtin, is_plain_data, is_undefined};
@@ -31,9 +31,16 @@ impl Flaws {
             draft.launches.is_empty().into(),
             functions.iter().filter(|&&function| never_returns(function)).count(),
             functions.iter().filter(|&&function| has_endless_loop(function)).count(),
-            instructions.iter().filter(|&&instruction| needs_what_is_missing(instruction)).count(),
-            instructions.iter().filter(|&&instruction| has_undefined_operand(instruction)).count(),
+            instructions.iter().copied().map(missing_operands).sum(),
+            instructions.iter().copied().map(undefined_operands).sum(),
         ])
+    }
+
+    /// The operands that are undefined, or null where they must not be. A phi's are chosen only on some paths.
+    pub fn of_operands(module: Module) -> usize {
+        let instructions = module.functions().flat_map(Value::blocks).flat_map(Value::instructions);
+        let used = instructions.filter(|instruction| instruction.opcode() != Some(Opcode::LLVMPHI));
+        used.map(|instruction| missing_operands(instruction) + undefined_operands(instruction)).sum()
     }
 
     pub fn are_within(&self, allowed: &Self) -> bool {
@@ -41,28 +48,30 @@ impl Flaws {
     }
 }
 
-/// Whether it accesses memory, calls, divides or branches by a value that is null or undefined.
-fn needs_what_is_missing(instruction: Value) -> bool {
+/// By how many values that are null or undefined it accesses memory, calls, divides or branches.
+fn missing_operands(instruction: Value) -> usize {
     use Opcode::*;
     let is_missing =
         |value: Value| is_undefined(base_of(value)) || (base_of(value).is_zero() && !is_plain_data(value.ty()));
     let is_missing_at = |index| instruction.operand(index).is_some_and(is_missing);
-    match instruction.opcode() {
+    if calls_builtin(instruction) {
+        return instruction.arguments().into_iter().filter(|&argument| is_missing(argument)).count();
+    }
+    usize::from(match instruction.opcode() {
         Some(LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg) => is_missing_at(0),
         Some(LLVMStore) => is_missing_at(1),
         Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) => {
             is_missing_at(1) || instruction.operand(1).is_some_and(Value::is_zero)
         }
-        _ if calls_builtin(instruction) => instruction.arguments().into_iter().any(is_missing),
         _ => instruction.is_branch() && is_missing_at(0),
-    }
+    })
 }
 
 /// Vectors and aggregates are built from poison, so that is no flaw.
-fn has_undefined_operand(instruction: Value) -> bool {
+fn undefined_operands(instruction: Value) -> usize {
     use Opcode::*;
     let builds = matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector));
-    !builds && instruction.operands().any(is_undefined)
+    instruction.operands().filter(|&operand| !builds && is_undefined(operand)).count()
 }
 
 fn terminator(block: Value) -> Option<Value> {

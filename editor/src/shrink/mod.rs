@@ -21,7 +21,7 @@ use inkwell::context::Context;
 use kernelsmith_model::Reproducer;
 
 use self::editor::Editor;
-use self::flaws::Flaws;
+pub(crate) use self::flaws::Flaws;
 use crate::draft::Draft;
 
 /// What has to stay even if the judge would do without it.

@@ -63,6 +63,6 @@ impl Input {
 /// Seeds meet the bugs of the other types, and the module may lack their extensions.
 fn is_everyday(ty: &IrType) -> bool {
     use crate::types::Float::{Double, Half, Single};
-    let is_number = matches!(ty.element(), IrType::Int(1 | 8 | 16 | 32 | 64) | IrType::Float(Half | Single | Double));
+    let is_number = matches!(ty.element(), IrType::Int(8 | 16 | 32 | 64) | IrType::Float(Half | Single | Double));
     is_number && ty.lanes() != Some(1)
 }

@@ -261,13 +261,17 @@ impl OpId {
         BY_CALLEE.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether some of `rows` have `count` parameters, and each of those takes any value at `index`.
-    pub fn take_variable(rows: &[Self], count: usize, index: usize) -> bool {
+    /// Whether some of `rows` have `count` parameters, and each of those takes any value at `index`: any pointer if
+    /// `is_pointer`. Older front ends pass a pointer where the rows have a handle, and that can't vary.
+    pub fn take_variable(rows: &[Self], count: usize, index: usize, is_pointer: bool) -> bool {
         let signatures = rows.iter().map(|row| &row.op().signature.parameters).filter(|it| it.len() == count);
-        let mut sources = signatures.map(|parameters| &parameters[index].source).peekable();
-        sources.peek().is_some()
-            && sources
-                .all(|source| matches!(source, ArgumentSource::Operand { fixed: None, .. } | ArgumentSource::Object(_)))
+        let mut parameters = signatures.map(|parameters| &parameters[index]).peekable();
+        let takes_any = |RowParameter { ty, source }: &RowParameter| match source {
+            ArgumentSource::Object(_) => is_pointer,
+            ArgumentSource::Operand { fixed: None, .. } => ty.pointer.is_some() == is_pointer,
+            _ => false,
+        };
+        parameters.peek().is_some() && parameters.all(takes_any)
     }
 
     /// Whether it computes numbers from numbers, and does nothing that depends on its place or on the launch.

@@ -201,7 +201,7 @@ fn predicate(failure: &Failure, part: Option<&Part>, results: Option<&[String; 2
         Signature::BrokenIr(_) if in_passes => quoting("is turned into invalid IR by the O2 passes"),
         Signature::BrokenIr(_) => quoting("is turned into invalid IR by the backend"),
         Signature::RefusedAfterO2(_) if failure.level == Some(Level::O0) => {
-            let ending = "is refused, though clang's own optimizer made that integer";
+            let ending = "is refused, though LLVM's own passes made that integer";
             Predicate { endings: vec![ending.into()], ..quoting(ending) }
         }
         Signature::RefusedAfterO2(_) => {
