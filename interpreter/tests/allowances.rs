@@ -13,6 +13,8 @@ const ALLOWANCES: &[(&str, &str, &[u32], &[u32])] = &[
     ("%x = add nsw i32 2147483647, 1", "i32", &[0, 77], &[]),
     ("%p = shl i32 1, 32\n%x = and i32 %p, 0", "i32", &[0, 77], &[]),
     ("%f = freeze i32 poison\n%x = and i32 %f, 3", "i32", &[0, 3], &[4]),
+    ("%p = inttoptr i8 undef to ptr\n%x = ptrtoint ptr %p to i32", "i32", &[1, 0x7700], &[]),
+    ("%p = inttoptr i8 7 to ptr\n%x = ptrtoint ptr %p to i32", "i32", &[7], &[0x7707]),
     ("%x = or i32 undef, 1", "i32", &[1, 7], &[2]),
     ("%x = select i1 undef, i32 4, i32 5", "i32", &[4, 5], &[6]),
     ("%x = select i1 true, i32 4, i32 poison", "i32", &[4], &[5]),

@@ -10,7 +10,7 @@ use super::uses::{base_of, calls_builtin, is_plain_data, is_undefined};
 use crate::draft::Draft;
 
 /// How often a module has each flaw.
-pub struct Flaws([usize; 7]);
+pub struct Flaws([usize; 8]);
 
 impl Flaws {
     /// None unless the linked LLVM reads and verifies the text.
@@ -32,6 +32,8 @@ impl Flaws {
             functions.iter().filter(|&&function| never_returns(function)).count(),
             functions.iter().filter(|&&function| has_endless_loop(function)).count(),
             instructions.iter().copied().map(missing_operands).sum(),
+            // The same flaw is worse where it is sure to run.
+            functions.iter().flat_map(|it| it.blocks()[0].instructions()).map(missing_operands).sum(),
             instructions.iter().copied().map(undefined_operands).sum(),
         ])
     }

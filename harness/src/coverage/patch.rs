@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::{io, ptr, slice};
 
 use iced_x86::{Encoder, Instruction};
-use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
+use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect};
 
 use super::blocks::{BITNESS, JUMP_SIZE, Site};
 use crate::system::symbols::LoadedObject;
-use crate::system::{page_start, require_one_thread};
+use crate::system::{HUGE_PAGE_SIZE, page_start, require_one_thread};
 
 /// The opcode of `jmp rel32`.
 const JUMP_OPCODE: u8 = 0xe9;
@@ -52,7 +52,11 @@ impl Patches {
         // beside the other shared objects.
         let lowest = objects.iter().map(|(object, _)| object.base()).min().unwrap_or_default();
         let map = map_below(lowest, sites.len(), MapFlags::SHARED)?;
-        let stubs = map_below(map, sites.len() * STUB_SIZE, MapFlags::PRIVATE)?;
+        let room = (sites.len() * STUB_SIZE).next_multiple_of(HUGE_PAGE_SIZE);
+        let stubs = map_below(map / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE, room, MapFlags::PRIVATE)?;
+        // Each block runs a stub, so small pages would double the misses of the TLB. A refusal only costs speed.
+        // SAFETY: the advice changes no byte of the new mapping.
+        unsafe { madvise(stubs as *mut _, room, Advice::LinuxHugepage) }.ok();
         let stub_of = |index| stubs + index * STUB_SIZE;
         let is_in_reach = |address: usize| [map, stubs].iter().all(|ours| ours.abs_diff(address) < REACH);
         if !sites.iter().all(|(_, site)| is_in_reach(site[0].ip() as usize)) {
@@ -64,7 +68,7 @@ impl Patches {
             unsafe { write(stub_of(index), &code) };
         }
         // SAFETY: the pages hold only the stubs, which are not written again.
-        unsafe { protect(stubs..stub_of(sites.len()), EXECUTABLE) }?;
+        unsafe { protect(stubs..stubs + room, EXECUTABLE) }?;
 
         let sites: Vec<usize> = sites.iter().map(|(_, site)| site[0].ip() as usize).collect();
         let mut numbered = sites.iter().copied().enumerate();

@@ -9,11 +9,8 @@ use std::ptr;
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
-use crate::system;
 use crate::system::symbols::LoadedObject;
-
-/// The size of a transparent huge page on x86-64.
-const HUGE_PAGE_SIZE: usize = 2 << 20;
+use crate::system::{self, HUGE_PAGE_SIZE};
 
 /// This is only for speed, so whatever the system refuses stays as it is. Call it after the code is patched, since
 /// a later change would split the pages.

@@ -31,6 +31,9 @@ pub(crate) use shared_memory::{OnlyAtomics, attach, only_atomics, share};
 pub use watch::interrupt_flag;
 pub(crate) use watch::{Watched, kill_tree, watched_output};
 
+/// The size of a transparent huge page on x86-64.
+pub(crate) const HUGE_PAGE_SIZE: usize = 2 << 20;
+
 /// The size of an ordinary page on x86-64, the only machine that the harness runs on.
 pub(crate) const PAGE_SIZE: usize = 4096;
 /// This is far more than LLVM needs for any module that it compiles in time.

@@ -93,6 +93,11 @@ impl<'m> Translator<'m> {
         let promises = value.promises().into_iter().flatten();
         self.out.modifiers.latitude = promises.clone().map(Promise::latitude).collect();
         self.out.arithmetic(op, dest, &args)?;
+        // LLVM folds these of `undef` to `undef`, even where they widen. A sum spreads undefined bits upwards.
+        if matches!(opcode, Opcode::LLVMIntToPtr | Opcode::LLVMPtrToInt) && args[0].ty.width() < dest.ty.width() {
+            let zero = self.out.literal(dest.ty, 0u8);
+            self.out.map(LaneOp::IAdd, dest, &[dest, zero])?;
+        }
         for promise in promises {
             match (promise, opcode) {
                 (Promise::NoUnsignedWrap, Opcode::LLVMTrunc) => {
