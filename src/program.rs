@@ -16,8 +16,8 @@ pub fn blueprint(recipe: Recipe, dialect: &Dialect) -> Blueprint {
                 (linked_layout(&parent.target), IrFile::from(parent.clone()), dialect.clone());
             Box::new(move |context| {
                 let read = || Case::read(&file, Some(&layout), context).expect("LLVM reads what it has printed");
-                let case = read();
-                let original = Original { context, module: &case.module, flags: &case.flags, dialect: &dialect };
+                let mut case = read();
+                let original = Original { context, module: &case.module, flags: &mut case.flags, dialect: &dialect };
                 if original.mutate(number) { case } else { read() }
             })
         }
@@ -51,8 +51,8 @@ fn case<'ctx>(program: &Program, context: &'ctx Context) -> Case<'ctx> {
 
 /// The variant of this number, of an input's program.
 pub fn variant<'ctx>(input: &Input, number: u64, dialect: &Dialect, context: &'ctx Context) -> Case<'ctx> {
-    let case = case(&Program::in_dialect(input, dialect), context);
-    Original { context, module: &case.module, flags: &case.flags, dialect }.vary(number);
+    let mut case = case(&Program::in_dialect(input, dialect), context);
+    Original { context, module: &case.module, flags: &mut case.flags, dialect }.vary(number);
     case
 }
 

@@ -14,6 +14,11 @@ pub fn only_computes(callee: Value) -> bool {
     !rows.is_empty() && rows.iter().all(|row| row.only_computes())
 }
 
+/// Whether it is a call of a builtin that is no intrinsic.
+pub fn has_builtin(call: Value) -> bool {
+    call.callee().is_some_and(|callee| callee.intrinsic().is_none() && !rows(callee).is_empty())
+}
+
 /// Whether a call may be given any value in place of one of its arguments, however that is computed.
 pub fn may_vary(call: Value, index: usize) -> bool {
     let arguments = call.arguments();

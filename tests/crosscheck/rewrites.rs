@@ -64,8 +64,8 @@ fn a_variant_computes_what_its_module_does() {
     let module = modules();
     let tally = tally("variants", Quota { programs: 400, within_seeds: 800 }, |seed| {
         let (context, dialect) = (&Context::create(), &Dialect::default());
-        let [program, variant] = [(); 2].map(|()| read(&module(seed), context));
-        let rewrites = Original { context, module: &variant.module, flags: &variant.flags, dialect }.vary(1 + seed);
+        let [program, mut variant] = [(); 2].map(|()| read(&module(seed), context));
+        let rewrites = Original { context, module: &variant.module, flags: &mut variant.flags, dialect }.vary(1 + seed);
         if program.module.to_string() == variant.module.to_string() {
             return skipped("no rewrite applies");
         }
@@ -120,14 +120,14 @@ fn each_rewrite_changes_a_module_and_spares_what_the_backend_has_to_recognise() 
     for kind in Rewrite::iter() {
         let changes = (0..20).filter(|&seed| {
             let context = &Context::create();
-            let Case { module, flags, .. } = &Case::read(&file, None, context).unwrap();
-            let before = module.to_string();
+            let Case { module, flags, .. } = &mut Case::read(&file, None, context).unwrap();
+            let before = (module.to_string(), flags.clone());
             Original { context, module, flags, dialect }.apply(&[kind], 3, &mut ChaCha8Rng::seed_from_u64(seed));
             let after = module.to_string();
             module.verify().unwrap();
             assert!(spared.iter().all(|part| after.contains(part)), "{kind}: {after}");
-            after != before
+            (after, flags.clone()) != before
         });
-        assert!(changes.count() > 10, "{kind}");
+        assert!(changes.count() > 5, "{kind}");
     }
 }

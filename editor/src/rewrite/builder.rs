@@ -1,7 +1,7 @@
 //! Adds instructions, blocks and functions to a module. These are all the raw calls that rewrites make.
 //!
-//! Every handle is live: it comes from the module that is borrowed for `'m`, and only [`Builder::erase_if_unused`] frees
-//! one. Callers keep instructions well-typed, and the verifier checks each finished module.
+//! Every handle is live: it comes from the module that is borrowed for `'m`, and each method that frees one
+//! says so. Callers keep instructions well-typed, and the verifier checks each finished module.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString};
@@ -116,7 +116,9 @@ impl<'m> Builder<'m> {
             LLVMDisposeBuilder(at_entry);
             value(variable)
         }
-        fn store(pointer: Value<'m>, stored: Value<'m>) { LLVMBuildStore(raw, stored.as_ptr(), pointer.as_ptr()); }
+        fn store(pointer: Value<'m>, stored: Value<'m>, is_volatile: bool) {
+            LLVMSetVolatile(LLVMBuildStore(raw, stored.as_ptr(), pointer.as_ptr()), is_volatile.into());
+        }
         fn load(ty: Ty<'m>, pointer: Value<'m>, is_volatile: bool) -> Value<'m> {
             let load = LLVMBuildLoad2(raw, ty.as_ptr(), pointer.as_ptr(), UNNAMED);
             LLVMSetVolatile(load, is_volatile.into());
@@ -156,10 +158,13 @@ impl<'m> Builder<'m> {
             LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
             value(call)
         }
-        /// The same instruction, without its place in the source.
+        /// The same instruction, without its place in the source, and without a claim about the stack of its function.
         fn copy(instruction: Value<'m>) -> Value<'m> {
             let copy = LLVMInstructionClone(instruction.as_ptr());
             LLVMInstructionSetDebugLoc(copy, null_mut());
+            if instruction.callee().is_some() {
+                LLVMSetTailCall(copy, 0);
+            }
             LLVMInsertIntoBuilder(raw, copy);
             value(copy)
         }
@@ -228,9 +233,14 @@ impl<'m> Builder<'m> {
             assert!(!has_failed, "the modules' symbols agree");
         }
 
+        /// The caller must not use the old instruction again.
+        fn replace(old: Value<'m>, new: Value<'m>) {
+            LLVMReplaceAllUsesWith(old.as_ptr(), new.as_ptr());
+            LLVMInstructionEraseFromParent(old.as_ptr());
+        }
         /// The caller must not use the instruction again.
         fn erase_if_unused(instruction: Value<'m>) {
-            if LLVMGetFirstUse(instruction.as_ptr()).is_null() {
+            if !instruction.has_uses() {
                 LLVMInstructionEraseFromParent(instruction.as_ptr());
             }
         }

@@ -1,6 +1,7 @@
 //! Rewrites a module into another that is valid for the same target. All but [`Rewrite::Weave`] keep its meaning.
 
 mod builder;
+mod calls;
 mod control;
 mod module;
 mod sites;
@@ -28,6 +29,8 @@ const INSTRUCTIONS_PER_REWRITE: usize = 8;
 const MAX_REWRITES_IN_VARIANT: usize = 64;
 /// Few modules have a place for every rewrite.
 const ATTEMPTS_PER_REWRITE: usize = 8;
+/// What goes into a call or comes out of it is so much likelier to be rewritten, since the backend deduces types there.
+const CALL_WEIGHT: f64 = 6.0;
 
 /// One way to change a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
@@ -41,6 +44,8 @@ pub enum Rewrite {
     ThroughPhi,
     ThroughGeneric,
     Outline,
+    WrapCall,
+    UseResult,
     SplitBlock,
     MoveBlock,
     DeadBranch,
@@ -48,6 +53,7 @@ pub enum Rewrite {
     Inline,
     Passes,
     Version,
+    Options,
     /// Puts a few of the generator's steps between a value and its use.
     Weave,
 }
@@ -59,7 +65,7 @@ type Replacement<'m, R> = fn(&mut R, Use<'m>) -> Option<Value<'m>>;
 struct Rewriter<'m, 'ctx> {
     context: &'ctx Context,
     module: &'m Module<'ctx>,
-    flags: &'m Flags,
+    flags: &'m mut Flags,
     dialect: &'m Dialect,
     sites: Sites<'m>,
     build: Builder<'m>,
@@ -67,11 +73,10 @@ struct Rewriter<'m, 'ctx> {
 }
 
 /// A module that is to be rewritten, with the flags that it is compiled with. It needs its target's data layout.
-#[derive(Clone, Copy)]
 pub struct Original<'m, 'ctx> {
     pub context: &'ctx Context,
     pub module: &'m Module<'ctx>,
-    pub flags: &'m Flags,
+    pub flags: &'m mut Flags,
     /// That of the build under test, which the woven steps keep to.
     pub dialect: &'m Dialect,
 }
@@ -81,7 +86,8 @@ impl Original<'_, '_> {
     /// undefined behaviour into a null handle or an undefined operand, and no backend has to make sense of those.
     #[must_use]
     pub fn mutate(self, number: u64) -> bool {
-        let flaws = || Flaws::of_operands(raw::Module::new(self.module));
+        let module = raw::Module::new(self.module);
+        let flaws = || Flaws::of_operands(module);
         let before = flaws();
         let rng = &mut ChaCha8Rng::seed_from_u64(number);
         let count = rng.random_range(1..=MAX_REWRITES_IN_MUTANT);
@@ -89,12 +95,13 @@ impl Original<'_, '_> {
         flaws() <= before
     }
 
-    /// Makes the module its variant of this number, which computes the same for the same triple. Variant 0 is itself.
+    /// Makes the module its variant of this number, which computes the same under the same command. Variant 0 is itself.
     pub fn vary(self, number: u64) -> Vec<Rewrite> {
         let places = Sites::of(raw::Module::new(self.module)).places().len();
         let count =
             if number == 0 { 0 } else { places.div_ceil(INSTRUCTIONS_PER_REWRITE).min(MAX_REWRITES_IN_VARIANT) };
-        let rewrites: Vec<_> = Rewrite::iter().filter(|it| !matches!(it, Rewrite::Weave | Rewrite::Version)).collect();
+        let rewrites: Vec<_> =
+            Rewrite::iter().filter(|it| !matches!(it, Rewrite::Weave | Rewrite::Version | Rewrite::Options)).collect();
         self.apply(&rewrites, count, &mut ChaCha8Rng::seed_from_u64(number))
     }
 
@@ -114,11 +121,13 @@ impl Rewrite {
     /// Those that change the most, or give the backend types to deduce, come more often.
     fn weight(self) -> u32 {
         match self {
-            Self::Passes => 3,
+            Self::Passes | Self::UseResult => 3,
             Self::ThroughMemory
             | Self::ThroughCall
             | Self::ThroughPhi
             | Self::Outline
+            | Self::WrapCall
+            | Self::Options
             | Self::DeadBranch
             | Self::Weave => 2,
             _ => 1,
@@ -132,12 +141,17 @@ impl<'m> Rewriter<'m, '_> {
         match kind {
             Rewrite::ThroughLane => self.replace_use(Self::through_lane),
             Rewrite::ThroughComposite => self.replace_use(Self::through_composite),
-            Rewrite::ThroughMemory => self.replace_one_of(&self.sites.uses_to_store(), Self::through_memory),
+            Rewrite::ThroughMemory => {
+                let uses: Vec<Use> = self.sites.all_uses().filter(|&it| self.sites.can_be_stored(it)).collect();
+                self.replace_one_of(&uses, Self::through_memory)
+            }
             Rewrite::ThroughCall => self.replace_use(Self::through_call),
             Rewrite::ThroughSelect => self.replace_use(Self::through_select),
             Rewrite::ThroughPhi => self.replace_use(Self::through_phi),
             Rewrite::ThroughGeneric => self.replace_use(Self::through_generic),
             Rewrite::Outline => self.outline(),
+            Rewrite::WrapCall => self.wrap_call(),
+            Rewrite::UseResult => self.use_result(),
             Rewrite::SplitBlock => self.split_block(),
             Rewrite::MoveBlock => self.move_block(),
             Rewrite::DeadBranch => self.dead_branch(),
@@ -145,6 +159,7 @@ impl<'m> Rewriter<'m, '_> {
             Rewrite::Inline => self.inline(),
             Rewrite::Passes => self.run_passes(),
             Rewrite::Version => self.change_version(),
+            Rewrite::Options => self.add_options(),
             Rewrite::Weave => self.replace_use(Self::weave),
         }
     }
@@ -155,8 +170,10 @@ impl<'m> Rewriter<'m, '_> {
     }
 
     fn replace_one_of(&mut self, uses: &[Use<'m>], replacement: Replacement<'m, Self>) -> Option<()> {
-        let tried: Vec<Use> = uses.choose_multiple(self.rng, ATTEMPTS_PER_REWRITE).copied().collect();
-        tried.into_iter().find_map(|site| {
+        let is_at_call = |site: &Use| site.user.callee().or(site.value.callee()).is_some();
+        let weight = |site: &Use| if is_at_call(site) { CALL_WEIGHT } else { 1.0 };
+        (0..ATTEMPTS_PER_REWRITE).find_map(|_| {
+            let site = *uses.choose_weighted(self.rng, weight).ok()?;
             self.build.move_before(site.user);
             let value = replacement(self, site)?;
             self.build.set_operand(site.user, site.index, value);
@@ -171,7 +188,7 @@ impl<'m> Rewriter<'m, '_> {
     /// Zero, in a way that no compiler may see through.
     fn opaque_zero(&self, ty: Ty<'m>) -> Value<'m> {
         let variable = self.build.variable(ty);
-        self.build.store(variable, self.build.zero(ty));
+        self.build.store(variable, self.build.zero(ty), false);
         self.build.load(ty, variable, true)
     }
 

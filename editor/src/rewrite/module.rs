@@ -1,6 +1,7 @@
-//! Rewrites of a module as a whole: by LLVM's own passes, and of its version of SPIR-V.
+//! Rewrites of a module as a whole: by LLVM's own passes, and of the command that compiles it.
 
 use inkwell::targets::TargetTriple;
+use kernelsmith_generator::{Program, Triple};
 use kernelsmith_interpreter::raw::{self, Value};
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -61,6 +62,18 @@ impl Rewriter<'_, '_> {
         let passes: Vec<&str> = all.choose_multiple(self.rng, count).copied().collect();
         self.build.run_passes(&format!("function({})", passes.join(",")));
         Some(())
+    }
+
+    /// Turns on options and extensions that a generated program could have with any code.
+    pub(super) fn add_options(&mut self) -> Option<()> {
+        let target = raw::Module::new(self.module).target();
+        let triple = Some(Triple::for_target(&target)).filter(|triple| triple.is_vulkan() == target.is_logical())?;
+        let (drawn, before) = (Program::any_flags(triple, self.rng.random(), self.dialect), self.flags.clone());
+        // The user may have turned one off on purpose.
+        let is_named = |new: &String| before.extensions.iter().any(|old| old == "all" || old.get(1..) == new.get(1..));
+        self.flags.extensions.extend(drawn.extensions.into_iter().filter(|new| !is_named(new)));
+        self.flags.switches.extend(drawn.switches);
+        (*self.flags != before).then_some(())
     }
 
     /// An earlier version may lack what a builtin or an extension needs, so only plain code goes back.

@@ -55,16 +55,14 @@ impl<'m> Sites<'m> {
         self.all_uses().filter(|&it| self.is_free(it)).collect()
     }
 
-    /// Those, and the handles that a kernel passes to a function.
-    pub fn uses_to_store(&self) -> Vec<Use<'m>> {
-        let is_handle = |Use { user, index, value }: Use| {
-            let name = value.ty().target_name().and_then(|name| name.strip_prefix(b"spirv."));
-            STORED_HANDLES.iter().any(|handle| Some(handle.as_bytes()) == name) && takes_variable(user, index)
-        };
-        self.all_uses().filter(|&it| self.is_free(it) || !self.is_shader && is_handle(it)).collect()
+    /// Whether an operand is free, or a handle that a kernel passes to a function.
+    pub fn can_be_stored(&self, site: Use) -> bool {
+        let name = site.value.ty().target_name().and_then(|name| name.strip_prefix(b"spirv."));
+        let is_handle = STORED_HANDLES.iter().any(|handle| Some(handle.as_bytes()) == name);
+        self.is_free(site) || is_handle && !self.is_shader && takes_variable(site.user, site.index)
     }
 
-    fn all_uses(&self) -> impl Iterator<Item = Use<'m>> {
+    pub fn all_uses(&self) -> impl Iterator<Item = Use<'m>> {
         let uses_of = |user: Value<'m>| user.operands().zip(0..).map(move |(value, index)| Use { user, index, value });
         self.places().into_iter().flat_map(uses_of)
     }

@@ -35,7 +35,7 @@ impl<'m> Rewriter<'m, '_> {
 
     pub(super) fn through_memory(&mut self, Use { value, .. }: Use<'m>) -> Option<Value<'m>> {
         let variable = self.build.variable(value.ty());
-        self.build.store(variable, value);
+        self.build.store(variable, value, false);
         Some(self.build.load(value.ty(), variable, false))
     }
 

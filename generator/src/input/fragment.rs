@@ -1,4 +1,4 @@
-//! The steps of a fragment: a few operations on numbers, which can stand in anyone's function.
+//! Inputs for use with anyone's module: a few operations on numbers that can stand in any function, or only options.
 
 use std::collections::BTreeSet;
 
@@ -10,9 +10,10 @@ use rand_chacha::ChaCha8Rng;
 use super::operand::LATEST;
 use super::seed::random_step;
 use super::{Input, Step};
+use crate::feature::Feature;
 use crate::ops::{BuildRule, KnownRow, OpId, TableSection};
 use crate::options::{Options, Triple};
-use crate::types::{IrType, TypeSet};
+use crate::types::{I32, IrType, TypeSet};
 
 /// More steps only bring more bugs that seeds find as well.
 const MAX_STEPS: usize = 3;
@@ -20,8 +21,20 @@ const MAX_STEPS: usize = 3;
 const ATTEMPTS_PER_STEP: usize = 60;
 /// So many fragments stand in an `if`, a `switch` or a loop.
 const REGION_ODDS: f64 = 0.3;
+/// Each extension is on with these odds, and each other switch with these.
+const EXTENSION_ODDS: f64 = 0.1;
+const SWITCH_ODDS: f64 = 0.3;
 
 impl Input {
+    /// An input with no steps, whose options suit anyone's module.
+    pub(crate) fn with_any_switches(triple: Triple, number: u64, dialect: &Dialect) -> Self {
+        let rng = &mut ChaCha8Rng::seed_from_u64(number);
+        let is_on =
+            |switch: &Feature| rng.random_bool(if switch.extension().is_some() { EXTENSION_ODDS } else { SWITCH_ODDS });
+        let options = Options { triple, switches: Feature::switches().filter(is_on).collect(), ..Options::default() };
+        Self { options: options.repaired().within(dialect), steps: Vec::new() }
+    }
+
     /// Steps that lead from a value of the type `ty` to another.
     pub(crate) fn fragment(triple: Triple, ty: &IrType, number: u64, dialect: &Dialect) -> Option<Self> {
         let (rng, options) = (&mut ChaCha8Rng::seed_from_u64(number), Options { triple, ..Options::default() });
@@ -51,7 +64,7 @@ impl Input {
             };
             let regions: Vec<OpId> = OpId::all().filter(|op| op.op().rule().is_some_and(fits)).collect();
             let op = *regions.choose(rng)?;
-            let opening = Step { types: [ty.clone(), crate::types::I32], ..random_step(rng, op) }.repaired(&options);
+            let opening = Step { types: [ty.clone(), I32], ..random_step(rng, op) }.repaired(&options);
             if let Some(opening) = opening.filter(|step| step.types[0] == *ty && step.is_in(dialect)) {
                 steps = [vec![opening], steps, vec![Step::of(KnownRow::End.id())]].concat();
             }
