@@ -150,6 +150,7 @@ fn confirmed(folder: &Path) -> Result<Score> {
 
 fn mutant(bytes: &[u8]) -> Request {
     Request::ir(IrFile {
+        expects_failure: false,
         name: "mutant.bc".into(),
         bytes: bytes.into(),
         target: None,

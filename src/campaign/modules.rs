@@ -51,7 +51,8 @@ impl Job<'_, '_> {
         let Some(reproducer) = outcome.original.clone().filter(|_| outcome.verdict() != Verdict::BadInput) else {
             return Ok((FileFate::Unusable, reason));
         };
-        let module = Arc::new(UserModule { source: source.clone(), reproducer });
+        let module =
+            Arc::new(UserModule { source: source.clone(), reproducer, own_extensions: file.flags.extensions.len() });
         let answer = self.judge_module(&module, &outcome)?;
         feedback.inspect(|supply| drop(supply.send(answer)));
         let mut bugs: Vec<&Failure> = outcome.failures.iter().filter(|failure| failure.verdict().is_bug()).collect();
@@ -87,7 +88,7 @@ impl Job<'_, '_> {
         let source = SourceFile { mutated: true, ..parent.source.clone() };
         match (made.failure().map(|failure| failure.signature.to_string()), made.original) {
             (None, Some(reproducer)) if !is_same_module(&reproducer.ir, &parent.reproducer.ir) => {
-                self.run_module(&Arc::new(UserModule { source, reproducer }))
+                self.run_module(&Arc::new(UserModule { source, reproducer, ..*parent }))
             }
             (reason, _) => {
                 self.campaign.count_unmade(
@@ -100,24 +101,40 @@ impl Job<'_, '_> {
 
     pub(super) fn run_module(&mut self, module: &Arc<UserModule>) -> Result<Feedback> {
         let guarantees = self.campaign.knowledge.read().unwrap().guarantees_to_check(false);
-        let file = IrFile::from(module.reproducer.clone());
-        let outcome =
-            self.testbed.run(&Request { guarantees, inputs: Request::ONE_INPUT, ..Request::ir(file.clone()) })?;
+        let outcome = self.testbed.run(&Request {
+            guarantees,
+            inputs: Request::ONE_INPUT,
+            ..Request::ir(module.reproducer.clone())
+        })?;
         let answer = self.judge_module(module, &outcome)?;
         let Some(bug) = outcome.failure().filter(|failure| failure.verdict().is_bug()) else { return Ok(answer) };
         if self.campaign.aim.misses(&outcome) {
             self.campaign.count(|counts| counts.off_focus += 1);
         } else if self.campaign.backlog().take_up(self.campaign.pending_module(module, bug.signature.clone())) {
-            let repeated = self.triage(Original::Module(module, file), bug.clone())?;
+            let repeated = self.triage_mutant(module, bug)?;
             self.campaign.backlog().settle(&bug.signature, repeated);
         } else if self.campaign.recognises_module(module, bug, &outcome)? {
             self.campaign.count(|counts| counts.explained += 1);
         } else if self.campaign.has_budget_for_modules() {
-            self.triage(Original::Module(module, file), bug.clone())?;
+            self.triage_mutant(module, bug)?;
         } else {
             self.campaign.count(|counts| counts.over_budget += 1);
         }
         Ok(answer)
+    }
+
+    /// The reducer keeps the extensions of a crash, so those that a rewrite added for nothing have to go first.
+    fn triage_mutant(&mut self, module: &UserModule, bug: &Failure) -> Result<bool> {
+        let mut file = IrFile::from(module.reproducer.clone());
+        for added in (module.own_extensions..file.flags.extensions.len()).rev() {
+            let mut without = file.clone();
+            without.flags.extensions.remove(added);
+            let outcome = self.testbed.run(&Request { depth: Depth::Compile, ..Request::ir(without.clone()) })?;
+            if outcome.signature() == Some(&bug.signature) {
+                file = without;
+            }
+        }
+        self.triage(Original::Module(module, file), bug.clone())
     }
 
     /// Counts an outcome, and says what it means for breeding.

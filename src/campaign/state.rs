@@ -233,7 +233,7 @@ impl<'a> Campaign<'a> {
 
     /// A mutant that `passes` and reaches something new is kept. The user's own files are not copied.
     pub fn record_module(&self, module: &UserModule, outcome: &Outcome, passes: bool) -> Result<()> {
-        let UserModule { source, reproducer } = module;
+        let UserModule { source, reproducer, .. } = module;
         self.record().stats.count(|counts| {
             counts.record(outcome, &BTreeSet::new());
             counts.mutants += u64::from(source.mutated);

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub struct UserModule {
     pub source: SourceFile,
     pub reproducer: Reproducer,
+    /// So many of its extensions are the file's. Rewrites have added the rest.
+    pub own_extensions: usize,
 }
 
 /// The file that a module comes from.

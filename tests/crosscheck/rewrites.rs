@@ -83,11 +83,17 @@ const WITH_BUILTINS: &str = r#"
 declare spir_func void @_Z22__spirv_ControlBarrieriii(i32, i32, i32)
 declare spir_func i32 @_Z20__spirv_SpecConstantii(i32, i32)
 declare spir_func void @unknown(i32)
+declare spir_func i32 @_Z12get_local_idj(i32)
 declare spir_func i32 @_Z15get_image_width14ocl_image2d_ro(ptr addrspace(1))
 
 define internal spir_func i32 @twice(i32 %x) {
   %sum = add i32 %x, %x
   ret i32 %sum
+}
+
+define spir_func void @misdeclares() {
+  %narrow = call spir_func i32 @_Z12get_local_idj(i32 0)
+  ret void
 }
 
 define spir_kernel void @k(ptr addrspace(1) %out, i32 %a, ptr addrspace(1) %image) {
@@ -96,6 +102,7 @@ define spir_kernel void @k(ptr addrspace(1) %out, i32 %a, ptr addrspace(1) %imag
   %special = call spir_func i32 @_Z20__spirv_SpecConstantii(i32 1, i32 7)
   call spir_func void @unknown(i32 %special)
   call spir_func void @_Z22__spirv_ControlBarrieriii(i32 2, i32 2, i32 272)
+  %odd = bitcast i160 5 to <5 x i32>
   %doubled = call spir_func i32 @twice(i32 %a)
   br label %last
 last:
@@ -125,6 +132,8 @@ fn each_rewrite_changes_a_module_and_spares_what_the_backend_has_to_recognise() 
             Original { context, module, flags, dialect }.apply(&[kind], 3, &mut ChaCha8Rng::seed_from_u64(seed));
             let after = module.to_string();
             module.verify().unwrap();
+            // Passes may delete these two, and nothing may use them.
+            assert!(!after.contains("i32 %narrow") && !after.contains("> %odd"), "{kind}: {after}");
             assert!(spared.iter().all(|part| after.contains(part)), "{kind}: {after}");
             (after, flags.clone()) != before
         });

@@ -10,8 +10,6 @@ use crate::tables;
 
 /// OpenCL's address spaces end with this one. The others hold builtin variables, functions and a shader's resources.
 pub(super) const GENERIC_SPACE: u32 = 4;
-/// A longer vector in a shader is a matrix, which only some instructions take.
-const MAX_SHADER_LANES: u64 = 4;
 /// Larger arrays are copied and never loaded.
 const MAX_ELEMENTS: u64 = 16;
 
@@ -39,7 +37,7 @@ pub(super) struct Sites<'m> {
 
 impl<'m> Sites<'m> {
     pub fn of(module: Module<'m>) -> Self {
-        let functions = module.functions().filter(|&function| may_be_rewritten(function)).collect();
+        let functions = module.functions().filter(|&function| may_be_rewritten(function, module)).collect();
         let has_pointer_handles =
             module.functions().flat_map(Value::blocks).flat_map(Value::instructions).any(may_take_handle);
         Self { is_shader: module.target().is_logical(), has_pointer_handles, functions }
@@ -97,16 +95,21 @@ impl<'m> Sites<'m> {
         may_vary && self.is_data(value.ty()) && value.kind() != ValueKind::LLVMConstantExprValueKind
     }
 
+    /// Those that need no extension. A longer vector in a shader is a matrix, which only some instructions take.
+    pub fn vector_lengths(&self) -> &'static [u32] {
+        if self.is_shader { &[2, 3, 4] } else { &[2, 3, 4, 8, 16] }
+    }
+
     fn is_storable(&self, ty: Ty) -> bool {
         self.is_data(ty) || ty.kind() == TypeKind::LLVMPointerTypeKind && !self.has_pointer_handles
     }
 
     /// Whether values of a type are only numbers, which any variable, parameter or phi can hold.
     pub fn is_data(&self, ty: Ty) -> bool {
-        let has_length = |most| ty.sequence().is_some_and(|(_, length)| (1..=most).contains(&length));
+        let length = ty.sequence().map_or(0, |(_, length)| length);
         let is_whole = match ty.kind() {
-            TypeKind::LLVMVectorTypeKind => !self.is_shader || has_length(MAX_SHADER_LANES),
-            TypeKind::LLVMArrayTypeKind => !self.is_shader && has_length(MAX_ELEMENTS),
+            TypeKind::LLVMVectorTypeKind => self.vector_lengths().iter().any(|&lanes| u64::from(lanes) == length),
+            TypeKind::LLVMArrayTypeKind => !self.is_shader && (1..=MAX_ELEMENTS).contains(&length),
             TypeKind::LLVMStructTypeKind => !self.is_shader && !ty.parts().is_empty(),
             _ => return scalar(ty).is_some(),
         };
@@ -119,13 +122,15 @@ fn has_attribute(function: Value, name: &str) -> bool {
 }
 
 /// Inlining may make constants of a function's parameters, which its builtins then rely on. A sampled image has to be
-/// used in the block that makes it.
-fn may_be_rewritten(function: Value) -> bool {
+/// used in the block that makes it. A builtin with a wrong type may pass only because nothing uses its result.
+fn may_be_rewritten(function: Value, module: Module) -> bool {
     use Opcode::*;
     let mut instructions = function.blocks().into_iter().flat_map(Value::instructions);
     let is_fragile = |it: Value| {
         matches!(it.opcode(), Some(LLVMIndirectBr | LLVMInvoke | LLVMCallBr))
             || it.is_must_tail()
+            || everyday_type(it.ty())
+                .is_some_and(|result| tables::rule_out(it, result, module.pointer_bytes() as u8 * 8))
             || it.ty().target_name() == Some(b"spirv.SampledImage")
     };
     !function.is_declaration()

@@ -14,7 +14,7 @@ const MAX_OUTLINED: usize = 6;
 impl<'m> Rewriter<'m, '_> {
     pub(super) fn through_lane(&mut self, Use { value, .. }: Use<'m>) -> Option<Value<'m>> {
         everyday_type(value.ty()).filter(|ty| ty.lanes.is_none() && !value.is_constant())?;
-        let lanes = self.pick(if self.sites.is_shader { &[2, 3, 4] } else { &[2, 3, 4, 8, 16] })?;
+        let lanes = self.pick(self.sites.vector_lengths())?;
         let index = match self.rng.random() {
             true => self.build.number(self.rng.random_range(0..lanes)),
             false => self.opaque_zero(self.build.int_type(32)),

@@ -33,7 +33,7 @@ impl Flaws {
             functions.iter().filter(|&&function| has_endless_loop(function)).count(),
             instructions.iter().copied().map(missing_operands).sum(),
             // The same flaw is worse where it is sure to run.
-            functions.iter().flat_map(|it| it.blocks()[0].instructions()).map(missing_operands).sum(),
+            functions.iter().copied().flat_map(sure_blocks).flat_map(Value::instructions).map(missing_operands).sum(),
             instructions.iter().copied().map(undefined_operands).sum(),
         ])
     }
@@ -53,8 +53,12 @@ impl Flaws {
 /// By how many values that are null or undefined it accesses memory, calls, divides or branches.
 fn missing_operands(instruction: Value) -> usize {
     use Opcode::*;
-    let is_missing =
+    let is_nothing =
         |value: Value| is_undefined(base_of(value)) || (base_of(value).is_zero() && !is_plain_data(value.ty()));
+    let is_missing = |value: Value| match base_of(value).opcode() {
+        Some(LLVMPHI) => base_of(value).operands().all(is_nothing),
+        _ => is_nothing(value),
+    };
     let is_missing_at = |index| instruction.operand(index).is_some_and(is_missing);
     if calls_builtin(instruction) {
         return instruction.arguments().into_iter().filter(|&argument| is_missing(argument)).count();
@@ -105,6 +109,13 @@ fn paths(function: Value) -> Vec<(Value, Vec<Value>)> {
         }
     }
     found
+}
+
+/// The blocks that every call of a function starts with.
+fn sure_blocks(function: Value) -> Vec<Value> {
+    let paths = paths(function);
+    let first_choice = paths.iter().position(|(_, next)| next.len() != 1).unwrap_or(paths.len());
+    paths.into_iter().take(first_choice + 1).map(|(block, _)| block).collect()
 }
 
 fn never_returns(function: Value) -> bool {

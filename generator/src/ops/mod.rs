@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use kernelsmith_model::LeafType;
 use strum::{EnumIter, IntoStaticStr};
 
 pub(crate) use self::action::{BuildRule, RewriteRule, RowAction, RowInstruction};
@@ -272,6 +273,14 @@ impl OpId {
             _ => false,
         };
         parameters.peek().is_some() && parameters.all(takes_any)
+    }
+
+    /// Whether its result may have this type. That is only ruled out for a row that has no type variable.
+    pub fn may_give(self, result: LeafType, pointer_bits: u8) -> bool {
+        let OpRow { types, signature, .. } = self.op();
+        let unused = [(); 2].map(|()| OpenClType { ty: IrType::Void, sign: Sign::Signed, c_name: None });
+        !types.iter().all(|set| set.is_absent())
+            || signature.result(&TypeArguments { types: unused, pointer_bits }) == IrType::of_leaf(result)
     }
 
     /// Whether it computes numbers from numbers, and does nothing that depends on its place or on the launch.

@@ -63,7 +63,7 @@ impl Cause {
             let by_path = overlap.map_or(same_rare_type != Some(false), |overlap| overlap >= SOME_OVERLAP);
             let shares_some_path = overlap >= Some(SOME_OVERLAP);
             let is_alike = if is_specific(&self.signature) { by_path || same_options } else { shares_some_path };
-            same_blame || is_alike || other.has_only_its_signature()
+            same_blame || is_alike || self.is_made_like(other) || other.has_only_its_signature()
         } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
             has_common_part || overlap >= Some(MOST_OVERLAP)
         } else if (self.verdict == Verdict::WrongCode) != (other.verdict == Verdict::WrongCode) {
@@ -104,6 +104,12 @@ impl Cause {
     /// bug, and so can't set it apart. A bare "wrong value" says too little to go by even then.
     fn has_only_its_signature(&self) -> bool {
         !self.is_clear() && (self.verdict != Verdict::WrongCode || is_specific(&self.signature))
+    }
+
+    /// Whether both were reduced to the same few things, whichever steps they started from.
+    fn is_made_like(&self, other: &Self) -> bool {
+        let is_telling = |ingredients: &BTreeSet<_>| !ingredients.is_empty() || is_specific(&self.signature);
+        self.ingredients == other.ingredients && self.ingredients.as_ref().is_some_and(is_telling)
     }
 
     /// Whether experiments blamed one operation on one kind of type, or that type whatever the operation.
@@ -233,6 +239,19 @@ mod tests {
             known.accounts_for(&Sighting { program: Sighted::Steps(&input), failure: &failure, blocks, numbering: 0 })
         };
         assert_eq!([is_recognised(&[0, 1, 2, 3, 9]), is_recognised(&[0, 1, 9])], [true, false]);
+    }
+
+    #[test]
+    fn reproducers_of_the_same_ingredients_are_one_finding_whatever_the_path() {
+        let made_of = |names: &[&str], op, blocks| Cause {
+            ingredients: Some(names.iter().map(|&name| name.to_owned().into()).collect()),
+            ..through(blocks, cause("wrong-code: wrong value", op, None))
+        };
+        for (ours, theirs, are_one) in
+            [(&["zext"][..], &["zext"][..], true), (&["zext"], &["sext"], false), (&[], &[], false)]
+        {
+            assert_eq!(made_of(ours, "select", &[1]).explains(&made_of(theirs, "cmpxchg", &[7])), are_one);
+        }
     }
 
     #[test]
