@@ -1,5 +1,6 @@
 //! AFL++ as a supply of programs. Its instances keep the queue and choose parents; the mutants are ours, and the jobs run them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -82,23 +83,26 @@ impl Afl {
         generates: bool,
         founders: Vec<Feedback>,
     ) -> Result<Self> {
+        // A resumed instance ignores its seeds, so each set of files has a queue of its own.
+        let suffix = name_of_files(&founders);
+        let seeds = format!("seeds{suffix}");
         for seed in SEEDS.files().filter(|_| generates) {
-            folder.write(Path::new("afl/seeds").join(seed.path()), seed.contents())?;
+            folder.write(Path::new("afl").join(&seeds).join(seed.path()), seed.contents())?;
         }
         for entry in founders.into_iter().filter_map(entry_of) {
-            folder.write(format!("afl/seeds/{:016x}.json", fingerprint(&entry)), &entry)?;
+            folder.write(format!("afl/{seeds}/{:016x}.json", fingerprint(&entry)), &entry)?;
         }
         folder.write("afl/mutator.so", MUTATOR_LIBRARY)?;
         let home = folder.root().join("afl");
-        let sync = path::absolute(team.sync.clone().unwrap_or(home.join("out")))?;
+        let sync = path::absolute(team.sync.clone().unwrap_or(home.join(format!("out{suffix}"))))?;
         let (queue, waiting) = mpsc::channel();
         let start = |job: usize| {
-            let name = format!("shard{}-job{job}", team.shard.index());
+            let name = format!("shard{}-job{job}{suffix}", team.shard.index());
             let log = home.join(format!("{name}.log"));
             let output = File::options().create(true).append(true).open(&log)?;
             output.set_len(0)?;
             let mut command = Command::new("afl-fuzz");
-            command.current_dir(&home).envs(ENVIRONMENT).args(["-i", "seeds", "-o"]).arg(&sync);
+            command.current_dir(&home).envs(ENVIRONMENT).args(["-i", &seeds, "-o"]).arg(&sync);
             command.args([if team.main_job() == Some(job) { "-M" } else { "-S" }, &name]);
             command.args(["-t", TIMEOUT_MILLISECONDS, "-G", &MAX_INPUT_BYTES.to_string()]);
             let relay = Relay::attach(&mut command, std::env::current_exe()?)?;
@@ -126,6 +130,16 @@ impl Drop for Afl {
 fn entry_of(Feedback { parent, .. }: Feedback) -> Option<Vec<u8>> {
     let Parent::Module(module) = parent? else { return None };
     serde_json::to_vec(&*module).ok().filter(|entry| entry.len() <= MAX_INPUT_BYTES)
+}
+
+/// Nothing if there are no files of the user's, and otherwise a short name that tells them from others.
+fn name_of_files(founders: &[Feedback]) -> String {
+    let modules = founders.iter().filter_map(|founder| match &founder.parent {
+        Some(Parent::Module(module)) if !module.source.mutated => Some(&module.reproducer.ir),
+        _ => None,
+    });
+    let texts: BTreeSet<&String> = modules.collect();
+    if texts.is_empty() { String::new() } else { format!("-{:08x}", fingerprint(&texts) as u32) }
 }
 
 fn module_in(entry: &[u8]) -> Option<Arc<UserModule>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use anyhow::Result;
-use kernelsmith_model::{Depth, Failure, IrFile, Level, Levels, Outcome, Request, Subject, Verdict};
+use kernelsmith_model::{Depth, Failure, IrFile, Level, Levels, Outcome, Reproducer, Request, Subject, Verdict};
 
 use super::filing::Original;
 use super::job::Job;
@@ -87,7 +87,7 @@ impl Job<'_, '_> {
         })?;
         let source = SourceFile { mutated: true, ..parent.source.clone() };
         match (made.failure().map(|failure| failure.signature.to_string()), made.original) {
-            (None, Some(reproducer)) if !is_same_module(&reproducer.ir, &parent.reproducer.ir) => {
+            (None, Some(reproducer)) if !is_same_module(&reproducer, &parent.reproducer) => {
                 self.run_module(&Arc::new(UserModule { source, reproducer, ..*parent }))
             }
             (reason, _) => {
@@ -150,6 +150,6 @@ impl Job<'_, '_> {
 }
 
 /// LLVM starts a module's text with the name of the file that it read.
-fn is_same_module(ir: &str, other: &str) -> bool {
-    ir.lines().skip(1).eq(other.lines().skip(1))
+fn is_same_module(one: &Reproducer, other: &Reproducer) -> bool {
+    one.flags == other.flags && one.ir.lines().skip(1).eq(other.ir.lines().skip(1))
 }

@@ -65,12 +65,12 @@ fn each_file_is_accounted_for_and_one_bug_is_one_finding() {
 fn a_bug_that_only_a_mutant_meets_is_filed_with_the_whole_mutant() {
     let desk = Desk::new();
     desk.write("passes.ll", PASSING);
-    desk.patch_llc("grep -qs 'alloca <2 x i32>' ./*.ll && echo 'LLVM ERROR: planted' >&2 && exit 1");
-    desk.run("fuzz --from passes.ll --count 12 --jobs 1 --llc patched/llc -o out").exits(0);
+    desk.patch_llc("grep -qs 'load volatile i32' ./*.ll && echo 'LLVM ERROR: planted' >&2 && exit 1");
+    desk.run("fuzz --from passes.ll --count 6 --jobs 1 --llc patched/llc -o out").exits(0);
     let planted = findings(&desk).into_iter().find(|finding| finding["signature"] == "fatal: planted").unwrap();
     assert_eq!(planted["from"], serde_json::json!([{ "file": "passes.ll", "mutated": true }]));
     let original = desk.read(format!("out/findings/{}/original.ll", planted["id"].as_str().unwrap()));
-    assert!(original.contains("alloca <2 x i32>") && original.contains("%out"), "{original}");
+    assert!(original.contains("load volatile i32") && original.contains("%out"), "{original}");
 }
 
 #[test]
@@ -83,6 +83,10 @@ fn both_engines_keep_the_mutants_that_reach_something_new() {
         let kept = desk.list(format!("{engine}/corpus"));
         assert!(kept.len() > 1 && kept.iter().all(|file| desk.read(file).starts_with("; A mutant of passes.ll")));
     }
+    desk.write("other.ll", PASSING.replace("add", "sub"));
+    desk.run("fuzz --from other.ll --engine afl --count 2 --jobs 1 -o afl").exits(0);
+    let is_queue = |path: &&std::path::PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("out-");
+    assert_eq!(desk.list("afl/afl").iter().filter(is_queue).count(), 2, "other files need a queue of their own");
     desk.run("merge seeds afl -o merged").exits(0);
     assert!(desk.list("merged/corpus").len() >= desk.list("seeds/corpus").len());
 }

@@ -144,8 +144,11 @@ fn a_shader_keeps_its_stage_and_its_tokens_and_gains_no_parameter() {
 }
 declare i32 @wave(i32) convergent
 attributes #0 = { convergent noinline "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#;
-    let left =
-        shrunk(module("spirv-unknown-vulkan1.3-compute", ir), Keep::default(), |it| it.ir.contains("%second")).ir;
+    let left_of = |ir: &str| {
+        shrunk(module("spirv-unknown-vulkan1.3-compute", ir), Keep::default(), |it| it.ir.contains("%second")).ir
+    };
+    assert!(left_of(ir).contains("@wave(i32 %first)"), "the tables don't say that this argument can vary");
+    let left = left_of(&ir.replace("@wave", "@llvm.spv.wave.reduce.sum.i32"));
     assert!(left.contains("define void @main() #0") && !left.contains("%first"), "{left}");
     assert!(left.contains(r#"[ "convergencectrl"(token %token) ]"#), "{left}");
     assert!(left.contains(r#"{ convergent "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#), "{left}");
