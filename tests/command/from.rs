@@ -83,7 +83,7 @@ fn both_engines_keep_the_mutants_that_reach_something_new() {
         let kept = desk.list(format!("{engine}/corpus"));
         assert!(kept.len() > 1 && kept.iter().all(|file| desk.read(file).starts_with("; A mutant of passes.ll")));
     }
-    desk.write("other.ll", PASSING.replace("add", "sub"));
+    desk.write("other.ll", PASSING.replace("= add", "= sub"));
     desk.run("fuzz --from other.ll --engine afl --count 2 --jobs 1 -o afl").exits(0);
     let is_queue = |path: &&std::path::PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("out-");
     assert_eq!(desk.list("afl/afl").iter().filter(is_queue).count(), 2, "other files need a queue of their own");
