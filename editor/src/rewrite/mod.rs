@@ -5,6 +5,8 @@ mod calls;
 mod control;
 mod module;
 mod sites;
+#[cfg(test)]
+mod tests;
 mod values;
 mod weave;
 
@@ -83,7 +85,8 @@ pub struct Original<'m, 'ctx> {
 
 impl Original<'_, '_> {
     /// Makes the module its mutant of this number, and says whether that is fit to be run. Passes can turn a module's
-    /// undefined behaviour into a null handle or an undefined operand, and no backend has to make sense of those.
+    /// undefined behaviour into a null handle or an undefined operand, or put a phi before a builtin that has to see its
+    /// argument. No backend has to make sense of those.
     #[must_use]
     pub fn mutate(self, number: u64) -> bool {
         let module = raw::Module::new(self.module);

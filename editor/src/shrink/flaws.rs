@@ -8,6 +8,7 @@ use kernelsmith_model::Reproducer;
 
 use super::uses::{base_of, calls_builtin, is_plain_data, is_undefined};
 use crate::draft::Draft;
+use crate::tables;
 
 /// How often a module has each flaw.
 pub struct Flaws([usize; 8]);
@@ -38,11 +39,15 @@ impl Flaws {
         ])
     }
 
-    /// The operands that are undefined, or null where they must not be. A phi's are chosen only on some paths.
+    /// The operands that are undefined, null where they must not be, or hidden from a builtin.
+    /// A phi's own are chosen only on some paths.
     pub fn of_operands(module: Module) -> usize {
         let instructions = module.functions().flat_map(Value::blocks).flat_map(Value::instructions);
         let used = instructions.filter(|instruction| instruction.opcode() != Some(Opcode::LLVMPHI));
-        used.map(|instruction| missing_operands(instruction) + undefined_operands(instruction)).sum()
+        used.map(|instruction| {
+            missing_operands(instruction) + undefined_operands(instruction) + hidden_arguments(instruction)
+        })
+        .sum()
     }
 
     pub fn are_within(&self, allowed: &Self) -> bool {
@@ -71,6 +76,13 @@ fn missing_operands(instruction: Value) -> usize {
         }
         _ => instruction.is_branch() && is_missing_at(0),
     })
+}
+
+/// How many arguments of a builtin come from a phi or a select, though the tables don't say that they can vary.
+fn hidden_arguments(instruction: Value) -> usize {
+    let is_chosen = |argument: Value| matches!(argument.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect));
+    let arguments = instruction.arguments().into_iter().enumerate().filter(|_| calls_builtin(instruction));
+    arguments.filter(|&(index, argument)| is_chosen(argument) && !tables::may_vary(instruction, index)).count()
 }
 
 /// Vectors and aggregates are built from poison, so that is no flaw.
