@@ -33,13 +33,13 @@ impl<'ctx> Draft<'ctx> {
         raw::Module::new(&self.module)
     }
 
-    /// The edited reproducer, or the verifier's complaint.
-    pub fn finish(self) -> Result<Reproducer, String> {
-        self.module.verify().map_err(|complaint| complaint.to_string())?;
+    /// The edited reproducer, unless it fails to verify.
+    pub fn finish(self) -> Option<Reproducer> {
+        self.module.verify().ok()?;
         self.module.set_triple(&TargetTriple::create(self.target.triple()));
         self.set_layout("");
         let ir = String::from_utf8_lossy(&portable(self.module.print_to_string().to_bytes())).into();
-        Ok(Reproducer { ir, target: self.target, flags: self.flags, launches: self.launches })
+        Some(Reproducer { ir, target: self.target, flags: self.flags, launches: self.launches })
     }
 
     fn set_layout(&self, layout: &str) {

@@ -3,6 +3,8 @@
 //! Both take a module that LLVM has verified, and give one that verifies.
 
 pub mod draft;
+mod llvm;
+mod pointers;
 pub mod rewrite;
 pub mod shrink;
 mod tables;

@@ -29,18 +29,19 @@ impl<'m> Rewriter<'m, '_> {
         let zero = self.opaque_zero(self.build.int_type(32));
         let (head, rest) = self.build.split_before(place);
         let dead = self.build.new_block_after(head);
+        let case = |number, block| (self.build.number(number), block);
         match self.rng.random_range(0..4) {
-            0 => self.build.switch(zero, dead, &[(0, rest), (1, rest)]),
-            1 => self.build.switch(zero, rest, &[(1, dead), (7, dead)]),
+            0 => self.build.switch(zero, dead, &[case(0, rest), case(1, rest)]),
+            1 => self.build.switch(zero, rest, &[case(1, dead), case(7, dead)]),
             _ => self.build.branch_if(self.build.is_nonzero(zero), dead, rest),
-        }
+        };
         self.build.move_to_end(dead);
         match self.rng.random_range(0..3) {
             0 if result.kind() == TypeKind::LLVMVoidTypeKind => self.build.ret(None),
             0 if self.sites.is_data(result) => self.build.ret(Some(self.build.zero(result))),
             1 => self.build.unreachable(),
             _ => self.build.branch(rest),
-        }
+        };
         Some(())
     }
 

@@ -1,6 +1,5 @@
 //! Rewrites a module into another that is valid for the same target. All but [`Rewrite::Weave`] keep its meaning.
 
-mod builder;
 mod calls;
 mod control;
 mod module;
@@ -19,8 +18,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
+use crate::llvm::Builder;
 use crate::shrink::Flaws;
-use builder::Builder;
 use sites::{Sites, Use};
 
 /// A compile costs far more than a rewrite, and mutants of mutants bring the rest.
@@ -100,9 +99,11 @@ impl Original<'_, '_> {
 
     /// Makes the module its variant of this number, which computes the same under the same command. Variant 0 is itself.
     pub fn vary(self, number: u64) -> Vec<Rewrite> {
+        if number == 0 {
+            return Vec::new();
+        }
         let places = Sites::of(raw::Module::new(self.module)).places().len();
-        let count =
-            if number == 0 { 0 } else { places.div_ceil(INSTRUCTIONS_PER_REWRITE).min(MAX_REWRITES_IN_VARIANT) };
+        let count = places.div_ceil(INSTRUCTIONS_PER_REWRITE).min(MAX_REWRITES_IN_VARIANT);
         let rewrites: Vec<_> =
             Rewrite::iter().filter(|it| !matches!(it, Rewrite::Weave | Rewrite::Version | Rewrite::Options)).collect();
         self.apply(&rewrites, count, &mut ChaCha8Rng::seed_from_u64(number))

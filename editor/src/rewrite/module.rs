@@ -7,7 +7,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::Rewriter;
-use crate::tables;
+use crate::{llvm, tables};
 
 /// Passes that leave pointers and calls as they are, which a shader's logical addressing needs.
 const PASSES_FOR_ALL: [&str; 12] = [
@@ -52,7 +52,7 @@ impl Rewriter<'_, '_> {
         let calls: Vec<Value> = blocks.flat_map(Value::instructions).filter(is_inlinable).collect();
         let call = self.pick(&calls)?;
         self.build.add_attribute(call, "alwaysinline");
-        self.build.run_passes("always-inline");
+        llvm::run_passes(self.module, "always-inline");
         Some(())
     }
 
@@ -60,7 +60,7 @@ impl Rewriter<'_, '_> {
         let for_kernels: &[&str] = if self.sites.is_shader { &[] } else { &PASSES_FOR_KERNELS };
         let (all, count) = ([&PASSES_FOR_ALL, for_kernels].concat(), self.rng.random_range(1..=MAX_PASSES));
         let passes: Vec<&str> = all.choose_multiple(self.rng, count).copied().collect();
-        self.build.run_passes(&format!("function({})", passes.join(",")));
+        llvm::run_passes(self.module, &format!("function({})", passes.join(",")));
         Some(())
     }
 

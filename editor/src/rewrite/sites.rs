@@ -1,11 +1,11 @@
 //! Where a module may be rewritten. What these rules leave out may be something that the backend has to recognise:
 //! a constant operand of a builtin, a handle, or the way to a builtin variable.
 
-use std::iter;
-
+use inkwell::llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, TypeKind, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
 use kernelsmith_model::{LeafType, ScalarType};
 
+use crate::pointers::derivation;
 use crate::tables;
 
 /// OpenCL's address spaces end with this one. The others hold builtin variables, functions and a shader's resources.
@@ -13,8 +13,6 @@ pub(super) const GENERIC_SPACE: u32 = 4;
 /// Larger arrays are copied and never loaded.
 const MAX_ELEMENTS: u64 = 16;
 
-/// Real code derives a pointer in fewer steps.
-const MAX_DERIVATIONS: usize = 16;
 /// The handles that clang keeps in variables at O0.
 const STORED_HANDLES: [&str; 7] = ["Image", "Sampler", "Event", "DeviceEvent", "Queue", "Pipe", "ReserveId"];
 
@@ -128,7 +126,7 @@ fn may_be_rewritten(function: Value, module: Module) -> bool {
     let mut instructions = function.blocks().into_iter().flat_map(Value::instructions);
     let is_fragile = |it: Value| {
         matches!(it.opcode(), Some(LLVMIndirectBr | LLVMInvoke | LLVMCallBr))
-            || it.is_must_tail()
+            || it.tail_call_kind() == Some(LLVMTailCallKindMustTail)
             || everyday_type(it.ty())
                 .is_some_and(|result| tables::rule_out(it, result, module.pointer_bytes() as u8 * 8))
             || it.ty().target_name() == Some(b"spirv.SampledImage")
@@ -220,10 +218,7 @@ fn takes_variable(call: Value, index: u32) -> bool {
 /// The parameter, variable or loaded pointer that a pointer is derived from, unless that may be a builtin variable.
 fn origin(pointer: Value<'_>) -> Option<Value<'_>> {
     use Opcode::*;
-    let is_derived = |it: &Value| matches!(it.opcode(), Some(LLVMGetElementPtr | LLVMBitCast | LLVMAddrSpaceCast));
-    // In code that nothing reaches, the chain can be a circle.
-    let chain = iter::successors(Some(pointer), |it| it.operand(0).filter(|_| is_derived(it))).take(MAX_DERIVATIONS);
-    let origin = chain.take_while(|it| it.ty().address_space() <= Some(GENERIC_SPACE)).last()?;
+    let origin = derivation(pointer).take_while(|it| it.ty().address_space() <= Some(GENERIC_SPACE)).last()?;
     let is_own_variable = origin.initializer().is_some() && !origin.name().starts_with("__spirv_");
     let is_local =
         origin.kind() == ValueKind::LLVMArgumentValueKind || matches!(origin.opcode(), Some(LLVMAlloca | LLVMLoad));

@@ -58,7 +58,7 @@ impl<'m> Rewriter<'m, '_> {
         self.build.branch(rest);
         self.build.move_to_start(rest);
         let other = self.blank(value.ty());
-        Some(self.build.phi([(head, value), (dead, other)]))
+        Some(self.build.phi(value.ty(), &[(head, value), (dead, other)]))
     }
 
     pub(super) fn through_generic(&mut self, Use { value, .. }: Use<'m>) -> Option<Value<'m>> {

@@ -4,7 +4,7 @@ use kernelsmith_interpreter::raw::{Opcode, Value};
 
 use super::editor::Editor;
 use super::uses::{leads_to_guarded_call, reachable};
-use super::{Cut, Keep, cuts_at, llvm};
+use super::{Cut, Keep, cuts_at};
 
 /// Has each branch go to its last successor, which tends to be the way out of a loop or past an `if`.
 pub fn take_last<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
@@ -23,8 +23,7 @@ fn take<'m>(editor: &Editor<'m>, keep: Keep, pick: for<'a> fn(&'a [Value<'m>]) -
     edges.retain(|&(branch, target)| !(keep.guards && leads_to_guarded_call(editor, branch, target)));
     cuts_at(edges, |editor, (branch, target)| {
         if editor.is_live(branch) {
-            let block = editor.parent(branch);
-            editor.add(llvm::append_jump(block, target), block);
+            editor.append(editor.parent(branch), |build| build.branch(target));
             editor.delete(branch);
         }
     })
@@ -36,7 +35,10 @@ pub fn drop_cases<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     let cases = switches.flat_map(|switch| switch.cases().into_iter().map(move |case| (editor.parent(switch), case)));
     cuts_at(cases, |editor, (block, case)| {
         let switch = editor.terminator(block);
-        editor.add(llvm::append_switch_without(block, switch, case), block);
+        let (number, targets) = (switch.operand(0).expect("a switch has a condition"), switch.successors());
+        let mut cases: Vec<_> = switch.cases().into_iter().zip(targets[1..].iter().copied()).collect();
+        cases.retain(|&(other, _)| other != case);
+        editor.append(block, |build| build.switch(number, targets[0], &cases));
         editor.delete(switch);
     })
 }
@@ -109,7 +111,10 @@ fn fit_phi<'m>(editor: &mut Editor<'m>, phi: Value<'m>, predecessors: &[Value<'m
     let only_value = if let [only] = predecessors { phi.incoming(*only).filter(|&it| it != phi) } else { None };
     let fitted = only_value.unwrap_or_else(|| {
         let block = editor.parent(phi);
-        let copy = llvm::prepend_phi(block, phi, predecessors);
+        let incoming: Vec<_> = predecessors.iter().filter_map(|&from| Some((from, phi.incoming(from)?))).collect();
+        editor.build.move_to_start(block);
+        let copy = editor.build.phi(phi.ty(), &incoming);
+        editor.build.take_name(phi, copy);
         editor.add(copy, block);
         copy
     });

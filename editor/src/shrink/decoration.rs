@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use kernelsmith_interpreter::raw::{Value, ValueKind, attribute_kind};
 
 use super::editor::{Editor, references};
-use super::llvm::{self, AttributeKey};
 use super::uses::readers;
 use super::{Cut, Keep, cuts_at};
+use crate::llvm::{self, AttributeKey};
 
 /// Without these a module would be wrong in a way that no verifier sees, or would call its builtins in another way.
 const REQUIRED_ATTRIBUTES: [&str; 7] = ["byval", "byref", "sret", "elementtype", "signext", "zeroext", "strictfp"];
@@ -26,7 +26,7 @@ pub fn strip_debug_info<'m>(_: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
 /// pass since a failure seldom needs any.
 pub fn drop_all_kinds<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     let mut cuts: Vec<Cut> = vec![
-        Box::new(|editor| editor.module.drop_source_name()),
+        Box::new(|editor| editor.build.drop_source_name()),
         Box::new(|editor| editor.rebuilds_functions = true),
         Box::new(|editor| editor.globals().into_iter().for_each(llvm::drop_unnamed_address)),
     ];
@@ -53,7 +53,7 @@ fn named_metadata<'m>(editor: &Editor<'m>) -> Vec<Cut<'m>> {
         places.extend(entries.is_empty().then(|| (name.clone(), None)));
         places.extend(entries.into_iter().filter(|&entry| !is_needed(entry)).map(|entry| (name.clone(), Some(entry))));
     }
-    cuts_at(places, |editor, (name, entry)| editor.module.filter_named_metadata(&name, |it| Some(it) != entry))
+    cuts_at(places, |editor, (name, entry)| editor.build.filter_named_metadata(&name, |it| Some(it) != entry))
 }
 
 fn attached_metadata<'m>(editor: &Editor<'m>) -> Vec<Cut<'m>> {
@@ -85,5 +85,8 @@ fn attributes<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
 
 /// Drops flags such as `nsw`, `fast` and `tail`, and debug records.
 pub fn drop_from_instructions<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
-    cuts_at(editor.instructions(), |_, instruction| llvm::drop_promises_and_records(instruction))
+    cuts_at(editor.instructions(), |_, instruction| {
+        llvm::drop_promises(instruction);
+        llvm::drop_debug_records(instruction);
+    })
 }

@@ -1,14 +1,14 @@
 //! Keeps track of a module while cuts are made, and takes away whatever they leave unused.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, Value, ValueKind};
 use kernelsmith_model::{Argument, Contents, Data, Launch};
 
-use super::llvm::{self, Editable, Plan};
+use crate::llvm::{self, Builder, Plan};
 
 /// The size of a new pointer argument's memory. A launch that needs more is refused, and one that needs less shrinks.
 const NEW_BUFFER_BYTES: usize = 256;
@@ -17,9 +17,9 @@ const LOCAL: u32 = 3;
 
 /// A module as it will be once the values that are marked as deleted have gone.
 pub struct Editor<'m> {
-    pub module: Editable<'m>,
+    pub build: Builder<'m>,
     /// LLVM's passes that are to run afterwards.
-    pub passes: Option<&'static CStr>,
+    pub passes: Option<&'static str>,
     /// Whether all debug information is to go.
     pub strips_debug_info: bool,
     /// Whether all functions are to be made anew, and so lose `dso_local`, their sections and their comdats.
@@ -55,7 +55,7 @@ pub fn references<'m>(user: Value<'m>) -> Vec<Value<'m>> {
 impl<'m> Editor<'m> {
     pub fn new(module: &'m Module, launches: &[Launch]) -> Self {
         let mut editor = Self {
-            module: Editable::new(module),
+            build: Builder::new(module),
             passes: None,
             strips_debug_info: false,
             rebuilds_functions: false,
@@ -78,7 +78,7 @@ impl<'m> Editor<'m> {
     }
 
     pub fn view(&self) -> raw::Module<'m> {
-        self.module.view
+        self.build.view
     }
 
     pub fn has_launches(&self) -> bool {
@@ -164,12 +164,21 @@ impl<'m> Editor<'m> {
         self.note_uses(instruction);
     }
 
+    /// Adds the instruction that `make` builds to the end of a block.
+    pub fn append(&mut self, block: Value<'m>, make: impl FnOnce(&Builder<'m>) -> Value<'m>) {
+        self.build.move_to_end(block);
+        self.add(make(&self.build), block);
+    }
+
     fn note_uses(&mut self, user: Value<'m>) {
         references(user).into_iter().for_each(|used| self.users.entry(used).or_default().push(user));
     }
 
     pub fn move_to_end(&mut self, instruction: Value<'m>, block: Value<'m>) {
-        llvm::move_to_end(instruction, block);
+        // No debug record may be left behind at a block's end.
+        llvm::drop_debug_records(instruction);
+        self.build.move_to_end(block);
+        self.build.move_here(instruction);
         self.parents.insert(instruction, block);
     }
 
@@ -181,8 +190,7 @@ impl<'m> Editor<'m> {
     }
 
     pub fn replace_by_zero(&mut self, instruction: Value<'m>) {
-        llvm::replace_uses_by_zero(instruction);
-        self.users.remove(&instruction);
+        self.replace_uses(instruction, self.build.zero(instruction.ty()));
         self.delete(instruction);
     }
 
@@ -234,13 +242,13 @@ impl<'m> Editor<'m> {
         for (name, entries) in self.named_metadata().into_iter().filter(|(_, entries)| !entries.is_empty()) {
             let is_whole = |entry| references(entry).into_iter().all(|value| self.is_live(value));
             if !entries.into_iter().all(is_whole) {
-                self.module.filter_named_metadata(&name, is_whole);
+                self.build.filter_named_metadata(&name, is_whole);
             }
         }
         let names: Vec<_> = self.definitions().into_iter().map(Value::name).collect();
         self.launches.retain(|launch| names.iter().any(|name| *name == launch.kernel));
 
-        let mut plan = Plan::new(self.module, &self.to_free);
+        let mut plan = Plan::new(&self.build, &self.to_free);
         (plan.passes, plan.strips_debug_info) = (self.passes, self.strips_debug_info);
         // A rebuilt function moves to the end, so all that follow it are rebuilt too.
         let mut has_moved = self.rebuilds_functions;
@@ -271,7 +279,7 @@ impl<'m> Editor<'m> {
                 llvm::drop_metadata(function, kind);
             }
         }
-        self.module.filter_named_metadata(c"opencl.kernels", |entry| entry.operand(0) != Some(function));
+        self.build.filter_named_metadata(c"opencl.kernels", |entry| entry.operand(0) != Some(function));
     }
 }
 

@@ -6,8 +6,9 @@ use inkwell::context::Context;
 use kernelsmith_interpreter::raw::{Module, Opcode, Value};
 use kernelsmith_model::Reproducer;
 
-use super::uses::{base_of, calls_builtin, is_plain_data, is_undefined};
+use super::uses::{calls_builtin, is_plain_data, is_undefined};
 use crate::draft::Draft;
+use crate::pointers::base_of;
 use crate::tables;
 
 /// How often a module has each flaw.

@@ -1,11 +1,11 @@
 //! Cuts of whole functions and variables, and of parameters.
 
-use kernelsmith_interpreter::raw::{TypeKind, Value, attribute_kind};
+use kernelsmith_interpreter::raw::{Ty, TypeKind, Value, attribute_kind};
 
 use super::editor::Editor;
-use super::llvm::{self, AttributeKey};
 use super::uses::{self, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
+use crate::llvm::{self, AttributeKey};
 
 /// Deletes what nothing uses, entry points too. A variable that metadata lists stays until that has gone.
 pub fn delete_unused<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
@@ -19,8 +19,7 @@ pub fn empty_bodies<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     let mut needed = if keep.guards { uses::guards(editor) } else { Default::default() };
     needed.extend(uses::initializations(editor).into_iter().filter_map(Value::callee));
     let can_return = |function: Value| {
-        let result = function.value_type().and_then(|ty| ty.parts().first().copied());
-        result.is_some_and(|ty| ty.kind() == TypeKind::LLVMVoidTypeKind || is_plain_data(ty))
+        result_type(function).is_some_and(|ty| ty.kind() == TypeKind::LLVMVoidTypeKind || is_plain_data(ty))
     };
     let has_code = |function: Value| function.blocks().into_iter().flat_map(Value::instructions).count() > 1;
     let functions =
@@ -28,9 +27,14 @@ pub fn empty_bodies<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     cuts_at(functions, |editor, function| {
         let Some(&entry) = editor.blocks_of(function).first() else { return };
         let old = editor.instructions_of(entry);
-        editor.add(llvm::append_return(entry), entry);
+        let result = result_type(function).filter(|&ty| is_plain_data(ty));
+        editor.append(entry, |build| build.ret(result.map(|ty| build.zero(ty))));
         old.into_iter().chain(function.blocks().into_iter().skip(1)).for_each(|part| editor.delete(part));
     })
+}
+
+fn result_type(function: Value) -> Option<Ty> {
+    function.value_type()?.parts().first().copied()
 }
 
 /// The calls of a function, if it has no other users and they agree with its signature.
@@ -53,8 +57,9 @@ pub fn inline_helpers<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
         for key in ["noinline", "optnone"].map(attribute_kind).map(AttributeKey::Keyword) {
             [function, call].into_iter().for_each(|owner| llvm::drop_attribute(owner, &key));
         }
-        llvm::mark_for_inlining(function);
-        editor.passes = Some(c"always-inline");
+        editor.build.add_attribute(function, "alwaysinline");
+        editor.build.make_internal(function);
+        editor.passes = Some("always-inline");
     })
 }
 

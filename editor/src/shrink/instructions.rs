@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
 
 use super::editor::Editor;
-use super::uses::{self, accesses, base_of, calls_builtin, is_plain_data, is_undefined, reaches_builtin};
+use super::uses::{self, accesses, calls_builtin, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
+use crate::pointers::base_of;
 use crate::tables;
 
 /// What OpenCL lets a kernel take, besides numbers.
@@ -40,7 +41,7 @@ fn may_be_special<'m>(editor: &Editor<'m>, value: Value<'m>) -> bool {
 /// Unoptimized code keeps every value in a variable, which hides where the value comes from.
 pub fn promote_variables<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
     let variable = editor.instructions().into_iter().find(|instruction| instruction.allocated_type().is_some());
-    cuts_at(variable, |editor, _| editor.passes = Some(c"mem2reg"))
+    cuts_at(variable, |editor, _| editor.passes = Some("mem2reg"))
 }
 
 pub fn delete_unused<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {

@@ -9,7 +9,6 @@ mod editor;
 mod flaws;
 mod globals;
 mod instructions;
-mod llvm;
 mod settings;
 mod uses;
 
@@ -101,7 +100,7 @@ fn cuts_at<'m, Place: 'm>(
 
 /// The text of a module that verifies, without the comments that only repeat its attributes.
 fn print(draft: Draft) -> Option<Reproducer> {
-    let printed = draft.finish().ok()?;
+    let printed = draft.finish()?;
     let lines = printed.ir.split_inclusive('\n').filter(|line| !line.starts_with("; Function Attrs:"));
     Some(printed.with_ir(lines.collect()))
 }

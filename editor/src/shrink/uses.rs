@@ -1,11 +1,11 @@
 //! What a value is used for, which decides whether it may change.
 
 use std::collections::HashSet;
-use std::iter::successors;
 
 use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
 
 use super::editor::{Editor, references};
+use crate::pointers::{base_of, derives_pointer};
 
 /// The intrinsics of the backend that any shader needs to reach its buffers. They take any index.
 const BUFFER_ACCESS: [&str; 2] = ["spv.resource.getpointer", "spv.resource.handlefrombinding"];
@@ -36,18 +36,6 @@ pub fn may_need_guard(instruction: Value) -> bool {
     calls_builtin(instruction)
         && !intrinsic.is_some_and(|name| BUFFER_ACCESS.contains(&name))
         && !instruction.arguments().into_iter().all(Value::is_constant)
-}
-
-fn derives_pointer(value: Value) -> bool {
-    matches!(value.opcode(), Some(Opcode::LLVMGetElementPtr | Opcode::LLVMAddrSpaceCast | Opcode::LLVMBitCast))
-}
-
-/// The pointer that this one is an offset or a cast of.
-pub fn base_of(pointer: Value) -> Value {
-    // In a block that never runs, a pointer can be derived from itself.
-    const LONGEST_CHAIN: usize = 64;
-    let chain = successors(Some(pointer), |&derived| derived.operand(0).filter(|_| derives_pointer(derived)));
-    chain.take(LONGEST_CHAIN).last().unwrap_or(pointer)
 }
 
 /// The instructions that use a value, or a pointer that is derived from it.

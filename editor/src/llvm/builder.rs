@@ -1,31 +1,30 @@
-//! Adds instructions, blocks and functions to a module. These are all the raw calls that rewrites make.
+//! Adds instructions, blocks and functions to a module.
 //!
 //! Every handle is live: it comes from the module that is borrowed for `'m`, and each method that frees one
 //! says so. Callers keep instructions well-typed, and the verifier checks each finished module.
-#![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString};
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::LLVMInstructionSetDebugLoc;
-use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use inkwell::llvm_sys::linker::LLVMLinkModules2;
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::transforms::pass_builder::*;
 use inkwell::llvm_sys::{LLVMCallConv, LLVMIntPredicate, LLVMLinkage};
 use inkwell::module::Module;
-use kernelsmith_interpreter::raw::{Ty, Value, WHOLE_FUNCTION, attribute_kind};
+use kernelsmith_interpreter::raw::{self, Ty, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
+
+use super::{erase_named_metadata, take_name};
 
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
-pub(super) struct Builder<'m> {
-    module: LLVMModuleRef,
+pub struct Builder<'m> {
+    pub(super) module: LLVMModuleRef,
     context: LLVMContextRef,
     raw: LLVMBuilderRef,
-    borrowed: PhantomData<&'m ()>,
+    /// The module, for reading.
+    pub view: raw::Module<'m>,
 }
 
 /// Defines methods whose bodies are raw calls. `$raw` is the builder, and `$context` its context.
@@ -49,11 +48,9 @@ unsafe fn value<'m>(raw: LLVMValueRef) -> Value<'m> {
     unsafe { Value::from_ptr(raw) }
 }
 
-/// # Safety
-///
-/// `block` must be a block.
-unsafe fn as_block(block: Value) -> LLVMBasicBlockRef {
-    // SAFETY: The caller says so.
+fn as_block(block: Value) -> LLVMBasicBlockRef {
+    assert!(block.kind() == ValueKind::LLVMBasicBlockValueKind);
+    // SAFETY: It is a block.
     unsafe { LLVMValueAsBasicBlock(block.as_ptr()) }
 }
 
@@ -66,12 +63,8 @@ impl<'m> Builder<'m> {
         // SAFETY: The module is live, and so is its context.
         unsafe {
             let context = LLVMGetModuleContext(module.as_mut_ptr());
-            Self {
-                module: module.as_mut_ptr(),
-                context,
-                raw: LLVMCreateBuilderInContext(context),
-                borrowed: PhantomData,
-            }
+            let raw = LLVMCreateBuilderInContext(context);
+            Self { module: module.as_mut_ptr(), context, raw, view: raw::Module::new(module) }
         }
     }
 
@@ -146,10 +139,9 @@ impl<'m> Builder<'m> {
             value(LLVMBuildSelect(raw, condition.as_ptr(), then.as_ptr(), otherwise.as_ptr(), UNNAMED))
         }
         /// Each value comes after its block.
-        fn phi(incoming: [(Value<'m>, Value<'m>); 2]) -> Value<'m> {
-            let phi = LLVMBuildPhi(raw, incoming[0].1.ty().as_ptr(), UNNAMED);
-            let (mut blocks, mut values) = (incoming.map(|(from, _)| as_block(from)), incoming.map(|(_, it)| it.as_ptr()));
-            LLVMAddIncoming(phi, values.as_mut_ptr(), blocks.as_mut_ptr(), 2);
+        fn phi(ty: Ty<'m>, incoming: &[(Value<'m>, Value<'m>)]) -> Value<'m> {
+            let phi = LLVMBuildPhi(raw, ty.as_ptr(), UNNAMED);
+            incoming.iter().for_each(|&(from, it)| LLVMAddIncoming(phi, &mut it.as_ptr(), &mut as_block(from), 1));
             value(phi)
         }
         fn call(function: Value<'m>, arguments: &[Value<'m>]) -> Value<'m> {
@@ -169,19 +161,28 @@ impl<'m> Builder<'m> {
             value(copy)
         }
 
-        fn branch(to: Value<'m>) { LLVMBuildBr(raw, as_block(to)); }
-        fn branch_if(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) {
-            LLVMBuildCondBr(raw, condition.as_ptr(), as_block(then), as_block(otherwise));
+        /// Takes an instruction from where it is.
+        fn move_here(instruction: Value<'m>) {
+            let name = CString::new(instruction.name().as_bytes()).unwrap_or_default();
+            LLVMInstructionRemoveFromParent(instruction.as_ptr());
+            LLVMInsertIntoBuilderWithName(raw, instruction.as_ptr(), name.as_ptr());
         }
-        /// Each block comes after its number.
-        fn switch(number: Value<'m>, default: Value<'m>, cases: &[(u32, Value<'m>)]) {
+        fn take_name(old: Value<'m>, new: Value<'m>) { take_name(old.as_ptr(), new.as_ptr()) }
+
+        fn branch(to: Value<'m>) -> Value<'m> { value(LLVMBuildBr(raw, as_block(to))) }
+        fn branch_if(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) -> Value<'m> {
+            value(LLVMBuildCondBr(raw, condition.as_ptr(), as_block(then), as_block(otherwise)))
+        }
+        /// Each block comes after its constant.
+        fn switch(number: Value<'m>, default: Value<'m>, cases: &[(Value<'m>, Value<'m>)]) -> Value<'m> {
             let switch = LLVMBuildSwitch(raw, number.as_ptr(), as_block(default), cases.len() as u32);
-            cases.iter().for_each(|&(case, block)| LLVMAddCase(switch, this.number(case).as_ptr(), as_block(block)));
+            cases.iter().for_each(|&(case, block)| LLVMAddCase(switch, case.as_ptr(), as_block(block)));
+            value(switch)
         }
-        fn ret(result: Option<Value<'m>>) {
-            result.map_or_else(|| LLVMBuildRetVoid(raw), |result| LLVMBuildRet(raw, result.as_ptr()));
+        fn ret(result: Option<Value<'m>>) -> Value<'m> {
+            value(result.map_or_else(|| LLVMBuildRetVoid(raw), |result| LLVMBuildRet(raw, result.as_ptr())))
         }
-        fn unreachable() { LLVMBuildUnreachable(raw); }
+        fn unreachable() -> Value<'m> { value(LLVMBuildUnreachable(raw)) }
 
         fn new_block_after(block: Value<'m>) -> Value<'m> {
             let new = LLVMAppendBasicBlockInContext(context, LLVMGetBasicBlockParent(as_block(block)), UNNAMED);
@@ -201,11 +202,8 @@ impl<'m> Builder<'m> {
                 }
             }
             this.move_to_end(head);
-            for moved in tail.instructions().take_while(|&it| it != instruction).collect::<Vec<_>>() {
-                let name = CString::new(moved.name().as_bytes()).unwrap_or_default();
-                LLVMInstructionRemoveFromParent(moved.as_ptr());
-                LLVMInsertIntoBuilderWithName(raw, moved.as_ptr(), name.as_ptr());
-            }
+            let earlier: Vec<Value> = tail.instructions().take_while(|&it| it != instruction).collect();
+            earlier.into_iter().for_each(|moved| this.move_here(moved));
             (head, tail)
         }
 
@@ -245,16 +243,16 @@ impl<'m> Builder<'m> {
             }
         }
 
-        /// Runs a pipeline as `opt -passes` spells it. The caller must not use any value again.
-        fn run_passes(pipeline: &str) {
-            let (pipeline, options) = (CString::new(pipeline).expect("no name has a zero byte"), LLVMCreatePassBuilderOptions());
-            let error = LLVMRunPasses(this.module, pipeline.as_ptr(), null_mut(), options);
-            LLVMDisposePassBuilderOptions(options);
-            if !error.is_null() {
-                let message = LLVMGetErrorMessage(error);
-                let complaint = CStr::from_ptr(message).to_string_lossy().into_owned();
-                LLVMDisposeErrorMessage(message);
-                panic!("LLVM refuses the pipeline {pipeline:?}: {complaint}");
+        fn drop_source_name() { LLVMSetSourceFileName(this.module, UNNAMED, 0) }
+        /// Leaves the named metadata `name` with those of its entries that `stays` picks, or takes it away if that is none.
+        fn filter_named_metadata(name: &CStr, stays: impl Fn(Value<'m>) -> bool) {
+            let entries = this.view.named_metadata(name);
+            let kept: Vec<Value> = entries.iter().copied().filter(|&entry| stays(entry)).collect();
+            let list = LLVMGetNamedMetadata(this.module, name.as_ptr(), name.count_bytes());
+            // The entries belong to the context, and outlive the list.
+            if !list.is_null() && (kept.is_empty() || kept != entries) {
+                erase_named_metadata(list);
+                kept.iter().for_each(|entry| LLVMAddNamedMetadataOperand(this.module, name.as_ptr(), entry.as_ptr()));
             }
         }
     }

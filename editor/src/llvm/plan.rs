@@ -1,23 +1,18 @@
 //! The edits that free something, which are made last.
 
-use std::ffi::CStr;
-use std::ptr::null_mut;
-
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::error::LLVMConsumeError;
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::transforms::pass_builder::*;
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, RETURN_VALUE, Value, WHOLE_FUNCTION};
 
-use super::{Editable, attributes_at, erase_debug_records, erase_global, take_name};
+use super::{Builder, attributes_at, erase_debug_records, erase_global, run_passes, take_name};
 
 /// What is to be deleted or made anew, and which of LLVM's passes follow.
 pub struct Plan {
     module: LLVMModuleRef,
     deleted: Vec<LLVMValueRef>,
     signatures: Vec<Signature>,
-    pub passes: Option<&'static CStr>,
+    pub passes: Option<&'static str>,
     pub strips_debug_info: bool,
 }
 
@@ -30,9 +25,9 @@ struct Signature {
 
 impl Plan {
     /// `deleted` are distinct instructions, blocks and globals of the module, and only they use the blocks.
-    pub fn new<'m>(module: Editable<'m>, deleted: &[Value<'m>]) -> Self {
+    pub fn new<'m>(builder: &Builder<'m>, deleted: &[Value<'m>]) -> Self {
         let deleted = deleted.iter().map(|value| value.as_ptr()).collect();
-        Self { module: module.raw, deleted, signatures: Vec::new(), passes: None, strips_debug_info: false }
+        Self { module: builder.module, deleted, signatures: Vec::new(), passes: None, strips_debug_info: false }
     }
 
     /// Plans to make a function anew, at the module's end. It loses its section, its comdat and the like. If it loses
@@ -60,15 +55,8 @@ impl Plan {
             module.strip_debug_info();
         }
         module.verify().ok()?;
-        let Some(passes) = self.passes else { return Some(()) };
-        // SAFETY: The module verifies, and these passes need no target. The options and the error are freed once.
-        unsafe {
-            let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(self.module, passes.as_ptr(), null_mut(), options);
-            LLVMDisposePassBuilderOptions(options);
-            LLVMConsumeError(error);
-            error.is_null().then_some(())
-        }
+        self.passes.inspect(|passes| run_passes(module, passes));
+        Some(())
     }
 }
 

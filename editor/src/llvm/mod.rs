@@ -1,9 +1,11 @@
-//! The edits that LLVM makes for us.
+//! All the raw calls that edit a module, for rewrites and for cuts.
 //!
-//! A [`Value`] borrows its module, and nothing here frees one while it does: what has to go is listed in a [`Plan`],
-//! which is carried out with the module borrowed mutably. Each function checks the classes and types of its values.
+//! A [`Value`] borrows its module. The [`Builder`] adds to a module, and the functions here change a value in place.
+//! Cuts free nothing while a value is borrowed: what has to go is listed in a [`Plan`], which is carried out with the
+//! module borrowed mutably.
 #![allow(unsafe_code)]
 
+mod builder;
 mod plan;
 
 use std::collections::BTreeSet;
@@ -11,11 +13,14 @@ use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::{LLVMLinkage, LLVMTailCallKind, LLVMUnnamedAddr};
+use inkwell::llvm_sys::transforms::pass_builder::*;
+use inkwell::llvm_sys::{LLVMTailCallKind, LLVMUnnamedAddr};
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, Opcode, RETURN_VALUE, Value, WHOLE_FUNCTION};
 
+pub use builder::Builder;
 pub use plan::Plan;
 
 // The C API can't take away an alias, named metadata, a debug record or a fast-math flag, so these methods do.
@@ -37,34 +42,19 @@ pub enum AttributeKey {
     String(Vec<u8>),
 }
 
-/// A module that is being edited.
-#[derive(Clone, Copy)]
-pub struct Editable<'m> {
-    raw: LLVMModuleRef,
-    pub view: raw::Module<'m>,
-}
-
-impl<'m> Editable<'m> {
-    pub fn new(module: &'m Module) -> Self {
-        Self { raw: module.as_mut_ptr(), view: raw::Module::new(module) }
-    }
-
-    pub fn drop_source_name(self) {
-        // SAFETY: The module is live, and copies the name.
-        unsafe { LLVMSetSourceFileName(self.raw, c"".as_ptr(), 0) }
-    }
-
-    /// Leaves the named metadata `name` with those of its entries that `stays` picks, or takes it away if that is none.
-    pub fn filter_named_metadata(self, name: &CStr, stays: impl Fn(Value<'m>) -> bool) {
-        let entries = self.view.named_metadata(name);
-        let kept: Vec<Value> = entries.iter().copied().filter(|&entry| stays(entry)).collect();
-        // SAFETY: Nothing refers to the list, whose entries belong to the context and outlive it.
-        unsafe {
-            let list = LLVMGetNamedMetadata(self.raw, name.as_ptr(), name.count_bytes());
-            if !list.is_null() && (kept.is_empty() || kept != entries) {
-                erase_named_metadata(list);
-                kept.iter().for_each(|entry| LLVMAddNamedMetadataOperand(self.raw, name.as_ptr(), entry.as_ptr()));
-            }
+/// Runs a pipeline, as `opt -passes` spells it, on a module that verifies. The caller must not use any value again.
+pub fn run_passes(module: &Module, pipeline: &str) {
+    let pipeline = CString::new(pipeline).expect("no name has a zero byte");
+    // SAFETY: The module is live, and our passes need no target. The options and the message are freed once.
+    unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = LLVMRunPasses(module.as_mut_ptr(), pipeline.as_ptr(), null_mut(), options);
+        LLVMDisposePassBuilderOptions(options);
+        if !error.is_null() {
+            let message = LLVMGetErrorMessage(error);
+            let complaint = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(message);
+            panic!("LLVM refuses the pipeline {pipeline:?}: {complaint}");
         }
     }
 }
@@ -76,13 +66,6 @@ pub fn replace_uses(old: Value, new: Value) {
     unsafe { LLVMReplaceAllUsesWith(old.as_ptr(), new.as_ptr()) }
 }
 
-/// The instruction must be of a type that has a zero.
-pub fn replace_uses_by_zero(old: Value) {
-    assert!(!old.is_constant());
-    // SAFETY: The value is live, and the constant is of its type.
-    unsafe { LLVMReplaceAllUsesWith(old.as_ptr(), LLVMConstNull(LLVMTypeOf(old.as_ptr()))) }
-}
-
 /// The variable must be of a type that has a zero.
 pub fn zero_initializer(variable: Value) {
     let initializer = variable.initializer().expect("a variable with an initializer");
@@ -90,83 +73,14 @@ pub fn zero_initializer(variable: Value) {
     unsafe { LLVMSetInitializer(variable.as_ptr(), LLVMConstNull(LLVMTypeOf(initializer.as_ptr()))) }
 }
 
-/// Has `build` add an instruction to `block`, at its start or its end.
-fn build_in<'m>(block: Value<'m>, at_start: bool, build: impl FnOnce(LLVMBuilderRef)) -> Value<'m> {
-    let first = block.first_instruction().expect("a block");
-    // SAFETY: Only a block has a first instruction. The builder is new, and is freed after its last use.
-    unsafe {
-        let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(LLVMTypeOf(block.as_ptr())));
-        let before = if at_start { first.as_ptr() } else { null_mut() };
-        LLVMPositionBuilderBeforeDbgRecords(builder, LLVMValueAsBasicBlock(block.as_ptr()), before);
-        build(builder);
-        LLVMDisposeBuilder(builder);
-    }
-    let added = if at_start { block.first_instruction() } else { block.instructions().last() };
-    added.expect("an instruction was added")
-}
-
-fn as_block(block: Value) -> LLVMBasicBlockRef {
-    assert!(block.kind() == raw::ValueKind::LLVMBasicBlockValueKind);
-    // SAFETY: It is a block.
-    unsafe { LLVMValueAsBasicBlock(block.as_ptr()) }
-}
-
-pub fn append_jump<'m>(block: Value<'m>, target: Value<'m>) -> Value<'m> {
-    // SAFETY: The builder has a place, and the target is a block.
-    build_in(block, false, |builder| _ = unsafe { LLVMBuildBr(builder, as_block(target)) })
-}
-
-/// Appends a copy of `switch` that lacks the case with this value.
-pub fn append_switch_without<'m>(block: Value<'m>, switch: Value<'m>, dropped: Value<'m>) -> Value<'m> {
-    assert!(switch.opcode() == Some(Opcode::LLVMSwitch));
-    let targets = switch.successors();
-    // SAFETY: The condition, the cases and their blocks are those of a switch.
-    build_in(block, false, |builder| unsafe {
-        let copy = LLVMBuildSwitch(builder, LLVMGetOperand(switch.as_ptr(), 0), as_block(targets[0]), 0);
-        for (case, &target) in switch.cases().into_iter().zip(&targets[1..]).filter(|(case, _)| *case != dropped) {
-            LLVMAddCase(copy, case.as_ptr(), as_block(target));
-        }
-    })
-}
-
-/// Prepends a copy of `phi` that has only the values from these of its blocks.
-pub fn prepend_phi<'m>(block: Value<'m>, phi: Value<'m>, predecessors: &[Value<'m>]) -> Value<'m> {
-    // SAFETY: The copy is a phi, and each value comes from a phi of its type.
-    build_in(block, true, |builder| unsafe {
-        let copy = LLVMBuildPhi(builder, LLVMTypeOf(phi.as_ptr()), c"".as_ptr());
-        take_name(phi.as_ptr(), copy);
-        for (value, from) in predecessors.iter().filter_map(|&from| Some((phi.incoming(from)?, from))) {
-            LLVMAddIncoming(copy, &mut value.as_ptr(), &mut as_block(from), 1);
-        }
-    })
-}
-
-/// Moves an instruction to the end of another block.
-pub fn move_to_end<'m>(instruction: Value<'m>, block: Value<'m>) {
+pub fn drop_debug_records(instruction: Value) {
     assert!(instruction.kind() == raw::ValueKind::LLVMInstructionValueKind);
-    let name = CString::new(&*instruction.name()).unwrap_or_default();
-    // SAFETY: It is an instruction, which is put back at once. No debug record is left behind at a block's end.
-    build_in(block, false, |builder| unsafe {
-        erase_debug_records(instruction.as_ptr());
-        LLVMInstructionRemoveFromParent(instruction.as_ptr());
-        LLVMInsertIntoBuilderWithName(builder, instruction.as_ptr(), name.as_ptr());
-    });
+    // SAFETY: It is an instruction, and nothing refers to its records.
+    unsafe { erase_debug_records(instruction.as_ptr()) }
 }
 
-/// Appends a `ret` of nothing or of zero, which the function's result must have.
-pub fn append_return(block: Value) -> Value {
-    // SAFETY: A block of a module has a function, and the value is of the type that it returns.
-    build_in(block, false, |builder| unsafe {
-        let result = LLVMGetReturnType(LLVMGlobalGetValueType(LLVMGetBasicBlockParent(as_block(block))));
-        match LLVMGetTypeKind(result) {
-            raw::TypeKind::LLVMVoidTypeKind => LLVMBuildRetVoid(builder),
-            _ => LLVMBuildRet(builder, LLVMConstNull(result)),
-        };
-    })
-}
-
-/// Takes away an instruction's flags that only promise something, and its debug records.
-pub fn drop_promises_and_records(instruction: Value) {
+/// Takes away an instruction's flags that only promise something.
+pub fn drop_promises(instruction: Value) {
     assert!(instruction.kind() == raw::ValueKind::LLVMInstructionValueKind);
     let raw = instruction.as_ptr();
     // SAFETY: It is an instruction, and each flag is cleared only for the opcodes that have it.
@@ -183,7 +97,6 @@ pub fn drop_promises_and_records(instruction: Value) {
         if LLVMCanValueUseFastMathFlags(raw) != 0 {
             set_all_fast_math_flags(raw, false);
         }
-        erase_debug_records(raw);
     }
 }
 
@@ -270,18 +183,6 @@ pub fn drop_attribute(owner: Value, key: &AttributeKey) {
                 AttributeKey::String(name) => string(raw, index, name.as_ptr().cast(), name.len() as u32),
             }
         }
-    }
-}
-
-/// Has LLVM's `always-inline` pass inline a function and delete it.
-pub fn mark_for_inlining(function: Value) {
-    assert!(!function.blocks().is_empty());
-    // SAFETY: Only a function has blocks, and the attribute is of its context.
-    unsafe {
-        let context = LLVMGetTypeContext(LLVMTypeOf(function.as_ptr()));
-        let attribute = LLVMCreateEnumAttribute(context, raw::attribute_kind("alwaysinline"), 0);
-        LLVMAddAttributeAtIndex(function.as_ptr(), WHOLE_FUNCTION, attribute);
-        LLVMSetLinkage(function.as_ptr(), LLVMLinkage::LLVMInternalLinkage);
     }
 }
 
