@@ -1,93 +1,106 @@
-//! The parts of a reproducer that are not computations: variables, symbols and a shader's resources.
+//! The parts of a reproducer that are not computations: variables, symbols and signatures.
 
 use inkwell::llvm_sys::LLVMLinkage::*;
-use kernelsmith_interpreter::raw::{Module, TargetType, Value, ValueKind, attribute_kind};
+use kernelsmith_interpreter::raw::{Module, Ty, TypeKind, Value, ValueKind, attribute_kind};
 use kernelsmith_model::pattern;
 
-use super::part::{BUILTIN, COMPUTATION, GLUE, INITIALIZER, Part, UNUSUAL, UNUSUAL_GLUE};
-use super::types::{in_words, is_aggregate, is_pointer, is_unusual};
-
-const LOCAL_MEMORY: u32 = 3;
-
-/// The count of resources that stands for no array.
-const SINGLE: u128 = 1;
+use super::memory::{PUSH_CONSTANTS, WORK_GROUP_MEMORY};
+use super::part::{BUILTIN, COMPUTATION, GLOBAL, GLUE, INITIALIZER, Part, RESOURCE, SIGNATURE, SYMBOL};
+use super::types::{has_empty_array, in_words, is_aggregate, is_numeric, is_pointer, is_unusual, spelt};
 
 /// The attributes of a parameter that the backend acts on, those that change most first.
-const TELLING_ATTRIBUTES: [&str; 8] =
-    ["byval", "byref", "sret", "dereferenceable", "dereferenceable_or_null", "noalias", "signext", "zeroext"];
+const TELLING_ATTRIBUTES: [&str; 10] = [
+    "byval",
+    "byref",
+    "sret",
+    "dereferenceable",
+    "dereferenceable_or_null",
+    "noalias",
+    "readonly",
+    "writeonly",
+    "signext",
+    "zeroext",
+];
+
+/// Those of a shader's inputs, outputs and constants, whose variables are never defined.
+const INTERFACE_SPACES: [u32; 4] = [7, 8, 12, PUSH_CONSTANTS];
 
 pub(super) fn global_parts(module: Module) -> impl Iterator<Item = Part> {
-    let aliases = module.aliases().map(|value| Part::plain(value, "alias", "an alias".into(), BUILTIN));
+    let aliases = module.aliases().map(alias_part);
     let symbols = module.variables().chain(module.functions()).filter_map(symbol_part);
     let signatures = module.functions().filter(|function| !function.is_declaration()).filter_map(signature_part);
     module.variables().filter_map(variable_part).chain(aliases).chain(symbols).chain(signatures)
 }
 
-/// An entry point with a parameter that is not a plain number or pointer, or a function with an attribute on one.
-pub(super) fn signature_part(function: Value) -> Option<Part> {
+fn alias_part(alias: Value) -> Part {
+    let signature = alias.value_type().filter(|ty| ty.kind() == TypeKind::LLVMFunctionTypeKind);
+    let phrase = match signature.map(|signature| signature.parts().into_iter().any(is_aggregate)) {
+        Some(true) => "an alias of a function with an aggregate in its signature",
+        Some(false) => "an alias of a function",
+        None => "an alias",
+    };
+    Part::new(alias, "alias", phrase, BUILTIN).odd()
+}
+
+/// A function with an attribute on a parameter, or an entry point with one that is not a plain number or pointer.
+fn signature_part(function: Value) -> Option<Part> {
     let noun = if function.is_entry_point() { "an entry point" } else { "a function" };
-    let mut types = function.parameters().into_iter().map(Value::ty).filter(|_| function.is_entry_point());
-    if let Some(unusual) = types.find(|&ty| is_unusual(ty) && !is_pointer(ty)) {
-        return Some(Part::plain(function, "signature", format!("{noun} that takes {}", in_words(unusual)), GLUE));
-    }
     // Index 0 holds the attributes of the result.
     let is_on_a_parameter = |name: &&str| {
         (1..=function.parameters().len() as u32).any(|index| function.attribute(index, attribute_kind(name)).is_some())
     };
-    let phrase = format!("{noun} with a parameter that is {}", TELLING_ATTRIBUTES.into_iter().find(is_on_a_parameter)?);
-    Some(Part::plain(function, "signature", phrase, GLUE + UNUSUAL_GLUE))
+    if let Some(attribute) = TELLING_ATTRIBUTES.into_iter().find(is_on_a_parameter) {
+        let article = if attribute.starts_with("sret") { "an" } else { "a" };
+        return Some(Part::new(function, SIGNATURE, format!("{article} {attribute} parameter"), COMPUTATION));
+    }
+    let mut types = function.parameters().into_iter().map(Value::ty).filter(|_| function.is_entry_point());
+    let unusual = types.find(|&ty| is_unusual(ty) && !is_pointer(ty))?;
+    Some(Part::new(function, SIGNATURE, format!("{noun} that takes {}", in_words(unusual)), GLUE))
 }
 
 fn variable_part(value: Value) -> Option<Part> {
-    let part = |name: &str, phrase, kind| Some(Part::plain(value, name, phrase, kind));
-    let (name, ty) = (value.name(), value.value_type()?);
+    let (name, ty, space) = (value.name(), value.value_type()?, value.ty().address_space());
     if name.starts_with("llvm.") {
-        return part(&name, name.to_string(), BUILTIN);
+        let phrase = if has_empty_array(ty) { format!("an empty {name}") } else { name.to_string() };
+        return Some(Part::new(value, &name, phrase, BUILTIN));
+    }
+    if space == Some(PUSH_CONSTANTS) {
+        return Some(Part::new(value, RESOURCE, format!("a push constant of {}", spelt(ty)), GLUE));
     }
     let initializer = value.initializer()?;
-    let holding = || format!("a global that holds {}", in_words(ty));
+    let holding = Part::new(value, GLOBAL, format!("a global that holds {}", in_words(ty)), GLUE);
+    let weighty = |part| Part { kind: COMPUTATION, weight: COMPUTATION, ..part }.unusual();
+    let holds = |wanted: fn(Ty) -> bool| wanted(ty) || ty.parts().into_iter().any(wanted);
     let printed = initializer.printed();
     match pattern!(r"\b(getelementptr|addrspacecast|ptrtoint|inttoptr|bitcast)\b").find(&printed) {
-        Some(opcode) => part(INITIALIZER, format!("a global initialized with {}", opcode.as_str()), COMPUTATION),
-        None if value.ty().address_space() == Some(LOCAL_MEMORY) && initializer.is_zero() => {
-            part("global", "an initialized variable in work-group memory".into(), COMPUTATION)
+        Some(opcode) => {
+            Some(Part::new(value, INITIALIZER, format!("a global initialized with {}", opcode.as_str()), COMPUTATION))
         }
-        None if is_pointer(ty) || ty.parts().into_iter().any(is_pointer) => {
-            part("global", holding(), GLUE + UNUSUAL_GLUE)
+        None if space == Some(WORK_GROUP_MEMORY) && initializer.is_zero() => {
+            Some(Part::new(value, GLOBAL, "an initialized work-group variable", COMPUTATION))
         }
-        None if is_aggregate(ty) && !value.is_read_only() && !initializer.is_zero() => part("global", holding(), GLUE),
-        None => None,
+        None if ty.target_type().is_some() => None,
+        None if has_empty_array(ty) => Some(weighty(holding)),
+        None if holds(|ty| is_numeric(ty) && ty.sequence().is_some() && is_unusual(ty)) => Some(weighty(holding)),
+        None if holds(is_pointer) => Some(holding.unusual()),
+        None => (is_aggregate(ty) && !value.is_read_only() && !initializer.is_zero()).then_some(holding),
     }
 }
 
-/// A function or a variable whose linkage or visibility is not an everyday one.
+/// A function or a variable whose name, linkage or visibility is not an everyday one.
 fn symbol_part(value: Value) -> Option<Part> {
     let is_function = value.kind() == ValueKind::LLVMFunctionValueKind;
-    let (adjective, weight) = match value.linkage().filter(|_| !value.is_entry_point())? {
-        LLVMAvailableExternallyLinkage => ("an available_externally", BUILTIN),
-        LLVMCommonLinkage => ("a common", BUILTIN),
-        LLVMWeakAnyLinkage | LLVMWeakODRLinkage => ("a weak", GLUE + UNUSUAL_GLUE),
-        // Hidden is what clang makes of every definition, and of every variable of a shader.
-        _ if is_function && value.is_declaration() && value.is_hidden() => ("a hidden", BUILTIN),
-        _ => return None,
-    };
-    let phrase = format!("{adjective} {}", if is_function { "function" } else { "variable" });
-    Some(Part::plain(value, "symbol", phrase, weight))
-}
-
-/// A call that gives a handle, unless that is of a plain buffer.
-pub(super) fn resource_part(call: Value) -> Option<Part> {
-    let noun = match call.ty().target_type()? {
-        TargetType::VulkanBuffer { contents } => match contents?.sequence() {
-            None => Some("constant buffer"),
-            Some((element, _)) => (element.integer_width() == Some(8)).then_some("byte-address buffer"),
-        },
-        _ => Some(if call.ty().target_numbers().is_empty() { "sampler" } else { "image" }),
-    };
-    let is_array = call.arguments().get(2).and_then(|count| count.integer_bits()).is_some_and(|count| count != SINGLE);
-    let phrase = match (noun, is_array) {
-        (noun, true) => format!("an array of {}s", noun.unwrap_or("buffer")),
-        (noun, false) => noun.map(|noun| format!("{} {noun}", if noun == "image" { "an" } else { "a" }))?,
-    };
-    Some(Part::plain(call, "resource", phrase, GLUE + if is_array { UNUSUAL } else { UNUSUAL_GLUE }))
+    let noun = if is_function { "function" } else { "variable" };
+    let part = |adjective: &str, kind| Part::new(value, SYMBOL, format!("{adjective} {noun}"), kind);
+    let is_interface = value.ty().address_space().is_some_and(|space| INTERFACE_SPACES.contains(&space));
+    match value.linkage().filter(|_| !value.is_entry_point())? {
+        _ if is_function && value.name().is_empty() => Some(part("an unnamed", BUILTIN).odd()),
+        LLVMAvailableExternallyLinkage => Some(part("an available_externally", BUILTIN).odd()),
+        LLVMCommonLinkage => Some(part("a common", BUILTIN)),
+        LLVMWeakAnyLinkage | LLVMWeakODRLinkage => Some(part("a weak", GLUE)),
+        _ if !value.is_declaration() || is_interface => None,
+        // Hidden is what clang makes of every definition, so only a declaration's visibility tells anything.
+        _ if value.is_hidden() => Some(part("a hidden external", BUILTIN)),
+        _ => (!is_function).then(|| part("an external", GLUE)),
+    }
 }

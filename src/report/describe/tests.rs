@@ -5,7 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use kernelsmith_harness::{StockCommand, Tools};
-use kernelsmith_model::{IrFile, Level, Message};
+use kernelsmith_interpreter::UNINITIALISED_MEMORY;
+use kernelsmith_model::{IrFile, Level, Message, Mismatch, MismatchKind, Signature, WrongCode};
 
 use super::*;
 
@@ -125,10 +126,10 @@ fn symbols_and_resources_can_be_the_subject() {
     let bound = format!("%h = call {image} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 4, i32 1, ptr null)");
     for (ir, subject) in [
         ("define available_externally void @f() {\n ret void\n}".into(), "An available_externally function"),
-        ("declare hidden void @f()".into(), "A hidden function"),
+        ("declare hidden void @f()".into(), "A hidden external function"),
         ("@g = global i32 0\n@a = alias i32, ptr @g".into(), "An alias"),
-        ("@g = hidden addrspace(3) global i32 0".into(), "An initialized variable in work-group memory"),
-        (format!("define void @f() {{\n {bound}\n ret void\n}}"), "An array of images"),
+        ("@g = hidden addrspace(3) global i32 0".into(), "An initialized work-group variable"),
+        (format!("define void @f() {{\n {bound}\n ret void\n}}"), "An array of typed buffers"),
     ] {
         let title = describe(&reproducer(&ir), &Failure::new(Signature::Hang { pass: None }, "")).title;
         assert_eq!(title, format!("{subject} makes the compiler run out of time or memory"));
@@ -144,17 +145,20 @@ fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_tit
     let unhandled = "LLVM ERROR: unable to legalize instruction: %7:fid(s32) = G_FEXP10 %1:fid (in function: k)";
     assert_eq!(
         title(&program, Signature::Fatal, unhandled),
-        "llvm.exp10 on float is not implemented: unable to legalize G_FEXP10"
+        "llvm.exp10 on float together with add on i1 is not implemented: unable to legalize G_FEXP10"
     );
     assert_eq!(
         title(&program, Signature::Invalid, "Expected int type as Result Type: IAdd\n  %9 = OpIAdd %bool %a %a"),
-        "add on i1 gives an invalid OpIAdd: expected int type as Result Type"
+        "add on i1 together with llvm.exp10 on float gives an invalid OpIAdd: expected int type as Result Type"
     );
     assert_eq!(
         title(&program, Signature::Fatal, "Out of luck."),
-        "add on i1 together with llvm.exp10 on float fails: out of luck"
+        "add on i1 together with llvm.exp10 on float fails to compile: out of luck"
     );
-    assert_eq!(title(&reproducer("newer syntax"), Signature::Fatal, "Out of luck."), "A kernel fails: out of luck");
+    assert_eq!(
+        title(&reproducer("newer syntax"), Signature::Fatal, "Out of luck."),
+        "A kernel fails to compile: out of luck"
+    );
 }
 
 #[test]
@@ -167,13 +171,13 @@ fn a_title_names_what_the_failure_needs_and_not_what_keeps_a_result() {
         %flag = extractvalue { i32, i1 } %pair, 1
         ret void
     }";
-    assert_eq!(title(overflow), "llvm.ssub.with.overflow on i32 fails: out of luck");
+    assert_eq!(title(overflow), "llvm.ssub.with.overflow on i32 fails to compile: out of luck");
     let pipe = "target triple = \"spirv64v1.0-unknown-unknown\"
 define spir_kernel void @k(target(\"spirv.Pipe\", 1) %p) { ret void }";
-    assert_eq!(title(pipe), "An entry point that takes a spirv.Pipe for SPIR-V 1.0 fails: out of luck");
+    assert_eq!(title(pipe), "An entry point that takes a spirv.Pipe for SPIR-V 1.0 fails to compile: out of luck");
     let attributes = "define spir_kernel void @k(ptr addrspace(1) dereferenceable(4) %p) #0 { ret void }
 attributes #0 = { noinline optnone }";
-    let expected = "An entry point with a parameter that is dereferenceable under optnone fails: out of luck";
+    let expected = "A dereferenceable parameter in a function with optnone fails to compile: out of luck";
     assert_eq!(title(attributes), expected);
 }
 
@@ -236,4 +240,53 @@ fn wrong_code_names_the_store_or_the_conversion_that_it_needs() {
     assert_eq!(title(odd, "", numbers), "sext of i32 0x80000000 to i40 followed by zext to i64 gives 2, not 1");
     let open = "  %p = alloca i64\n  %x = load i64, ptr %p\n  %r = udiv i64 %x, 3";
     assert!(title(open, "", numbers).starts_with("udiv on i64 "));
+}
+
+#[test]
+fn what_survives_reduction_is_in_the_title() {
+    let failure = Failure::new(Signature::Hang { pass: None }, "");
+    let whole = |body: &str, rest: &str| reproducer(&format!("{}\n{rest}", kernel("i32 %a, float %x", body).ir));
+    let scopes = "!0 = !{!1}\n!1 = !{!\"all\", !2}\n!2 = !{!\"domain\"}";
+    let unnamed = "define internal void @0() {\n ret void\n}\ndefine internal void @1() {\n ret void\n}";
+    let no_constructors = "@llvm.global_ctors = appending global [0 x { i32, ptr, ptr }] zeroinitializer";
+    let place = "%id = call i64 @llvm.spv.thread.id.i64(i32 0)\n %own = mul i64 %id, 128";
+    for (program, subject) in [
+        (whole("%r = fmul nsz arcp float %x, %x", ""), "fmul nsz arcp on float"),
+        (
+            whole("%r = udiv i32 %a, 3\n store i32 %r, ptr addrspace(1) %out, !noalias !0", scopes),
+            "store of i32 with !noalias",
+        ),
+        (whole("%r = load volatile i32, ptr null", ""), "Volatile load of i32 from a null pointer"),
+        (whole("br i1 false, label %end, label %end\nend:", ""), "A conditional branch with equal targets"),
+        (whole("br label %end\nend:\n %r = and i32 %a, 3", ""), "Bitwise and on i32 in a function with 2 blocks"),
+        (
+            whole("call void @llvm.memset.p1.i64(ptr addrspace(1) %out, i8 0, i64 0, i1 false)", ""),
+            "llvm.memset of 0 bytes",
+        ),
+        (
+            whole("call void @_Z7barrierj(i32 %a)", "declare void @_Z7barrierj(i32)"),
+            "OpenCL barrier with a variable argument",
+        ),
+        (whole("%r = udiv i32 %a, 3", unnamed), "A second unnamed function"),
+        (whole("", no_constructors), "An empty llvm.global_ctors"),
+        (whole(&format!("{place}\n %r = udiv i32 %a, 3"), ""), "udiv on i32"),
+    ] {
+        assert_eq!(
+            describe(&program, &failure).title,
+            format!("{subject} makes the compiler run out of time or memory")
+        );
+    }
+}
+
+#[test]
+fn a_title_keeps_the_gist_of_a_long_complaint_and_the_summary_all_of_it() {
+    let program = kernel("i32 %a", "  %r = cmpxchg ptr addrspace(1) %out, i32 %a, i32 %a monotonic seq_cst");
+    let complaint = "AtomicCompareExchange Unequal Memory Semantics must not use a stronger memory order than the \
+                     corresponding Equal Memory Semantics";
+    let message = format!("{complaint}\n  %9 = OpAtomicCompareExchange %uint %1");
+    let Description { title, summary, .. } =
+        describe(&program, &Failure::new(Signature::Invalid(Message::of_compiler("")), message));
+    let ending = "gives an invalid OpAtomicCompareExchange: the ordering on failure is stronger than on success";
+    assert_eq!(title, format!("cmpxchg on i32 {ending}"));
+    assert_eq!(summary, format!("llc compiles cmpxchg on i32 to SPIR-V that spirv-val rejects: {complaint}."));
 }

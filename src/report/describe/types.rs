@@ -1,9 +1,16 @@
 //! Types and values in the words of a bug report.
 
-use kernelsmith_interpreter::raw::{Ty, TypeKind};
+use kernelsmith_interpreter::raw::{TargetType, Ty, TypeKind};
+use kernelsmith_model::pattern;
 
 /// Integers up to this size are counts or indices, and larger ones read better as bits.
 const MAX_DECIMAL: u128 = 0xffff;
+
+/// A longer type is easier to take in as words.
+const MAX_SPELT_CHARS: usize = 20;
+
+/// The `Dim` of an image that is a buffer.
+const BUFFER_DIMENSION: u32 = 5;
 
 pub(super) fn is_aggregate(ty: Ty) -> bool {
     matches!(ty.kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind)
@@ -48,9 +55,7 @@ pub(super) fn is_unusual(ty: Ty) -> bool {
 pub(super) fn in_words(ty: Ty) -> String {
     let members = ty.parts();
     let aggregate = |noun: &str| match members.iter().copied().find_map(plural) {
-        _ if members.iter().any(|member| matches!(member.sequence(), Some((_, 0)))) => {
-            format!("{noun} with an empty array")
-        }
+        _ if members.iter().copied().any(has_empty_array) => format!("{noun} with an empty array"),
         Some(notable) if members.iter().all(|&member| member == members[0]) => format!("{noun} of {notable}"),
         Some(notable) => format!("{noun} with {notable}"),
         None => noun.into(),
@@ -60,13 +65,49 @@ pub(super) fn in_words(ty: Ty) -> String {
         TypeKind::LLVMArrayTypeKind => aggregate("an array"),
         TypeKind::LLVMPointerTypeKind => "a pointer".into(),
         TypeKind::LLVMVectorTypeKind if is_pointer(scalar(ty)) => "a vector of pointers".into(),
+        _ if matches!(ty.target_type(), Some(TargetType::VulkanBuffer { .. })) => "a buffer handle".into(),
         TypeKind::LLVMTargetExtTypeKind => format!("a {}", ty.printed().split('"').nth(1).unwrap_or("target type")),
         _ => ty.printed(),
     }
 }
 
+/// A type whose layout matters: as the IR spells it if that is short, or else in words.
+pub(super) fn spelt(ty: Ty) -> String {
+    let printed = ty.printed();
+    // The name of a struct and the space of a pointer say little, and Markdown takes a packed struct for a tag.
+    let is_telling = printed.len() <= MAX_SPELT_CHARS && !pattern!(r"%|<\{|ptr").is_match(&printed);
+    if is_aggregate(ty) && is_telling { printed } else { in_words(ty) }
+}
+
+/// `add on i1`, or `freeze of a struct`.
+pub(super) fn applied(name: &str, ty: Ty) -> String {
+    format!("{name} {} {}", if is_numeric(ty) { "on" } else { "of" }, in_words(ty))
+}
+
+/// Whether it is a vector with more lanes than any of SPIR-V's.
+pub(super) fn is_overlong(ty: Ty) -> bool {
+    is_vector(ty) && matches!(ty.sequence(), Some((_, 17..)))
+}
+
+pub(super) fn has_empty_array(ty: Ty) -> bool {
+    is_aggregate(ty) && (matches!(ty.sequence(), Some((_, 0))) || ty.parts().into_iter().any(has_empty_array))
+}
+
+/// What HLSL calls the resource that has such a handle, unless it is a plain buffer.
+pub(super) fn resource_noun(handle: Ty) -> Option<&'static str> {
+    match (handle.target_type()?, handle.target_name()?) {
+        (TargetType::VulkanBuffer { contents }, _) => match contents?.sequence() {
+            None => Some("cbuffer"),
+            Some((element, _)) => (element.integer_width() == Some(8)).then_some("byte-address buffer"),
+        },
+        (_, b"spirv.Sampler") => Some("sampler"),
+        _ if handle.target_numbers().first() == Some(&BUFFER_DIMENSION) => Some("typed buffer"),
+        (_, name) => name.ends_with(b"Image").then_some("texture"),
+    }
+}
+
 /// Members of this type, if they are worth a mention.
-fn plural(member: Ty) -> Option<String> {
+pub(super) fn plural(member: Ty) -> Option<String> {
     match member.kind() {
         TypeKind::LLVMStructTypeKind => Some("structs".into()),
         TypeKind::LLVMArrayTypeKind => Some("arrays".into()),

@@ -6,7 +6,7 @@ use kernelsmith_interpreter::Reference;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, Value};
 use kernelsmith_model::{Argument, Binding, Contents, Data, Difference, Image, Launch, Reproducer, pattern};
 
-use super::subject::instructions;
+use super::part::instructions;
 use super::types::{bit_width, from_memory, in_words, is_numeric, number, scalar};
 
 /// The size of the widest scalar that the interpreter has.
@@ -26,13 +26,13 @@ pub(super) fn expected_and_actual(module: Module, difference: &Difference) -> [S
     })
 }
 
-/// Whether the wrong value is just what the buffer or image held at the start. A zero is too often so by chance.
-pub(super) fn is_old_content(launch: &Launch, difference: &Difference) -> bool {
+/// Whether `value` is just what that place of the buffer or image held at the start. A zero is too often so by chance.
+pub(super) fn is_old_content(launch: &Launch, difference: &Difference, value: &str) -> bool {
     let before = match launch.args.get(difference.argument).map(|argument| &argument.data) {
         Some(Data::Buffer(Contents::Pinned(bytes)) | Data::Image(Image { pinned: Some(bytes), .. })) => bytes,
         _ => return false,
     };
-    let Some(digits) = difference.actual.strip_prefix("0x") else { return false };
+    let Some(digits) = value.strip_prefix("0x") else { return false };
     let old = before.get(difference.offset..difference.offset + digits.len() / 2).map(from_memory);
     old != Some(0) && old.is_some_and(|old| u128::from_str_radix(digits, 16) == Ok(old))
 }
