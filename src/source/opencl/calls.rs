@@ -65,14 +65,12 @@ impl<'m> Unit<'m> {
         if UNDECLARED.iter().any(|prefix| name.starts_with(prefix)) {
             let list: Vec<String> = parameters.iter().map(|parameter| self.types.name(parameter)).collect();
             let list = if list.is_empty() { "void".into() } else { list.join(", ") };
-            // The symbol doesn't tell the sign of the result, which is likeliest that of a parameter.
-            let signed = ty.with_sign(true);
-            let result = if parameters.first() == Some(&signed) && !ty.is_vector() { &signed } else { &ty };
-            let declaration = format!("__attribute__((overloadable)) {}({list});", self.types.declare(result, name));
+            let result = ty.with_sign(returns_signed(name, parameters, &ty));
+            let declaration = format!("__attribute__((overloadable)) {}({list});", self.types.declare(&result, name));
             if !self.declarations.contains(&declaration) {
                 self.declarations.push(declaration);
             }
-            return Ok(if *result == ty { expr } else { self.types.cast(&Expr::postfix(expr.text, signed), &ty) });
+            return Ok(self.types.convert(Expr::postfix(expr.text, result), &ty));
         }
         // Vectors of another sign don't convert by themselves.
         Ok(if ty.is_vector() && ty != ty.with_sign(true) { self.types.reinterpret(expr, &ty) } else { expr })
@@ -119,6 +117,14 @@ impl<'m> Unit<'m> {
         }
         self.body.say(format!("__asm__ volatile({code} : {output}:{});", inputs.join(",")));
         Ok(())
+    }
+}
+
+/// Mangling leaves the result out. A `__spirv_` name may spell it, and otherwise it is likeliest a parameter's type.
+fn returns_signed(name: &str, parameters: &[CType], result: &CType) -> bool {
+    match pattern!(r"_R(u?)(?:char|short|int|long)").captures(name) {
+        Some(spelt) => spelt[1].is_empty(),
+        None => parameters.iter().find(|it| it.with_sign(false) == *result).is_some_and(|it| it != result),
     }
 }
 
