@@ -17,7 +17,7 @@
 ; This test needs CHECK lines for the corrected code, and fails until it has them.
 {% else -%}
 {% if checks and checks.computation -%}
-; These instructions compute the wrong result, so the output must not hold them all.
+; These instructions {% if is_loss %}guarantee less than the IR{% else %}compute the wrong result{% endif %}, so the output must not hold them all.
 {% for line in checks.computation %}; CHECK-WRONG: {{ line }}
 {% endfor %}
 {% elif checks -%}

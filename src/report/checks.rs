@@ -16,6 +16,9 @@ const MAX_PATTERN_LINES: usize = 64;
 /// What a fix can add to a computation without changing any line of it.
 const ADDITIONS: [&str; 5] = ["OpStore", "OpCopyMemory", "Barrier", "FPRoundingMode", "SaturatedConversion"];
 
+/// The same for a lost guarantee, which a decoration or an execution mode can restore.
+const RESTORATIONS: [&str; 6] = ["OpAtomic", "Volatile", "Alignment", "NoContraction", "ContractionOff", "FastMath"];
+
 #[derive(Default, Serialize)]
 pub(super) struct Checks {
     /// Lines of which none may be in the output.
@@ -35,13 +38,13 @@ pub(super) fn checks(assembly: &str, mismatch: &Mismatch, import: Option<&str>) 
         let forbidden: Vec<_> = symbols.filter(is_plain).map(|it| format!("LinkageAttributes {it} Import")).collect();
         return (!forbidden.is_empty()).then(|| Checks { forbidden, ..Checks::default() });
     }
-    // With branches, the same instructions could be right in another arrangement of blocks.
-    // A loss can be mended by a decoration, which leaves the instructions as they are.
-    if !mismatch.kind.is_of_a_run() || mismatch.kind.is_loss() || listing.instructions.iter().any(Instruction::is_fork)
-    {
+    if !mismatch.kind.is_of_a_run() {
         return None;
     }
-    let mut slice = listing.slice(&(&listing.culprits(mismatch) | &listing.select(Instruction::writes_memory)));
+    // With branches, the same instructions could be right in another arrangement of blocks, so that is checked too.
+    let has_branches = listing.instructions.iter().any(Instruction::is_fork);
+    let effects = listing.select(|line| line.writes_memory() || (has_branches && line.is_control_flow()));
+    let mut slice = listing.slice(&(&listing.culprits(mismatch) | &effects));
     // A string could be taken for a pattern, and computes nothing.
     slice.retain(|&index| !listing.instructions[index].text.contains('"'));
     let results = slice.iter().map(|&index| &listing.instructions[index]);
@@ -60,7 +63,8 @@ pub(super) fn checks(assembly: &str, mismatch: &Mismatch, import: Option<&str>) 
             _ => left_out.push(line.text),
         }
     }
-    let additions = ADDITIONS.into_iter().filter(|word| !left_out.iter().any(|line| line.contains(word))).collect();
+    let additions = ADDITIONS.into_iter().chain(RESTORATIONS.into_iter().filter(|_| mismatch.kind.is_loss()));
+    let additions = additions.filter(|word| !left_out.iter().any(|line| line.contains(word))).collect();
     (1..=MAX_PATTERN_LINES).contains(&computation.len()).then(|| Checks { computation, additions, ..Checks::default() })
 }
 

@@ -86,6 +86,7 @@ pub fn lit_test(finding: &Finding, reproducer: &Reproducer, assembly: Option<&st
     let values = json!({
         "finding": finding,
         "checks": wrong_code.and_then(|(assembly, mismatch)| checks(assembly, mismatch, finding.signature.import())),
+        "is_loss": finding.mismatch.as_ref().is_some_and(|mismatch| mismatch.kind.is_loss()),
         "title": inert_comment(&finding.title),
         "passes": StockCommand::new(reproducer, finding.level).needs_opt().then(|| finding.level.passes()),
         "llc": command_line("llc", &llc),

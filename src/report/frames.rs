@@ -9,6 +9,7 @@ const MAX_FRAMES: usize = 24;
 pub(super) fn telling_frames(stack: &[String]) -> Vec<&str> {
     let plumbing = pattern!(concat!(
         r"PassManager|PassModel|PassAdaptor|MachineFunctionPass::runOn|^llvm::(report|sys::)|^report[A-Z]|^std::",
+        r"|MachineVerifier",
         r"|SignalHandler|^(abort|g?signal|raise|pthread_kill|main|compileModule|_start)$|^__"
     ));
     let inside_llvm = stack.iter().map(String::as_str).skip_while(|frame| frame.contains("kernelsmith"));

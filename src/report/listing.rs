@@ -3,6 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 
 use kernelsmith_model::{Binding, Mismatch, MismatchKind, pattern};
+use regex::Regex;
+
+/// The instructions that a loss shows in, by a word of its cause. The first row that fits counts.
+const LOSSES: [(&str, &str); 8] = [
+    ("not atomic|volatile", "Op(Load|Store|CopyMemory)"),
+    ("atom|fence|arrier|nterlocked|counter", "OpAtomic|Barrier"),
+    ("MaxByteOffset", "MaxByteOffset"),
+    ("[Aa]lign", "Aligned|Alignment"),
+    ("-only|restricted", "FuncParamAttr|NonWritable|NonReadable|Restrict"),
+    ("flag", "FPFastMathMode|SignedWrap|UnsignedWrap"),
+    ("fuse", "OpF(Mul|Add|Sub) "),
+    ("approximated", "OpExtInst "),
+];
 
 /// Instructions by their place in a [`Listing`].
 pub(super) type Selection = BTreeSet<usize>;
@@ -40,6 +53,10 @@ impl<'a> Instruction<'a> {
 
     fn is_import(&self) -> bool {
         self.opcode == "OpDecorate" && self.operands.last() == Some(&"Import")
+    }
+
+    pub fn is_control_flow(&self) -> bool {
+        pattern!("^Op(Label|Branch|Switch|Return|Unreachable|Kill)").is_match(self.opcode)
     }
 
     pub fn is_fork(&self) -> bool {
@@ -86,9 +103,8 @@ impl<'a> Listing<'a> {
             }
             MismatchKind::UnexpectedImport | MismatchKind::MissingBuiltin => return self.imports(&mismatch.cause),
             MismatchKind::ChangedInterface => return Selection::new(),
-            // What is missing has no line.
             MismatchKind::FalseClaim | MismatchKind::LostPrecision | MismatchKind::LostGuarantee => {
-                return Selection::new();
+                return self.weakened(&mismatch.cause);
             }
         };
         let buffer = self.wrong_buffer(mismatch);
@@ -97,6 +113,16 @@ impl<'a> Listing<'a> {
             .into_iter()
             .find(|found| !found.is_empty())
             .unwrap_or(self.select(Instruction::writes_memory))
+    }
+
+    /// The instructions of the kind that a loss is about. What is missing altogether has none.
+    fn weakened(&self, cause: &str) -> Selection {
+        let compiled = |pattern| Regex::new(pattern).expect("the table's patterns are valid");
+        let Some(&(_, lines)) = LOSSES.iter().find(|(causes, _)| compiled(causes).is_match(cause)) else {
+            return Selection::new();
+        };
+        let lines = compiled(lines);
+        self.select(|line| !line.text.contains('"') && lines.is_match(line.text))
     }
 
     /// The parameter or the variable in which the wrong value ends up.
@@ -172,10 +198,11 @@ pub(super) fn marked_slice(disassembly: &str, mismatch: &Mismatch) -> String {
     let culprits = listing.culprits(mismatch);
     let mark = match mismatch.kind {
         MismatchKind::WrongValue => "writes the wrong value",
-        MismatchKind::UndefinedValue | MismatchKind::UndefinedBehaviour if culprits.len() > 1 => "may be at fault",
+        MismatchKind::UnexpectedImport | MismatchKind::MissingBuiltin => "nothing defines this",
+        _ if culprits.len() > 1 => "may be at fault",
         MismatchKind::UndefinedValue => "undefined for this input",
         MismatchKind::UndefinedBehaviour => "undefined behaviour",
-        _ => "nothing defines this",
+        _ => "at fault",
     };
     // The disassembler names an id after its type or its value, and the IR shows the bindings.
     let boilerplate =

@@ -50,6 +50,32 @@ fn the_test_of_wrong_code_fails_today_and_passes_on_other_code() {
 }
 
 #[test]
+fn a_lost_guarantee_and_wrong_code_with_branches_have_checks_and_marks() {
+    let desk = Desk::new();
+    let switch = "%narrow = trunc i32 %a to i2\n  switch i2 %narrow, label %other [ i2 -2, label %two ]
+two:\n  store i32 2, ptr addrspace(1) %out\n  ret void\nother:\n  store i32 7, ptr addrspace(1) %out";
+    for (name, body, marked, fix) in [
+        ("fence", "fence seq_cst", "OpMemoryBarrier", r"s/(OpConstant %[0-9]+) 16$/\1 784/"),
+        (
+            "atomic",
+            "store atomic i32 %a, ptr addrspace(1) %out monotonic, align 4",
+            "OpStore",
+            "s/OpStore/OpAtomicStore/",
+        ),
+        ("switch", switch, "OpStore", r"s/(OpSwitch) %[0-9]+/\1 %1/"),
+    ] {
+        let launch = "; LAUNCH: kernel=k args=buffer:0x11111111,value:0x06000000";
+        let kernel = format!("define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {{\n  {body}\n  ret void\n}}");
+        desk.write(&format!("{name}.ll"), format!("{launch}\ntarget triple = \"spirv64-unknown-unknown\"\n{kernel}\n"));
+        desk.run(&format!("fuzz --jobs 1 -o {name} --count 0 --from {name}.ll")).exits(0);
+        let folder = desk.list(format!("{name}/findings")).remove(0);
+        let (report, test) = (desk.read(folder.join("report.md")), folder.join("test.ll"));
+        assert!(report.lines().any(|line| line.starts_with(marked) && line.contains("; <-- ")), "{report}");
+        assert!(!lit_passes(&desk, &test, "") && lit_passes(&desk, &test, fix), "{}", desk.read(&test));
+    }
+}
+
+#[test]
 fn a_report_of_wrong_code_marks_the_instructions_behind_it() {
     let desk = Desk::new();
     let report = desk.read(file_again(&desk, "wrong-code-llvm-spv-firstbituhigh-on-i64").join("report.md"));
