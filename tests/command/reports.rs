@@ -66,7 +66,7 @@ two:\n  store i32 2, ptr addrspace(1) %out\n  ret void\nother:\n  store i32 7, p
     ] {
         let launch = "; LAUNCH: kernel=k args=buffer:0x11111111,value:0x06000000";
         let kernel = format!("define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {{\n  {body}\n  ret void\n}}");
-        desk.write(&format!("{name}.ll"), format!("{launch}\ntarget triple = \"spirv64-unknown-unknown\"\n{kernel}\n"));
+        desk.write(format!("{name}.ll"), format!("{launch}\ntarget triple = \"spirv64-unknown-unknown\"\n{kernel}\n"));
         desk.run(&format!("fuzz --jobs 1 -o {name} --count 0 --from {name}.ll")).exits(0);
         let folder = desk.list(format!("{name}/findings")).remove(0);
         let (report, test) = (desk.read(folder.join("report.md")), folder.join("test.ll"));

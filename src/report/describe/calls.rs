@@ -4,7 +4,7 @@ use kernelsmith_interpreter::raw::{TargetType, Ty, TypeKind, Value, ValueKind};
 use kernelsmith_model::pattern;
 
 use super::memory::global_array;
-use super::part::{ACCESS, BUILTIN, CALL, COMPUTATION, GLUE, Part, RESOURCE};
+use super::part::{ACCESS, BUILTIN, CALL, COMPUTATION, GLUE, Part, RESOURCE, flags};
 use super::types::{
     applied, in_words, is_aggregate, is_numeric, is_pointer, is_unusual, plural, resource_noun, scalar,
 };
@@ -77,10 +77,10 @@ fn odd_argument(call: Value, name: &str) -> Option<String> {
         all if name.ends_with("_explicit") && all.iter().rev().take(orders_and_scopes).any(is_variable) => {
             Some(" with a variable order or scope".into())
         }
-        all => match image {
-            Some(image) => Some(format!(" on an {}_t", &image[1])),
-            None => all.iter().copied().find_map(global_array).map(|array| format!(" with {array}")),
-        },
+        all => image
+            .map(|image| format!(" on an {}_t", &image[1]))
+            .or_else(|| all.iter().copied().find_map(global_array).map(|array| format!(" with {array}")))
+            .or_else(|| Some(format!(" with{}", flags(call))).filter(|_| !flags(call).is_empty())),
     }
 }
 

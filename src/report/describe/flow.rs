@@ -22,6 +22,11 @@ pub(super) fn features(module: Module) -> Vec<String> {
     if features.is_empty() && blocks > 1 { vec![format!("{blocks} blocks")] } else { features }
 }
 
+/// Whether there is just one branch or switch, which a `phi` or a `switch` implies.
+pub(super) fn is_single_fork(module: Module) -> bool {
+    forks(module).count() == 1 && !has_loop(module)
+}
+
 /// The control flow as a whole, whose words are its [`features`].
 pub(super) fn part(module: Module) -> Option<Part> {
     let forks: Vec<Value> = forks(module).collect();
@@ -29,12 +34,16 @@ pub(super) fn part(module: Module) -> Option<Part> {
     if forks.len() == 1 && !is_switch(first) && first.successors()[0] == first.successors()[1] {
         return Some(Part::new(first, "br", "a conditional branch with equal targets", COMPUTATION).unusual());
     }
-    let is_notable = forks.len() > 1 || is_switch(first) || module.functions().any(|function| loop_count(function) > 0);
+    let is_notable = forks.len() > 1 || is_switch(first) || has_loop(module);
     Some(Part::new(first, FLOW, "", GLUE).unusual_if(is_notable))
 }
 
 fn forks(module: Module) -> impl Iterator<Item = Value> {
     instructions(module).filter(|&exit| exit.successors().len() > 1 || is_switch(exit))
+}
+
+fn has_loop(module: Module) -> bool {
+    module.functions().any(|function| loop_count(function) > 0)
 }
 
 fn is_switch(exit: Value) -> bool {

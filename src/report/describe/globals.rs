@@ -42,9 +42,8 @@ fn alias_part(alias: Value) -> Part {
     Part::new(alias, "alias", phrase, BUILTIN).odd()
 }
 
-/// A function with an attribute on a parameter, or an entry point with one that is not a plain number or pointer.
+/// An attribute of a parameter, a result that is no number, or an entry point's parameter that is no number or pointer.
 fn signature_part(function: Value) -> Option<Part> {
-    let noun = if function.is_entry_point() { "an entry point" } else { "a function" };
     // Index 0 holds the attributes of the result.
     let is_on_a_parameter = |name: &&str| {
         (1..=function.parameters().len() as u32).any(|index| function.attribute(index, attribute_kind(name)).is_some())
@@ -53,9 +52,14 @@ fn signature_part(function: Value) -> Option<Part> {
         let article = if attribute.starts_with("sret") { "an" } else { "a" };
         return Some(Part::new(function, SIGNATURE, format!("{article} {attribute} parameter"), COMPUTATION));
     }
-    let mut types = function.parameters().into_iter().map(Value::ty).filter(|_| function.is_entry_point());
-    let unusual = types.find(|&ty| is_unusual(ty) && !is_pointer(ty))?;
-    Some(Part::new(function, SIGNATURE, format!("{noun} that takes {}", in_words(unusual)), GLUE))
+    let result = *function.value_type()?.parts().first()?;
+    let phrase = if is_aggregate(result) || is_pointer(result) {
+        format!("a function that returns {}", in_words(result))
+    } else {
+        let mut types = function.parameters().into_iter().map(Value::ty).filter(|_| function.is_entry_point());
+        format!("an entry point that takes {}", in_words(types.find(|&ty| is_unusual(ty) && !is_pointer(ty))?))
+    };
+    Some(Part::new(function, SIGNATURE, phrase, GLUE))
 }
 
 fn variable_part(value: Value) -> Option<Part> {

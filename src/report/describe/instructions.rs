@@ -5,14 +5,11 @@ use kernelsmith_model::pattern;
 
 use super::calls::{builtin_name, call_part, is_plumbing};
 use super::memory::{address_part, alloca_part, load_part, place, store_part};
-use super::part::{COMPUTATION, GLUE, HANDLE, Part, instructions, listed};
+use super::part::{COMPUTATION, GLUE, HANDLE, Part, flags, instructions, listed};
 use super::types::{applied, in_words, is_numeric, is_overlong, is_pointer, is_unusual};
 
 const GLUE_OPCODES: [&str; 8] =
     ["addrspacecast", "zext", "sext", "icmp", "extractvalue", "insertvalue", "extractelement", "switch"];
-
-/// The promises and fast-math flags of an instruction, which follow its opcode.
-const FLAGS: &str = "(?: (?:nuw|nsw|exact|disjoint|nneg|samesign|fast|reassoc|nnan|ninf|nsz|arcp|contract|afn))*";
 
 /// The instructions of a module, and the constant expressions among their operands.
 pub(super) fn code_parts(module: Module) -> Vec<Part> {
@@ -26,9 +23,10 @@ pub(super) fn is_conversion(name: &str) -> bool {
 }
 
 fn instruction_part(value: Value) -> Option<Part> {
-    let printed = value.printed();
-    let line = pattern!(&format!(r#"^\s*(?:%(?:"[^"]*"|\S+) = )?(\w+)({FLAGS}) ?(?:volatile )?(\w*)"#));
-    let (_, [opcode, flags, operation]) = line.captures(&printed)?.extract();
+    let flags = flags(value);
+    let printed = value.printed().replacen(&flags, "", 1);
+    let mnemonic = pattern!(r#"^\s*(?:%(?:"[^"]*"|\S+) = )?(\w+) ?(?:volatile )?(\w*)"#).captures(&printed)?;
+    let (_, [opcode, operation]) = mnemonic.extract();
     let kind = if GLUE_OPCODES.contains(&opcode) || is_scaffolding(value) { GLUE } else { COMPUTATION };
     let operand = |index| value.operand(index).map(Value::ty);
     let part = |name: &str, phrase: String, kind, is_unusual| {
@@ -111,7 +109,7 @@ fn constant_part(value: Value) -> Option<Part> {
 
 /// Any shader with branches has one, so it counts only if the failure names it.
 pub(super) fn escaping_handle(module: Module) -> Option<Part> {
-    escaping_part(module, |ty| ty.target_type().is_some(), HANDLE)
+    escaping_part(module, |ty| ty.target_type().is_some(), HANDLE).map(Part::unusual)
 }
 
 /// A resource's handle, or a pointer into it, that is used outside its block. SPIR-V can't keep either in a variable.

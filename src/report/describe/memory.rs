@@ -35,6 +35,7 @@ pub(super) fn store_part<'m>(store: Value<'m>, made_by: Option<String>) -> Optio
         // Every constant buffer is bound in this way.
         _ if resource_noun(ty) == Some("cbuffer") => return None,
         _ if stored.kind() == ValueKind::LLVMFunctionValueKind => "a function's address".into(),
+        _ if stored.is_zero() && ty.target_type().is_some() => in_words(ty).replacen("a ", "a null ", 1),
         Some(builtin) if is_aggregate(ty) => format!("the result of {builtin}"),
         _ => spelt(ty),
     };

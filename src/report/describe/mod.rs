@@ -12,6 +12,7 @@ mod instructions;
 mod memory;
 mod part;
 mod predicate;
+mod rewording;
 mod setting;
 mod subject;
 #[cfg(test)]

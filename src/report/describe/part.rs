@@ -1,6 +1,7 @@
 //! A part of a reproducer that a failure may be about, and the weights that say how likely that is.
 
 use kernelsmith_interpreter::raw::{Module, Value};
+use kernelsmith_model::pattern;
 
 /// What nearly every program has.
 pub(super) const ACCESS: u32 = 0;
@@ -71,6 +72,13 @@ impl<'m> Part<'m> {
 
 pub(super) fn instructions(module: Module) -> impl Iterator<Item = Value> {
     module.functions().flat_map(Value::blocks).flat_map(Value::instructions)
+}
+
+/// The promises and fast-math flags of an instruction, each after a space.
+pub(super) fn flags(instruction: Value) -> String {
+    let flags =
+        pattern!("(?: (?:nuw|nsw|exact|disjoint|nneg|samesign|fast|reassoc|nnan|ninf|nsz|arcp|contract|afn))+ ");
+    flags.find(&instruction.printed()).map(|found| found.as_str().trim_end().into()).unwrap_or_default()
 }
 
 /// `a, b and c`.

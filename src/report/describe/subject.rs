@@ -33,15 +33,14 @@ impl<'m> Subject<'m> {
     pub fn new(module: Option<Module<'m>>, reproducer: &Reproducer, failure: &Failure) -> Self {
         let (clues, setting) = (Clues::of(failure), Setting::of(reproducer));
         let parts = module.map(|module| ranked_parts(module, &clues, failure.level)).unwrap_or_default();
-        let flow = module.map(flow::features).unwrap_or_default();
         let mismatch = failure.wrong_code.as_ref().map(|wrong_code| &wrong_code.mismatch);
         let with_operands = module.zip(mismatch).and_then(|(module, it)| with_operands(module, &parts, reproducer, it));
 
         let mut wordings = Vec::from_iter(with_operands.map(|phrase| setting.around(&phrase, &[])));
-        wordings.extend(match (parts.first(), setting.debug_information()) {
+        wordings.extend(match (module.zip(parts.first()), setting.debug_information()) {
             (_, Some(subject)) if clues.name_debug_information() => vec![subject],
-            (Some(first), _) if first.name != FLOW => wordings_of(&parts, &setting, &flow),
-            _ => vec![setting.alone(&flow)],
+            (Some((module, first)), _) if first.name != FLOW => wordings_of(module, &parts, &setting),
+            _ => vec![setting.alone(&module.map(flow::features).unwrap_or_default())],
         });
         Self { in_full: setting.with_options(&wordings[0]), wordings, parts }
     }
@@ -80,7 +79,8 @@ fn ranked_parts<'m>(module: Module<'m>, clues: &Clues, level: Option<Level>) -> 
     parts
 }
 
-fn wordings_of(parts: &[Part], setting: &Setting, flow: &[String]) -> Vec<String> {
+/// The first part with all that it needs, then without the other parts, then without the control flow too.
+fn wordings_of(module: Module, parts: &[Part], setting: &Setting) -> Vec<String> {
     let first = &parts[0];
     let is_repeated = first.kind == BUILTIN && parts[1..].iter().any(|other| other.phrase == first.phrase);
     let phrase = match first.phrase.split_once(' ') {
@@ -89,11 +89,9 @@ fn wordings_of(parts: &[Part], setting: &Setting, flow: &[String]) -> Vec<String
         _ => first.phrase.clone(),
     };
     let companions = companions(parts);
-    // These say by themselves that there is a branch or a switch.
-    let implies_flow = |part: &Part| matches!(part.name.as_str(), "br" | "phi" | "switch");
-    let is_implied =
-        flow.len() == 1 && flow[0] != "a loop" && companions.iter().copied().chain([first]).any(implies_flow);
-    let flow = if is_implied { &[] } else { flow };
+    let implies_fork = |part: &Part| matches!(part.name.as_str(), "br" | "phi" | "switch");
+    let is_implied = flow::is_single_fork(module) && companions.iter().copied().chain([first]).any(implies_fork);
+    let flow = &if is_implied { Vec::new() } else { flow::features(module) };
     let together = match companions[..] {
         [] => String::new(),
         [only] => format!(" together with {}", only.phrase),
@@ -119,7 +117,8 @@ fn is_needed_beside(part: &Part, first: &Part) -> bool {
         FLOW => false,
         // An oddity explains enough.
         _ if first.is_odd => part.is_odd,
-        // It goes without saying that a function is called.
+        // It goes without saying that a function is called, be it the subject or the home of a builtin.
+        CALL if part.kind == GLUE && first.kind == BUILTIN && is_in_callee(first.value, part.value) => false,
         CALL => !matches!(first.name.as_str(), SYMBOL | SIGNATURE),
         _ if part.weight <= GLUE => false,
         // Addresses and accesses matter only to each other.
@@ -130,6 +129,10 @@ fn is_needed_beside(part: &Part, first: &Part) -> bool {
         _ if is_connected => !first.is_named || (first.kind <= GLUE && part.is_unusual()),
         _ => part.kind >= COMPUTATION,
     }
+}
+
+fn is_in_callee<'m>(instruction: Value<'m>, call: Value<'m>) -> bool {
+    call.callee().into_iter().flat_map(Value::blocks).flat_map(Value::instructions).any(|other| other == instruction)
 }
 
 /// Whether `user` is computed from `value`.

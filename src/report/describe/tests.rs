@@ -216,7 +216,7 @@ fn what_only_bounds_an_index_is_not_blamed_and_an_image_is_not_printed_again() {
     ));
     let args = "image:f32x1:1x1x1:0x11223344,value:0x00000000";
     let Description { title, output, .. } = miscompiled(&program, args, "", ["0x3f800000", "0x44332211"]);
-    assert_eq!(title, "write_imagef with a lod fails to store 0x3f800000");
+    assert_eq!(title, "write_imagef with a lod fails to store 1.0");
     assert!(!output.contains("11223344") && output.contains("as before the launch"), "{output}");
 }
 

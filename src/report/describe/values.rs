@@ -6,6 +6,7 @@ use kernelsmith_interpreter::Reference;
 use kernelsmith_interpreter::raw::{Module, Opcode, Ty, Value};
 use kernelsmith_model::{Argument, Binding, Contents, Data, Difference, Image, Launch, Reproducer, pattern};
 
+use super::calls::builtin_name;
 use super::part::instructions;
 use super::types::{bit_width, from_memory, in_words, is_numeric, number, scalar};
 
@@ -41,7 +42,9 @@ pub(super) fn is_old_content(launch: &Launch, difference: &Difference, value: &s
 fn stored_type(module: Module, width: u32) -> Option<Ty> {
     let stores = instructions(module).filter(|instruction| instruction.opcode() == Some(Opcode::LLVMStore));
     let outward = stores.filter(|store| store.operand(1).and_then(|pointer| pointer.ty().address_space()) != Some(0));
-    let types = outward.filter_map(|store| Some(scalar(store.operand(0)?.ty())));
+    let writes_image = |call: &Value| builtin_name(*call).is_some_and(|name| name.starts_with("write_image"));
+    let texels = instructions(module).filter(writes_image).filter_map(|call| call.arguments().pop());
+    let types = outward.filter_map(|store| store.operand(0)).chain(texels).map(|stored| scalar(stored.ty()));
     let mut types = types.filter(|&ty| bit_width(ty) == Some(width));
     let first = types.next()?;
     types.all(|other| other == first).then_some(first)

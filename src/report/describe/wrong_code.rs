@@ -2,9 +2,9 @@
 
 use kernelsmith_interpreter::raw::Module;
 use kernelsmith_model::{Failure, Mismatch, MismatchKind, Stage, WrongCode, pattern};
-use regex::{Captures, Regex};
+use regex::Captures;
 
-use super::complaint::reworded;
+use super::rewording::{LOSSES, UNDEFINED};
 use super::subject::Subject;
 use super::{Predicate, values};
 
@@ -23,7 +23,9 @@ pub(super) fn in_words(
     match failure.signature.import() {
         Some(import) => (imported(subject, import), failure.message.clone()),
         None if mismatch.kind.is_loss() || !mismatch.kind.is_of_a_run() => {
-            (lost(&subject.in_full, mismatch), failure.message.clone())
+            // The summary says what the first of several lines does.
+            let details = failure.message.split_once('\n').map_or(failure.message.as_str(), |(_, details)| details);
+            (lost(&subject.in_full, mismatch), details.into())
         }
         None => {
             let predicate = miscompiled(subject, mismatch, results.as_ref(), failure.stage == Some(Stage::Passes));
@@ -49,30 +51,13 @@ fn imported(subject: &Subject, import: &str) -> Predicate {
 
 /// The values are right, and something else that the IR guarantees is not.
 fn lost(subject: &str, Mismatch { kind, cause, .. }: &Mismatch) -> Predicate {
-    // The oracle names the operation in general terms, and the subject takes its place.
-    let endings: [(&Regex, &str); 11] = [
-        (pattern!("^atomic's ordering lacks its storage class"), "gets memory semantics without a storage class"),
-        (pattern!("^.* has (a (?:weaker|narrower) .*)"), "gets $1 in the SPIR-V"),
-        (
-            pattern!("^.* (is (?:not atomic|missing|dropped|repeated)|orders no memory|waits for .*)$"),
-            "$1 in the SPIR-V",
-        ),
-        (pattern!("^.* lacks (.*memory)$"), "does not order $1 in the SPIR-V"),
-        (pattern!("^(.*) flag that the IR lacks"), "gets $1 flags that the IR lacks"),
-        (pattern!("^.* may fuse a multiply and an add"), "may be fused, though the IR has no contract flag"),
-        (pattern!("^function is approximated"), "is approximated, though the IR asks for full precision"),
-        (pattern!("^access is more aligned than its object"), "claims more alignment than its object has"),
-        (pattern!("^pointer goes past its MaxByteOffset"), "gets a MaxByteOffset that a valid access goes past"),
-        (pattern!("^lost (import|export) of .*"), "is not ${1}ed by the SPIR-V"),
-        (pattern!("^lost entry point"), "loses its entry point"),
-    ];
     let (brief, fault) = match kind {
         MismatchKind::FalseClaim => ("compiles to a false claim", "asserts something that doesn't hold"),
         MismatchKind::LostPrecision => ("loses precision", "may be less exact than the IR allows"),
         MismatchKind::ChangedInterface => ("changes the module's interface", "has another interface than the IR"),
         _ => ("loses a guarantee", "guarantees less than the IR"),
     };
-    let (ending, sentence) = match Some(reworded(cause, &endings)).filter(|ending| ending != cause) {
+    let (ending, sentence) = match Some(LOSSES.apply(cause)).filter(|ending| ending != cause) {
         Some(ending) => (ending.clone(), format!("the output is valid, but {fault}: {subject} {ending}")),
         None => (format!("{brief}: {cause}"), format!("for {subject}, the output is valid, but {fault}: {cause}")),
     };
@@ -85,11 +70,7 @@ fn miscompiled(subject: &Subject, mismatch: &Mismatch, results: Option<&[String;
         true => found[0].to_lowercase(),
         false => format!("{}Op{}", &found[1], &found[2]),
     });
-    let plainer: [(&Regex, &str); 2] = [
-        (pattern!("^unreachable code in (.*)"), "$1 is reached"),
-        (pattern!("^impossible alignment in (.*)"), "the Alignment of $1 is no power of two"),
-    ];
-    let cause = reworded(&cause, &plainer);
+    let cause = UNDEFINED.apply(&cause);
     let (when, compiled) = if in_passes { (" after the O2 passes", "the optimized IR") } else { ("", "the SPIR-V") };
     let gives = if subject.is_alone() { "gives" } else { "leads to" };
     let difference = mismatch.difference.as_ref();
@@ -149,6 +130,9 @@ fn comparison(module: Option<Module>, wrong_code: &WrongCode, results: Option<[S
         let remark =
             if values::is_old_content(launch, difference, &difference.actual) { ", as before the launch" } else { "" };
         lines.push(format!("  actual:   {}{remark}", with_bits(actual, &difference.actual)));
+    }
+    if difference.is_none() {
+        lines.push("The IR runs to its end without undefined behaviour, and the compiled code does not.".into());
     }
     if wrong_code.passes_unchecked {
         lines.push("The O2 passes may be at fault: the LLVM that kernelsmith links can't read their output.".into());

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::terms;
 use crate::report::frames::telling_frames;
+use crate::report::listing::marked_slice;
 use crate::report::rank::{Entry, Item, WorkList, reason, settlement};
 use crate::report::versions::versions;
 use crate::store::{Build, Decision, Finding, Folder, Rank};
@@ -41,7 +42,7 @@ fn row(folder: &Folder, finding: &Finding, place: usize) -> Value {
         "rank": Rank { place, reason: reason(finding) },
         "is_settled": settlement(finding).is_some(),
         "verdict_meaning": terms::meaning_of(finding.verdict),
-                "versions": versions(finding),
+        "versions": versions(finding),
         "files": ([Finding::REPORT, Finding::REDUCED, Finding::TEST].into_iter().chain(source).collect::<Vec<_>>()),
         "filed_at": filed_at,
         "original": finding.state.original(),
@@ -69,7 +70,9 @@ fn blocks(folder: &Folder, finding: &Finding) -> Vec<Value> {
     }
     blocks.push(("Stack, innermost first", telling_frames(&finding.stack).join("\n")));
     blocks.push(("Suspects, likeliest first", finding.placed_suspects().join("\n")));
-    blocks.push(("SPIR-V", finding.disassembly.clone().unwrap_or_default()));
+    let slice = finding.disassembly.as_ref().zip(finding.mismatch.as_ref()).map(|(code, it)| marked_slice(code, it));
+    blocks.push(("The SPIR-V behind it", slice.unwrap_or_default()));
+    blocks.push(("The whole SPIR-V", finding.disassembly.clone().unwrap_or_default()));
     blocks.retain(|(_, text)| !text.is_empty());
     blocks.iter().map(|(title, text)| json!({ "title": title, "text": text })).collect()
 }
