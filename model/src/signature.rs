@@ -147,6 +147,14 @@ impl Signature {
         self.import().is_some() || matches!(self, Self::Fatal(message) if message.is_gap())
     }
 
+    /// For a crash by a signal, the innermost function of the backend, or else the innermost of all.
+    pub fn crashed_function(&self) -> Option<&str> {
+        match self {
+            Self::Crash(Crash::At(site)) => Some(site.backend_caller.as_ref().unwrap_or(&site.function)),
+            _ => None,
+        }
+    }
+
     /// The signature that this one shares with those that name other opcodes or imports.
     pub fn without_opcodes(&self) -> Self {
         let mut general = self.clone();

@@ -18,11 +18,6 @@ pub fn experiments_for(programs: u64) -> u64 {
     EARNINGS.iter().map(|&(limit, each)| each * programs.min(limit) as f64).sum::<f64>() as u64
 }
 
-/// Reducing a mutant with a known signature teaches no rule, and only now and then shows another cause.
-pub fn experiments_for_mutants(programs: u64) -> u64 {
-    programs
-}
-
 pub fn is_learning(programs: u64) -> bool {
     programs < LEARNING_PROGRAMS
 }

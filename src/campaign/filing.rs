@@ -7,9 +7,10 @@ use inkwell::context::Context;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
 use kernelsmith_model::{IrFile, Stage};
-use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Place, Suspect};
+use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Sighting, Suspect};
 
 use super::confirm::{Confirmer, Stock, repeats};
+use super::ledger::Place;
 use super::state::Campaign;
 use super::supply::Origin;
 use crate::report::Description;
@@ -33,13 +34,13 @@ pub struct Filing<'a, 'c> {
 }
 
 impl Findings for Filing<'_, '_> {
-    fn place(&self, cause: &Cause) -> Place {
-        self.campaign.ledger().place(cause)
+    fn recognise(&mut self, sighting: &Sighting) -> Option<String> {
+        self.campaign.ledger().recognise(sighting, false)
     }
 
     fn file(&mut self, confirmed: Confirmed) -> Result<String> {
         // The stock tools take a while, so the ledger is asked again once they have run.
-        let is_new = self.place(&confirmed.cause) == Place::NewFinding;
+        let is_new = self.campaign.ledger().place(&confirmed.cause) == Place::NewFinding;
         let finding = is_new.then(|| self.finding(&confirmed)).transpose()?;
         let (folder, mut ledger) = (self.campaign.folder, self.campaign.ledger());
         match ledger.place(&confirmed.cause) {

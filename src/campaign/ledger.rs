@@ -4,13 +4,23 @@ use std::collections::HashMap;
 use std::{fs, mem};
 
 use anyhow::Result;
-use kernelsmith_triage::{Alias, Cause, Place, Sighting};
+use kernelsmith_triage::{Alias, Cause, Sighting};
 
 use crate::report;
 use crate::store::{Build, Files, Finding, Folder, SourceFile, Witness, Writer, checksum};
 
 /// Enough for every opcode that one bug about a type can name, and a bound on disk use.
 const MAX_WITNESSES: usize = 100;
+
+/// Where a reduced failure belongs.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    NewFinding,
+    /// It is a new message of the finding with this id.
+    Witness(String),
+    /// The finding with this id says it all.
+    Known(String),
+}
 
 pub struct Ledger {
     findings: Vec<Finding>,

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use kernelsmith_triage::{Place, Restrictions, Rule};
+use kernelsmith_triage::{Restrictions, Rule};
 
-use super::ledger::{Ledger, has_own_report, place_among};
+use super::ledger::{Ledger, Place, has_own_report, place_among};
 use super::marking;
 use crate::store::{Build, Files, Finding, Folder, State, Writer, checksum};
 

@@ -188,10 +188,10 @@ impl<'a> Campaign<'a> {
         counts.triage.experiments < budget::experiments_for(counts.programs)
     }
 
-    /// The same for mutants, whose triage teaches no rule.
+    /// The same for mutants. Their triage teaches no rule and seldom shows another cause, so each earns one experiment.
     pub fn has_budget_for_modules(&self) -> bool {
         let run = &self.record().stats.latest_run.counts;
-        run.triage.experiments < budget::experiments_for_mutants(run.programs)
+        run.triage.experiments < run.programs
     }
 
     pub fn is_learning(&self) -> bool {

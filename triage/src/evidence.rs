@@ -4,7 +4,7 @@ use anyhow::Result;
 use kernelsmith_editor::shrink::{Keep, shrink};
 use kernelsmith_generator::Input;
 use kernelsmith_model::{
-    Crash, Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Reproducer, Request, Signature, Stage, Verdict,
+    Depth, Failure, Guarantees, IrFile, Level, Levels, Outcome, Reproducer, Request, Signature, Stage, Verdict,
 };
 
 use crate::goal::Goal;
@@ -139,7 +139,8 @@ impl Evidence {
             if outcome.reference_fault.is_some() {
                 return Ok(None);
             }
-            let is_near = outcome.failure_at(level).is_some_and(|it| crash_in_one_function(&it.signature, &wanted));
+            let function = outcome.failure_at(level).and_then(|failure| failure.signature.crashed_function());
+            let is_near = function.is_some() && function == wanted.crashed_function();
             let is_taken = self.take_if_alike(testbed, outcome, candidate.clone(), level, regression)?;
             anyhow::Ok(if is_taken { Some(self.reproducer.clone()) } else { is_near.then_some(candidate) })
         };
@@ -209,15 +210,6 @@ impl Evidence {
     }
 }
 
-/// Whether both are crashes under the same function of the backend.
-fn crash_in_one_function(first: &Signature, second: &Signature) -> bool {
-    let function = |signature: &Signature| match signature {
-        Signature::Crash(Crash::At(site)) => Some(site.backend_caller.as_ref().unwrap_or(&site.function).clone()),
-        _ => None,
-    };
-    function(first).is_some() && function(first) == function(second)
-}
-
 fn depends_on_input(failure: &Failure) -> bool {
     failure.wrong_code.as_ref().is_some_and(|wrong_code| wrong_code.mismatch.kind.is_of_a_run())
 }
@@ -236,7 +228,7 @@ fn thorough(request: Request) -> Request {
 
 #[cfg(test)]
 mod tests {
-    use kernelsmith_model::{CrashSite, Subject};
+    use kernelsmith_model::{Crash, CrashSite, Subject};
 
     use super::*;
 

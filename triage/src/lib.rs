@@ -29,5 +29,5 @@ pub use group::{Alias, Cause, Likeness, Naming, Sighted, Sighting, ingredients};
 pub use learn::{Knowledge, Restrictions, Rule};
 pub use locate::Suspect;
 pub use reduce::reduce_steps;
-pub use sequence::{Confirmed, Findings, Place, Triage, Triaged};
+pub use sequence::{Confirmed, Findings, Triage, Triaged};
 pub use testbed::Testbed;

@@ -9,7 +9,7 @@ use kernelsmith_model::{Failure, Guarantees, IrFile, Levels, Request, Signature,
 use crate::blame::{Blame, PendingFailure};
 use crate::evidence::Evidence;
 use crate::goal::Goal;
-use crate::group::{Cause, ingredients};
+use crate::group::{Cause, Sighted, Sighting, ingredients};
 use crate::learn::{Knowledge, Rule};
 use crate::locate::{Footprint, Recording, ScoredBlock, Suspect, suspects};
 use crate::reduce::reduce_steps;
@@ -22,24 +22,14 @@ const HANG_REDUCTION_BUDGET: usize = 100;
 
 /// Where findings are kept.
 pub trait Findings {
-    /// Where a failure with this cause belongs.
-    fn place(&self, cause: &Cause) -> Place;
+    /// The id of a finding that accounts for a failure which has no reproducer yet.
+    fn recognise(&mut self, sighting: &Sighting) -> Option<String>;
 
     /// Keeps a failure in its place, and gives the id of its finding.
     fn file(&mut self, confirmed: Confirmed) -> Result<String>;
 
     /// Keeps another failure, which an experiment has met, for a triage of its own.
     fn postpone(&mut self, failure: PendingFailure);
-}
-
-/// Where a reduced failure belongs.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Place {
-    NewFinding,
-    /// It is a new message of the finding with this id.
-    Witness(String),
-    /// The finding with this id says it all.
-    Known(String),
 }
 
 /// A failure that is ready to be filed.
@@ -104,11 +94,7 @@ impl Triage<'_> {
         let testbed = Recording::new(self.testbed, &goal.failure.signature);
         let mut case = Case { goal, testbed, findings: self.findings, knowledge: self.knowledge };
         evidence.trim(&mut case.testbed, case.goal.regression)?;
-        let (scores, blocks) = (case.scores(&evidence)?, case.testbed.blocks());
-        let footprint = Footprint::new(&scores, blocks.numbering());
-        let cause = Cause::of_module(&case.goal.failure, &evidence.reproducer.ir, footprint);
-        let (suspects, baseline_passes) = (suspects(&evidence.failure, &scores, blocks), case.goal.regression);
-        case.findings.file(Confirmed { cause, evidence, minimal: None, baseline_passes, suspects }).map(Triaged::Filed)
+        case.locate_and_file(Cause::of_module(&evidence.failure, &evidence.reproducer.ir), evidence, None)
     }
 }
 
@@ -144,8 +130,7 @@ impl Case<'_> {
     }
 
     fn file(&mut self, minimal: &Input, blame: &Blame) -> Result<Triaged> {
-        let footprint = self.footprint(minimal)?;
-        if let Place::Known(id) = self.findings.place(&Cause::new(&self.goal.failure, blame, footprint.clone())) {
+        if let Some(id) = self.recognise(minimal, blame)? {
             return Ok(Triaged::Filed(id));
         }
         let on_baseline = self.goal.baseline_passes(&mut self.testbed, minimal)?;
@@ -155,24 +140,31 @@ impl Case<'_> {
         let Some(mut evidence) = Evidence::gather(&mut self.testbed, minimal, &self.goal.failure)? else {
             return Ok(Triaged::NotRepeated(self.goal.failure.signature.clone()));
         };
-        let mut cause = Cause::new(&evidence.failure, blame, footprint);
+        let cause = Cause::new(&evidence.failure, blame);
         let other = evidence.other_failure().filter(|failure| failure.verdict().is_bug());
         self.postpone(
             other.map(|failure| PendingFailure { input: minimal.clone(), signature: failure.signature.clone() }),
         );
         evidence.trim(&mut self.testbed, on_baseline.is_some())?;
-        cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
-        let baseline_passes = evidence.passes_on_baseline(&mut self.testbed)?;
-        let suspects = suspects(&evidence.failure, &self.scores(&evidence)?, self.testbed.blocks());
-        self.findings
-            .file(Confirmed { cause, evidence, minimal: Some(minimal), baseline_passes, suspects })
-            .map(Triaged::Filed)
+        self.locate_and_file(cause, evidence, Some(minimal))
     }
 
-    fn footprint(&mut self, minimal: &Input) -> Result<Option<Footprint>> {
-        let outcome = self.goal.outcome_of(&mut self.testbed, minimal)?;
-        let scores = self.testbed.scores(&outcome, self.knowledge.read().unwrap().clean_reach());
-        Ok(Footprint::new(&scores, self.testbed.blocks().numbering()))
+    /// Most failures are known, and this spares them the fresh processes and the trimming.
+    fn recognise(&mut self, minimal: &Input, blame: &Blame) -> Result<Option<String>> {
+        let (failure, outcome) = (&self.goal.failure, self.goal.outcome_of(&mut self.testbed, minimal)?);
+        let (program, numbering) = (Sighted::Blamed(&Cause::new(failure, blame)), self.testbed.blocks().numbering());
+        Ok(self.findings.recognise(&Sighting { program, failure, blocks: &outcome.coverage, numbering }))
+    }
+
+    /// Adds to `cause` what the trimmed reproducer shows.
+    fn locate_and_file(&mut self, mut cause: Cause, evidence: Evidence, minimal: Option<&Input>) -> Result<Triaged> {
+        let baseline_passes = evidence.passes_on_baseline(&mut self.testbed)?;
+        let (scores, blocks) = (self.scores(&evidence)?, self.testbed.blocks());
+        cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
+        cause.footprint = Footprint::new(&scores, blocks.numbering());
+        cause.parts_fail_with = self.testbed.other_failures(evidence.outcome.instructions);
+        let suspects = suspects(&evidence.failure, &scores, blocks);
+        self.findings.file(Confirmed { cause, evidence, minimal, baseline_passes, suspects }).map(Triaged::Filed)
     }
 
     /// The candidates of trimming are the closest neighbours that there are, so this comes after it.
@@ -197,8 +189,8 @@ mod tests {
     struct Filed(Vec<(Cause, Input)>, Vec<PendingFailure>);
 
     impl Findings for Filed {
-        fn place(&self, _: &Cause) -> Place {
-            Place::NewFinding
+        fn recognise(&mut self, _: &Sighting) -> Option<String> {
+            None
         }
 
         fn file(&mut self, confirmed: Confirmed) -> Result<String> {

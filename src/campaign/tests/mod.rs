@@ -11,12 +11,12 @@ use kernelsmith_generator::Config;
 use kernelsmith_harness::Confirmation;
 use kernelsmith_model::{Failure, Outcome, Request, Signature, Subject, Verdict};
 use kernelsmith_triage::fake::{FakeCompiler, PlantedBug};
-use kernelsmith_triage::{Evidence, Place, Testbed};
+use kernelsmith_triage::{Evidence, Testbed};
 use tempfile::TempDir;
 
 use super::confirm::{Confirmer, Stock};
 use super::job::Job;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Place};
 use super::merging::carry_over;
 use super::state::{Campaign, Summary};
 use super::supply::{Seeds, Shard};

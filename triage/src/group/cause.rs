@@ -44,10 +44,13 @@ pub struct Cause {
     /// The blocks of the backend that set it apart, if coverage shows any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub footprint: Option<Footprint>,
+    /// The other failures that parts of the reproducer gave while it was reduced.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub parts_fail_with: BTreeSet<Signature>,
 }
 
 impl Cause {
-    pub(crate) fn new(failure: &Failure, blame: &Blame, footprint: Option<Footprint>) -> Self {
+    pub(crate) fn new(failure: &Failure, blame: &Blame) -> Self {
         let options: Vec<String> = blame.options.iter().map(|it| it.to_string()).collect();
         let blamed = blame.step.as_ref().filter(|_| !blame.is_on_options());
         let op = blamed.map(|blamed| blamed.kind.op);
@@ -68,18 +71,18 @@ impl Cause {
             optimized: failure.level == Some(Level::O2),
             options,
             ingredients: None,
-            // What is missing has no blocks, and the path to the complaint is the same for every operation.
-            footprint: footprint.filter(|_| !failure.signature.is_not_implemented()),
+            footprint: None,
+            parts_fail_with: BTreeSet::new(),
         }
     }
 
     /// The cause of a reduced module that has no steps. What it calls is blamed before its instructions.
-    pub(crate) fn of_module(failure: &Failure, ir: &str, footprint: Option<Footprint>) -> Self {
-        let (ingredients, mut operations, mut unusual) = (ingredients(ir), Vec::new(), None);
-        for ingredient in &ingredients {
+    pub(crate) fn of_module(failure: &Failure, ir: &str) -> Self {
+        let (mut operations, mut unusual) = (Vec::new(), None);
+        for ingredient in ingredients(ir) {
             match ingredient {
-                Ingredient::Operation(name) => operations.push(name.clone()),
-                Ingredient::Type(ty) => unusual = unusual.or(Some(*ty)),
+                Ingredient::Operation(name) => operations.push(name),
+                Ingredient::Type(ty) => unusual = unusual.or(Some(ty)),
             }
         }
         operations.sort_by_key(|name| {
@@ -97,8 +100,9 @@ impl Cause {
             beside: operations.into_iter().skip(1).collect(),
             optimized: failure.level == Some(Level::O2),
             options: Vec::new(),
-            ingredients: Some(ingredients),
-            footprint: footprint.filter(|_| !failure.signature.is_not_implemented()),
+            ingredients: None,
+            footprint: None,
+            parts_fail_with: BTreeSet::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Patterns in a row's name with their replacements, applied in order.
-const TWINS: [(&str, &str); 17] = [
+const TWINS: [(&str, &str); 26] = [
     (r"/.*", ""),
     (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_([su]_)?)?)", ""),
     (r"^([if]cmp)\..*", "$1"),
@@ -19,7 +19,17 @@ const TWINS: [(&str, &str); 17] = [
     (r"\.[iu]8packed", ""),
     (r"^(convert|Convert|vload|vstore).*", "$1"),
     (r"^__to_.*", "to_global"),
+    (r"^(intel_)?(sub|work)_group_(reduce|scan|broadcast).*", "${1}${2}_group"),
+    (r"^atomic_(inc|dec|min|max|xchg)$", "atomic_"),
+    (r"\w*mem_fence", "mem_fence"),
+    (r"^read\w+counter", "readcounter"),
+    (r"usub_(cond|sat)", "usub"),
+    // Opposites, and the two signs.
     (r"max", "min"),
+    (r"dec_wrap", "inc_wrap"),
+    (r"\.(left|right|insert|extract)$", ""),
+    (r"^[SU]Mul", "Mul"),
+    (r"^(Predicated|Image)(Load|Store|Read|Write).*", "$1"),
     (r"sub(\b|_sat)", "add$1"),
     (r"\b[su](add|mul|div|rem|min|shl|cmp|itofp)\b", "$1"),
     (r"fpto[su]i", "fptoi"),

@@ -11,7 +11,7 @@ use crate::ir_text::opcode;
 use crate::unusual_type::UnusualType;
 
 /// What any program is made of, and so says nothing about a bug.
-const SCAFFOLDING: [&str; 8] = [
+const SCAFFOLDING: [&str; 9] = [
     "ret",
     "load",
     "store",
@@ -20,13 +20,51 @@ const SCAFFOLDING: [&str; 8] = [
     "llvm.experimental.convergence.entry",
     "llvm.spv.resource.getpointer",
     "llvm.spv.resource.handlefrombinding",
+    "spirv.VulkanBuffer",
+];
+
+/// What makes, guards and stores the operands of any operation, and what steers any control flow.
+const GLUE: [&str; 17] = [
+    "add",
+    "addrspacecast",
+    "and",
+    "extractelement",
+    "get_global_id",
+    "icmp",
+    "insertelement",
+    "llvm.experimental.convergence.loop",
+    "llvm.spv.thread.id",
+    "mul",
+    "phi",
+    "sext",
+    "shufflevector",
+    "switch",
+    "trunc",
+    "urem",
+    "zext",
+];
+
+/// What everyday code does with a truth value.
+const LOGIC: [&str; 12] = [
+    "and",
+    "br",
+    "call",
+    "extractelement",
+    "extractvalue",
+    "insertelement",
+    "or",
+    "phi",
+    "select",
+    "shufflevector",
+    "xor",
+    "zext",
 ];
 
 /// Something that sets one reproducer apart from others.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Ingredient {
-    /// An opcode, or the name of a called intrinsic or builtin.
+    /// An opcode, or the name of a called intrinsic or builtin, or of an opaque type.
     Operation(String),
     Type(UnusualType),
 }
@@ -42,14 +80,24 @@ pub fn ingredients(ir: &str) -> BTreeSet<Ingredient> {
         (UnusualType::WideIntegers, widths.iter().any(|it| *it > 64)),
         (UnusualType::SingleLanes, has("<1 x ")),
         (UnusualType::Bfloat, has("bfloat")),
+        (UnusualType::LongVectors, code().any(|line| pattern!(r"<([5-9]|\d\d+) x ").is_match(line))),
+        (UnusualType::Bool, code().any(computes_with_i1)),
     ];
     let types = types.into_iter().filter_map(|(unusual, occurs)| occurs.then_some(Ingredient::Type(unusual)));
     let names = code().filter_map(|line| callee(line).or(opcode(line)));
+    let opaque_types = pattern!(r#"target\("(spirv\.\w+)""#).captures_iter(ir).map(|found| found.extract::<1>().1[0]);
     names
+        .chain(opaque_types)
         .filter(|name| !SCAFFOLDING.contains(name))
         .map(|name| Ingredient::Operation(name.into()))
         .chain(types)
         .collect()
+}
+
+/// Whether a line takes `i1` for a number, and not just for a truth value.
+fn computes_with_i1(line: &str) -> bool {
+    let is_logic = opcode(line).is_some_and(|opcode| LOGIC.contains(&opcode) || opcode == "tail");
+    pattern!(r"@llvm\.[\w.]*[.\d]i1[.(]").is_match(line) || !is_logic && pattern!(r"\bi1\b").is_match(line)
 }
 
 /// The intrinsic or builtin that a line calls or declares, without mangling or type suffixes.
@@ -61,6 +109,17 @@ fn callee(line: &str) -> Option<&str> {
         Some(length) => name.get(..length.as_str().parse().ok()?),
         None if ["llvm.", "__", "printf"].iter().any(|it| name.starts_with(it)) => type_suffix.split(name).next(),
         None => None,
+    }
+}
+
+impl Ingredient {
+    /// Whether it is likely to be what a failure is about.
+    pub(super) fn is_notable(&self) -> bool {
+        !matches!(self, Self::Operation(name) if GLUE.contains(&name.as_str()))
+    }
+
+    pub(super) fn as_type(&self) -> Option<UnusualType> {
+        if let Self::Type(unusual) = self { Some(*unusual) } else { None }
     }
 }
 
@@ -112,5 +171,17 @@ declare i24 @llvm.sadd.sat.i24(i24, i24)";
             ingredients(ir),
             ["fabs", "llvm.sadd.sat", "odd-width integers"].map(|name| name.to_owned().into()).into()
         );
+    }
+
+    #[test]
+    fn i1_is_a_rare_type_only_where_it_is_taken_for_a_number() {
+        for (line, is_rare) in [
+            ("  %1 = sitofp i1 %0 to float", true),
+            ("  %1 = call <2 x i1> @llvm.umin.v2i1(<2 x i1> %0, <2 x i1> %0)", true),
+            ("  %1 = select i1 %0, i32 1, i32 2", false),
+            ("  %1 = tail call i32 @llvm.ctlz.i32(i32 %0, i1 false)", false),
+        ] {
+            assert_eq!(ingredients(line).contains(&Ingredient::Type(UnusualType::Bool)), is_rare, "{line}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Tells which failures are one bug.
 
+mod agreement;
 mod cause;
 mod family;
 mod ingredients;

@@ -1,25 +1,24 @@
 //! When two failures are taken for one bug.
 //!
-//! There are three kinds of evidence: how alike the signatures are, whether experiments blamed the same thing, and how
-//! far the footprints in the backend overlap. The less the signatures agree, the more the other two have to.
+//! The evidence is how far the signatures agree, what the reproducers are made of, and how far their footprints in the
+//! backend overlap. A shared path alone proves nothing, since one routine can have several faults.
 
 use std::collections::BTreeSet;
 
 use kernelsmith_generator::{Input, Step};
-use kernelsmith_model::{Crash, Failure, Signature, Verdict};
+use kernelsmith_model::{Failure, Signature};
 
+use super::agreement::{Agreement, is_specific};
 use super::cause::Cause;
 use super::family::family;
 use super::ingredients::Ingredient;
 use super::naming::{Likeness, Naming};
 use crate::unusual_type::UnusualType;
 
-/// Under one signature, so much overlap shows a shared path and not just a shared type.
-const SOME_OVERLAP: f64 = 0.25;
+/// Under one specific signature, so much overlap shows a shared path and not just a shared type.
+const SOME_OVERLAP: f64 = 0.15;
 /// With so much, two failures that have something else in common took much the same path.
-const MOST_OVERLAP: f64 = 0.6;
-/// With so much, the path alone shows one bug, whatever the two are called or blamed on.
-const FULL_OVERLAP: f64 = 0.85;
+const MOST_OVERLAP: f64 = 0.7;
 
 /// A known cause, under the signature that its reproducer has on another build.
 pub struct Alias {
@@ -28,7 +27,7 @@ pub struct Alias {
     is_plausible: bool,
 }
 
-/// A failure of a program that has not been reduced.
+/// A failure that has no reproducer yet.
 pub struct Sighting<'a> {
     pub program: Sighted<'a>,
     pub failure: &'a Failure,
@@ -42,6 +41,8 @@ pub struct Sighting<'a> {
 #[derive(Clone, Copy)]
 pub enum Sighted<'a> {
     Steps(&'a Input),
+    /// Steps that have been reduced, and so have a blame.
+    Blamed(&'a Cause),
     /// The ingredients of a module that has no steps.
     Module(&'a BTreeSet<Ingredient>),
 }
@@ -49,47 +50,51 @@ pub enum Sighted<'a> {
 impl Cause {
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
-        // A lost guarantee says just what is wrong, and one fix may concern a hundred operations.
-        if self.signature.loss().or(other.signature.loss()).is_some() {
-            return self.signature == other.signature;
-        }
-        let overlap =
-            self.footprint.as_ref().zip(other.footprint.as_ref()).and_then(|(ours, theirs)| ours.overlap(theirs));
-        let same_blame = self.blames_same_as(other);
-        let same_rare_type = self.rare_type().zip(other.rare_type()).map(|(ours, theirs)| ours == theirs);
-        let has_common_part = same_blame || same_rare_type == Some(true);
-        if is_same_signature(&self.signature, &other.signature) {
-            let same_options = !self.options.is_empty() && self.options == other.options;
-            let by_path = overlap.map_or(same_rare_type != Some(false), |overlap| overlap >= SOME_OVERLAP);
-            let shares_some_path = overlap >= Some(SOME_OVERLAP);
-            let is_alike = if is_specific(&self.signature) { by_path || same_options } else { shares_some_path };
-            same_blame || is_alike || self.is_made_like(other) || other.has_only_its_signature()
-        } else if self.signature.without_opcodes() == other.signature.without_opcodes() {
-            has_common_part || overlap >= Some(MOST_OVERLAP)
-        } else if (self.verdict == Verdict::WrongCode) != (other.verdict == Verdict::WrongCode) {
-            // Wrong code matters most, so it must not vanish among the witnesses of a crash.
-            false
-        } else {
-            self.is_stray_access_like(other)
-                || overlap >= Some(if has_common_part { MOST_OVERLAP } else { FULL_OVERLAP })
+        let shares_path = self.overlap(other) >= Some(MOST_OVERLAP);
+        let same_types = self.rare_types() == other.rare_types();
+        let same_rare_types = same_types && !self.rare_types().is_empty();
+        let is_gap = self.signature.is_not_implemented() || other.signature.is_not_implemented();
+        match Agreement::between(&self.signature, &other.signature) {
+            Agreement::Equal if is_specific(&self.signature) => {
+                self.is_repeated_by(other) || !self.notable_ingredients().is_disjoint(&other.notable_ingredients())
+            }
+            Agreement::Equal => self.is_repeated_by(other) || shares_path || self.blames_same_as(other),
+            // What is missing has no blocks, and the path to the complaint is the same for every operation.
+            Agreement::ButForOneName if is_gap => same_rare_types || same_types && self.family == other.family,
+            Agreement::ButForOneName => shares_path || same_rare_types || self.blames_same_as(other),
+            Agreement::Similar if !is_gap => shares_path,
+            Agreement::Similar | Agreement::Different => shares_path && (self.holds(other) || other.holds(self)),
+            Agreement::Incompatible => false,
         }
     }
 
-    /// Whether `other` would be no use as a witness beside this.
+    /// Whether `other` is so plainly the same that it would be no use as a witness beside this.
     pub fn is_repeated_by(&self, other: &Self) -> bool {
-        // Under a signature that says little, each operation is worth a test of its own.
-        let same_step = (&self.family, self.rare_type()) == (&other.family, other.rare_type());
-        let adds_nothing = is_specific(&self.signature) || same_step || other.has_only_its_signature();
-        is_same_signature(&self.signature, &other.signature) && self.explains(other) && adds_nothing
+        if !self.has_signature(&other.signature) {
+            return false;
+        }
+        if !is_specific(&self.signature) {
+            // Under a signature that says little, each operation is worth a test of its own.
+            let is_telling = self.ingredients.as_ref().is_some_and(|ingredients| !ingredients.is_empty());
+            return self.blames_same_step_as(other) || is_telling && self.ingredients == other.ingredients;
+        }
+        let is_made_alike = self.ingredients.is_some()
+            && other.ingredients.is_some()
+            && self.notable_ingredients() == other.notable_ingredients();
+        let same_types = self.rare_types() == other.rare_types();
+        let by_path = self.overlap(other).map_or(same_types, |overlap| overlap >= SOME_OVERLAP);
+        // One fix of a lost guarantee may concern a hundred operations.
+        self.signature.loss().is_some() || by_path || is_made_alike || self.blames_same_as(other)
     }
 
-    /// Whether a program that has not been reduced looks like a case of this. That costs no experiment.
+    /// Whether a failure looks like a case of this. That costs no experiment.
     pub fn accounts_for(&self, Sighting { program, failure, blocks, numbering }: &Sighting) -> bool {
         let has_blamed_step = || match program {
             Sighted::Steps(input) => input.steps.iter().map(Step::kind).any(|kind| {
                 self.unusual.is_none_or(|unusual| unusual.is_in(&kind))
                     && (self.any_op || family(kind.op.name()) == self.family)
             }),
+            Sighted::Blamed(other) => self.blames_same_step_as(other),
             Sighted::Module(all) => self.ingredients.as_ref().is_some_and(|needed| needed.is_subset(all)),
         };
         let takes_path = || self.footprint.as_ref().and_then(|footprint| footprint.is_within(blocks, *numbering));
@@ -97,45 +102,47 @@ impl Cause {
             takes_path()
                 .map_or_else(has_blamed_step, |same| same && (is_specific(&self.signature) || has_blamed_step()))
         };
-        is_same_signature(&self.signature, &failure.signature) && (self.signature.loss().is_some() || is_alike())
+        self.has_signature(&failure.signature) && (self.signature.loss().is_some() || is_alike())
     }
 
-    /// Where several steps or the O2 passes are needed, blame and footprint are as likely to show what stands by as the
-    /// bug, and so can't set it apart. A bare "wrong value" says too little to go by even then.
-    fn has_only_its_signature(&self) -> bool {
-        !self.is_clear() && (self.verdict != Verdict::WrongCode || is_specific(&self.signature))
+    fn has_signature(&self, signature: &Signature) -> bool {
+        Agreement::between(&self.signature, signature) == Agreement::Equal
     }
 
-    /// Whether both were reduced to the same few things, whichever steps they started from.
-    fn is_made_like(&self, other: &Self) -> bool {
-        let is_telling = |ingredients: &BTreeSet<_>| !ingredients.is_empty() || is_specific(&self.signature);
-        self.ingredients == other.ingredients && self.ingredients.as_ref().is_some_and(is_telling)
+    /// Whether a part of this reproducer fails as `other` does, so that this may be only a later symptom of that.
+    fn holds(&self, other: &Self) -> bool {
+        self.parts_fail_with.contains(&other.signature)
+    }
+
+    /// None without coverage, and for causes from different builds.
+    fn overlap(&self, other: &Self) -> Option<f64> {
+        self.footprint.as_ref()?.overlap(other.footprint.as_ref()?)
+    }
+
+    fn notable_ingredients(&self) -> BTreeSet<&Ingredient> {
+        self.ingredients.iter().flatten().filter(|ingredient| ingredient.is_notable()).collect()
     }
 
     /// Whether experiments blamed one operation on one kind of type, or that type whatever the operation.
     fn blames_same_as(&self, other: &Self) -> bool {
-        let about_type = self.any_op && other.any_op && self.rare_type().is_some();
+        let about_type = self.any_op && other.any_op && self.blamed_type().is_some();
         (self.family == other.family || about_type)
-            && self.rare_type() == other.rare_type()
+            && self.blamed_type() == other.blamed_type()
             && self.options == other.options
     }
 
-    /// Whether both die of a signal under one function of the backend, and take just the same steps to. Code that reads
-    /// what it should not dies wherever the stray value leads, and that differs from one process to the next.
-    fn is_stray_access_like(&self, other: &Self) -> bool {
-        let (Signature::Crash(Crash::At(ours)), Signature::Crash(Crash::At(theirs))) =
-            (&self.signature, &other.signature)
-        else {
-            return false;
-        };
-        let [ours, theirs] = [ours, theirs].map(|site| site.backend_caller.as_ref().unwrap_or(&site.function));
-        let same_steps = (&self.op, self.unusual, &self.beside) == (&other.op, other.unusual, &other.beside);
-        let same_flags = (&self.options, self.optimized) == (&other.options, other.optimized);
-        ours == theirs && same_steps && same_flags
+    fn blames_same_step_as(&self, other: &Self) -> bool {
+        self.family == other.family && self.blames_same_as(other)
     }
 
-    fn rare_type(&self) -> Option<UnusualType> {
+    fn blamed_type(&self) -> Option<UnusualType> {
         self.unusual.and_then(UnusualType::rare)
+    }
+
+    /// The rare types that reduction has left in the reproducer.
+    fn rare_types(&self) -> Vec<UnusualType> {
+        let of_reproducer = |all: &BTreeSet<Ingredient>| all.iter().filter_map(Ingredient::as_type).collect();
+        self.ingredients.as_ref().map_or_else(|| self.blamed_type().into_iter().collect(), of_reproducer)
     }
 }
 
@@ -151,22 +158,11 @@ impl Alias {
     /// Whether `other` is the known bug. Where the signature proves little, the programs have to be alike.
     pub fn covers(&self, other: &Cause) -> bool {
         let is_telling = self.is_plausible && (is_specific(&other.signature) || !other.is_clear());
-        let has_its_name = self.renamed.signature == other.signature;
-        has_its_name && (is_telling || self.renamed.blames_same_as(other)) || self.renamed.is_stray_access_like(other)
-    }
-}
-
-fn is_same_signature(ours: &Signature, theirs: &Signature) -> bool {
-    ours == theirs || ours.import().is_some_and(|name| Some(name) == theirs.import())
-}
-
-/// Whether a signature says where the trouble is: in which function, opcode or rule, and not just in which pass.
-fn is_specific(signature: &Signature) -> bool {
-    match signature {
-        Signature::Crash(Crash::At(site) | Crash::Assertion { site: Some(site), .. }) => !site.is_pass_entry(),
-        Signature::Crash(crash) => !matches!(crash, Crash::InPass(_) | Crash::Unlocated(_)),
-        Signature::Invalid(_) | Signature::RefusedAfterO2(_) | Signature::WrongCode { hint: Some(_), .. } => true,
-        _ => signature.without_opcodes() != *signature,
+        match Agreement::between(&self.renamed.signature, &other.signature) {
+            Agreement::Equal => is_telling || self.renamed.blames_same_as(other),
+            Agreement::ButForOneName => self.renamed.blames_same_as(other),
+            _ => false,
+        }
     }
 }
 
@@ -193,7 +189,12 @@ mod tests {
             options: Vec::new(),
             ingredients: None,
             footprint: None,
+            parts_fail_with: BTreeSet::new(),
         }
+    }
+
+    fn made_of(names: &[&str], cause: Cause) -> Cause {
+        Cause { ingredients: Some(names.iter().map(|&name| name.to_owned().into()).collect()), ..cause }
     }
 
     fn through(blocks: &[u32], cause: Cause) -> Cause {
@@ -203,31 +204,32 @@ mod tests {
     #[test]
     fn under_one_signature_the_path_through_the_backend_decides() {
         for signature in ["wrong-code: wrong value", "invalid: ID _ has not been defined", "crash: SIGSEGV"] {
-            let known = through(&[1, 2, 3], cause(signature, "select", None));
-            assert!(known.explains(&through(&[2, 3, 4], cause(signature, "cmpxchg", None))));
+            let known = through(&[1, 2, 3, 4], cause(signature, "select", None));
+            assert!(known.explains(&through(&[2, 3, 4, 5], cause(signature, "cmpxchg", None))));
             assert!(!known.explains(&through(&[7, 8, 9], cause(signature, "cmpxchg", None))));
         }
     }
 
     #[test]
-    fn a_failure_that_needs_several_steps_goes_by_its_message() {
-        for (signature, is_known) in
-            [("fatal: Bad machine code: no dominance", true), ("wrong-code: wrong value", false)]
-        {
-            let known = through(&[1, 2, 3], cause(signature, "select", None));
-            let tangled = Cause { beside: vec!["if".into()], ..through(&[7, 8], cause(signature, "cmpxchg", None)) };
-            assert_eq!([known.is_repeated_by(&tangled), tangled.explains(&known)], [is_known, false]);
-        }
+    fn under_a_specific_signature_the_code_around_an_operation_makes_no_difference() {
+        let unstructured = |names, op, blocks| {
+            made_of(names, through(blocks, cause("invalid: Selection must be structured", op, None)))
+        };
+        let known = unstructured(&["br", "switch"], "switch", &[1]);
+        assert!(known.is_repeated_by(&unstructured(&["add", "br", "icmp", "phi"], "while", &[7])));
+        let discarding = unstructured(&["br", "llvm.spv.discard"], "discard", &[7]);
+        assert!(known.explains(&discarding) && !known.is_repeated_by(&discarding));
+        assert!(!known.explains(&unstructured(&["llvm.smin"], "llvm.smin", &[7])));
     }
 
     #[test]
-    fn different_signatures_take_more_of_one_path_the_less_else_they_share() {
-        let known = through(&[1, 2, 3], cause("crash: SIGSEGV", "select", None));
-        let invalid =
-            |op, blocks| known.explains(&through(blocks, cause("invalid: ID _ has not been defined", op, None)));
-        assert_eq!([invalid("select", &[1, 2, 9]), invalid("select", &[1, 8, 9])], [true, false]);
-        assert_eq!([invalid("cmpxchg", &[1, 2, 3]), invalid("cmpxchg", &[1, 2, 9])], [true, false]);
-        assert!(!known.explains(&through(&[1, 2, 3], cause("wrong-code: wrong value", "select", None))));
+    fn one_path_with_two_complaints_is_two_bugs_unless_a_part_of_one_fails_as_the_other() {
+        let known = through(&[1, 2, 3], cause("invalid: Illegal number of components", "cmpxchg", None));
+        let later = |blocks| through(blocks, cause("fatal: cannot select: G_ADD", "cmpxchg", None));
+        let holding = |blocks| Cause { parts_fail_with: [known.signature.clone()].into(), ..later(blocks) };
+        assert!(!known.explains(&later(&[1, 2, 3])));
+        assert!(known.explains(&holding(&[1, 2, 3, 9])) && holding(&[1, 2, 3, 9]).explains(&known));
+        assert!(!known.explains(&holding(&[1, 8, 9])));
     }
 
     #[test]
@@ -243,10 +245,7 @@ mod tests {
 
     #[test]
     fn reproducers_of_the_same_ingredients_are_one_finding_whatever_the_path() {
-        let made_of = |names: &[&str], op, blocks| Cause {
-            ingredients: Some(names.iter().map(|&name| name.to_owned().into()).collect()),
-            ..through(blocks, cause("wrong-code: wrong value", op, None))
-        };
+        let made_of = |names, op, blocks| made_of(names, through(blocks, cause("wrong-code: wrong value", op, None)));
         for (ours, theirs, are_one) in
             [(&["zext"][..], &["zext"][..], true), (&["zext"], &["sext"], false), (&[], &[], false)]
         {
@@ -279,7 +278,7 @@ mod tests {
         let elsewhere = "crash: MachineRegisterInfo::getUniqueVRegDef < SPIRV::lowerBuiltin";
         for (other, is_known) in [
             (cause(elsewhere, "cl.atom_min", None), true),
-            (cause(elsewhere, "cl.atom_max", None), false),
+            (cause(elsewhere, "cl.atom_add", None), false),
             (cause(elsewhere, "cl.atom_min", Some(UnusualType::Bool)), false),
             (cause("crash: SPIRVInstructionSelector::selectAtomicRMW", "cl.atom_min", None), false),
         ] {
@@ -323,5 +322,13 @@ mod tests {
         let add = missing("G_SADDO", "llvm.sadd.with.overflow");
         assert!(add.explains(&missing("G_SSUBO", "llvm.ssub.with.overflow")));
         assert!(!add.explains(&missing("G_FEXP10", "llvm.exp10")));
+    }
+
+    #[test]
+    fn what_is_missing_for_one_rare_type_is_one_finding() {
+        let missing = |opcode, op, ty| made_of(&[op, ty], cause(&format!("fatal: cannot select: {opcode}"), op, None));
+        let known = missing("G_FABS", "llvm.fabs", "long vectors");
+        assert!(known.explains(&missing("G_SMIN", "llvm.smin", "long vectors")));
+        assert!(!known.explains(&missing("G_SMIN", "llvm.smin", "i1")));
     }
 }

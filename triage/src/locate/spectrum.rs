@@ -2,10 +2,10 @@
 //!
 //! It sees only outcomes, so it serves a module from any source, whatever made the neighbours.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use kernelsmith_model::{CoverageLayout, Outcome, Request, Signature};
+use kernelsmith_model::{CoverageLayout, Outcome, Request, Signature, Subject};
 
 use crate::testbed::Testbed;
 
@@ -28,6 +28,8 @@ pub(crate) struct Recording<'a> {
     goal: Signature,
     passing: Vec<Sample>,
     failing: Vec<Sample>,
+    /// The other failures of experiments on IR, each with the size of its module.
+    others: Vec<(Signature, usize)>,
 }
 
 struct Sample {
@@ -68,7 +70,12 @@ impl CleanReach {
 
 impl<'a> Recording<'a> {
     pub(crate) fn new(testbed: &'a mut dyn Testbed, goal: &Signature) -> Self {
-        Self { testbed, goal: goal.without_opcodes(), passing: Vec::new(), failing: Vec::new() }
+        Self { testbed, goal: goal.without_opcodes(), passing: Vec::new(), failing: Vec::new(), others: Vec::new() }
+    }
+
+    /// The other failures of modules that have at most so many instructions.
+    pub(crate) fn other_failures(&self, instructions: usize) -> BTreeSet<Signature> {
+        self.others.iter().filter(|(_, size)| *size <= instructions).map(|(signature, _)| signature.clone()).collect()
     }
 
     /// The blocks of `reproducer`, the most suspect first. A block is suspect if the failing neighbours reach it too,
@@ -109,6 +116,11 @@ impl Testbed for Recording<'_> {
         if let Some(samples) = samples {
             samples.push(Sample { instructions: outcome.instructions, blocks: outcome.coverage.clone() });
         }
+        // Cutting steps can leave a program with any of the original's other bugs.
+        let is_part = matches!(request.subject, Subject::Ir(_)) && outcome.reference_fault.is_none();
+        let other =
+            outcome.signature().filter(|it| is_part && it.verdict().is_bug() && it.without_opcodes() != self.goal);
+        self.others.extend(other.map(|signature| (signature.clone(), outcome.instructions)));
         Ok(outcome)
     }
 
