@@ -111,3 +111,29 @@ fn symbols_have_to_keep_their_linkage() {
         assert_eq!(outcome.signature().unwrap().to_string(), format!("wrong-code: changed interface ({cause})"));
     }
 }
+
+#[test]
+fn an_array_in_a_constant_buffer_has_to_keep_to_its_rows() {
+    let shader = |padding: u32| {
+        let row = format!("<{{ float, target(\"spirv.Padding\", {padding}) }}>");
+        let handle = format!("target(\"spirv.VulkanBuffer\", <{{ [2 x {row}] }}>, 2, 0)");
+        let text = format!(
+            "target triple = \"spirv1.6-unknown-vulkan1.3-compute\"
+            @name = private constant [2 x i8] c\"b\\00\"
+            define void @main() \"hlsl.numthreads\"=\"1,1,1\" \"hlsl.shader\"=\"compute\" {{
+              %handle = call {handle} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 1, i32 0, ptr @name)
+              %first = call ptr addrspace(12) @llvm.spv.resource.getpointer({handle} %handle, i32 0)
+              %value = load volatile float, ptr addrspace(12) %first
+              ret void
+            }}"
+        );
+        Request { levels: Levels::Only(Level::O0), ..ir("rows.ll", text) }
+    };
+    // The second array's stride is no whole row, and its IR doesn't ask for one.
+    for padding in [12, 16] {
+        assert_eq!(runner(PERSISTENT).run(&shader(padding)).unwrap().failures, []);
+    }
+    let outcome = planted("llc", "s/Padding\", 12/Padding\", 16/g").1.run(&shader(12)).unwrap();
+    let expected = "wrong-code: changed interface (array stride in a constant buffer)";
+    assert_eq!(outcome.signature().unwrap().to_string(), expected);
+}

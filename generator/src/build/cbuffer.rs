@@ -9,10 +9,14 @@ use super::{ProgramBuilder, made_up_buffer};
 use crate::input::Step;
 use crate::ir::{IrGlobal, Metadata, ValueId};
 use crate::keywords::{InstructionFlags, Linkage, Symbol};
+use crate::ops::RowAttribute;
 use crate::types::{AddrSpace, I32, IrType, Opaque, OpaqueName, OpaqueOrigin};
 
 /// An aggregate starts a row, and so does each element of an array. Nothing else straddles two rows.
 const ROW_BYTES: u32 = 16;
+
+/// The last element of an array is laid out apart from the others, which are thus one or several.
+const ARRAY_LENGTHS: [u32; 3] = [2, 3, 4];
 
 fn packed(fields: impl IntoIterator<Item = IrType>) -> IrType {
     IrType::Struct { packed: true, fields: fields.into_iter().collect() }
@@ -34,11 +38,15 @@ fn hlsl_align(ty: &IrType) -> u32 {
 }
 
 impl ProgramBuilder<'_> {
-    /// Declares a buffer whose members have the types `U`, `T` and `U`, and reads a scalar or a vector from one.
+    /// Declares a buffer whose members have the types `U`, `T` and `U`, or whose one member is an array of `T`, and
+    /// reads a scalar or a vector from it.
     pub(super) fn read_cbuffer(&mut self, step: &Step) {
         let [main, other] = &step.types;
-        let declared = [other, main, other];
-        let layout = self.laid_out(&IrType::structure(declared.map(Clone::clone)));
+        let declared = match step.op.op().has(RowAttribute::Array) {
+            true => vec![main.array(self.choices.choose(&ARRAY_LENGTHS))],
+            false => vec![other.clone(), main.clone(), other.clone()],
+        };
+        let layout = self.laid_out(&IrType::structure(declared.clone()));
         let place = self.new_place(made_up_buffer(self.size_of(&layout).next_multiple_of(ROW_BYTES)));
         let handle_type = buffer_type(layout.clone(), StorageClass::Uniform, false);
         let types: Vec<IrType> = members(&layout).into_iter().map(|index| layout.member(index).clone()).collect();
@@ -49,8 +57,8 @@ impl ProgramBuilder<'_> {
             globals = this.named_constants(handle, &types, hlsl_align);
             handle
         });
-        let chosen = self.choices.choose(&[1, 1, 2, 0]);
-        let pointer = self.leaf_in(globals[chosen], declared[chosen]);
+        let chosen = self.choices.choose(&[1, 1, 2, 0]) % declared.len();
+        let pointer = self.leaf_in(globals[chosen], &declared[chosen]);
         let value = self.load_aligned(pointer, hlsl_align(&self.pointee(pointer)));
         self.define(value);
     }

@@ -243,6 +243,7 @@ impl RowAttribute {
             Self::Unbounded | Self::NonUniform => is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer]),
             Self::Array => {
                 is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer, BuildRule::HandleSelect, BuildRule::HandlePhi])
+ || is_rule(&[BuildRule::Cbuffer])
             }
         }
     }

@@ -51,7 +51,7 @@ pub(crate) fn execution_models(words: &[u32]) -> impl Iterator<Item = ExecutionM
 }
 
 /// The value with which an id is decorated.
-fn decoration(words: &[u32], id: u32, kind: Decoration) -> Option<u32> {
+pub(super) fn decoration(words: &[u32], id: u32, kind: Decoration) -> Option<u32> {
     operands(words, Op::Decorate).find_map(|operands| operands.strip_prefix(&[id, kind as u32])?.first().copied())
 }
 

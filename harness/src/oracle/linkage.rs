@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kernelsmith_interpreter::made_up_launches;
 use kernelsmith_interpreter::raw::{self, Value};
-use kernelsmith_model::{Depth, Launch, Layout, Mismatch, MismatchKind, Phase, Request, Skip, Stage};
+use kernelsmith_model::{Depth, Launch, Layout, Phase, Request, Skip};
 use spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op, StorageClass};
 
+use super::wrong_code::any_launch;
 use super::{Compiled, Judgement, Oracle, binary};
 use crate::llvm::Case;
 
@@ -61,8 +61,7 @@ impl Oracle for LinkageOracle {
         self.symbols = symbols.map(|(symbol, duty)| (symbol.name().into(), duty)).collect();
         // Vulkan has no linkage.
         self.symbols.retain(|(name, _)| !name.is_empty() && case.target().vulkan_environment().is_none());
-        let any_launch = || case.launches.first().cloned().or_else(|| made_up_launches(&case.module).pop());
-        self.launch = if self.symbols.is_empty() { None } else { any_launch() };
+        self.launch = if self.symbols.is_empty() { None } else { any_launch(case) };
         None
     }
 
@@ -73,12 +72,8 @@ impl Oracle for LinkageOracle {
             return Judgement::Passed;
         }
         let linkage = Linkage::of(&words);
-        let Some(cause) = self.symbols.iter().find_map(|(name, duty)| linkage.breach(name, *duty)) else {
-            return Judgement::Passed;
-        };
-        let (kind, launch) = (MismatchKind::ChangedInterface, launch.clone());
-        let mismatch = Mismatch { kind, cause: cause.into(), launch, difference: None };
-        Judgement::Failed(compiled.wrong_code(mismatch, Some(Stage::Backend)).into())
+        let cause = self.symbols.iter().find_map(|(name, duty)| linkage.breach(name, *duty));
+        cause.map_or(Judgement::Passed, |cause| compiled.changed_by_backend(cause, launch))
     }
 }
 

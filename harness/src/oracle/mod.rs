@@ -1,8 +1,10 @@
-//! What judges a compiler's output: the validator, a look at its entry points and symbols, and then a run that is compared with the IR's.
+//! What judges a compiler's output: the validator, a look at its entry points, symbols and constant buffers, and then a
+//! run that is compared with the IR's.
 
 mod assembly;
 pub(crate) mod binary;
 mod comparison;
+mod constant_buffers;
 mod interface;
 mod linkage;
 mod validation;
@@ -80,6 +82,7 @@ pub fn standard_oracles() -> Vec<Box<dyn Oracle>> {
         Box::new(validation::ValidityOracle),
         Box::new(interface::InterfaceOracle::default()),
         Box::new(linkage::LinkageOracle::default()),
+        Box::new(constant_buffers::ConstantBufferOracle::default()),
         Box::new(comparison::WrongCodeOracle::default()),
     ]
 }
