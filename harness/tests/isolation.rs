@@ -55,6 +55,9 @@ fn coverage_follows_the_program_and_survives_a_crash() {
     };
     assert!(reaches("clean-vulkan-compute.ll", "SPIRVStructurizer::runOnFunction"));
     assert!(!reaches("clean-scope-subgroup.ll", "SPIRVStructurizer::runOnFunction"));
+    // Neither the name of this helper nor its symbol says that it is the backend's.
+    assert!(reaches("clean-vulkan-compute.ll", "sortBlocks"));
+    assert!(!layout.functions.iter().any(|it| it.name.contains("IRBuilderBase") || it.name.contains("StringTable")));
     assert!(reaches("crash-vulkan-structurizer.ll", "SPIRVStructurizer::runOnFunction"));
 }
 
