@@ -40,6 +40,19 @@ pub(crate) const FEATURE_ODDS_SCALES: [f64; 5] = [0.5, 0.5, 1.0, 1.0, 1.5];
 /// No feature is certain, because the bugs of a feature that is always on would hide all others.
 pub(crate) const MAX_FEATURE_ODDS: f64 = 0.9;
 
+/// Some seeds are level: they ignore which features are common. The others cover the core within seconds, but would
+/// meet a row of a large, rare section twice in ten minutes, and hardly ever with a rare type or option.
+pub(crate) const LEVEL_SEED: Chance = Chance { times: 2, out_of: 5 };
+
+/// In a level seed a section has these odds for each of its rows, so that the rows of a large one get their turn.
+pub(crate) const LEVEL_ODDS_PER_ROW: f64 = 0.0012;
+
+/// A small section has these, which give a shader about four sections and a kernel about ten.
+pub(crate) const MIN_LEVEL_SECTION_ODDS: f64 = 0.09;
+
+/// No type or switch of a level seed has worse odds, so that each meets each row now and then.
+pub(crate) const MIN_LEVEL_OPTION_ODDS: f64 = 0.15;
+
 // Which operations it draws.
 
 /// A seed uses only a few rows of each section, so that each occurs several times and one bad row spoils few seeds.

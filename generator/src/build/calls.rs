@@ -4,7 +4,7 @@ use super::ProgramBuilder;
 use crate::input::Step;
 use crate::ir::{Definition, FunctionId, IrGlobal, Operation, ValueId};
 use crate::keywords::{Linkage, Symbol};
-use crate::ops::{BuildRule, OpRow};
+use crate::ops::{BuildRule, OpRow, RowAttribute};
 use crate::types::{AddrSpace, BOOL, I8, I32, IrType};
 
 /// In a virtual table, the offset to the top of the object and the type's description come before the functions.
@@ -16,15 +16,20 @@ impl ProgramBuilder<'_> {
         let (arguments, condition) = ([(); 2].map(|()| self.operand(ty)), self.operand(&BOOL));
         let functions = [0, 1].map(|returned| self.picker(ty, returned));
         let [first, second] = functions.map(|function| self.address_of(function));
+        let pure_virtual = op.has(RowAttribute::Declared).then(|| {
+            let function = self.declare("__cxa_pure_virtual".into(), IrType::Void, &[], &[]);
+            self.address_of(function)
+        });
         let callee = match op.rule() {
             Some(BuildRule::CallPhi) => self.if_else(condition, |_| first, second),
             Some(BuildRule::CallTable) => {
-                let table = self.table_of(vec![first, second], Linkage::Internal.into());
+                let table =
+                    self.table_of([first, second].into_iter().chain(pure_virtual).collect(), Linkage::Internal.into());
                 let index = self.resize(condition, I32.bits());
                 let entry = self.element_at(table, index);
                 self.load(entry)
             }
-            Some(BuildRule::CallVirtual) => self.virtual_function(condition, [first, second]),
+            Some(BuildRule::CallVirtual) => self.virtual_function(condition, [first, second], pure_virtual),
             _ => self.select(condition, first, second),
         };
         let call = |this: &mut Self| this.call_through(callee, functions[0], &arguments);
@@ -49,11 +54,11 @@ impl ProgramBuilder<'_> {
         self.add_global(&ty, AddrSpace::Global, table)
     }
 
-    /// Constructs an object of one of two classes, and looks its function up.
-    fn virtual_function(&mut self, condition: ValueId, functions: [ValueId; 2]) -> ValueId {
+    /// Constructs an object of one of two classes, and looks its function up. Both tables end with `last`.
+    fn virtual_function(&mut self, condition: ValueId, functions: [ValueId; 2], last: Option<ValueId>) -> ValueId {
         let [first, second] = functions.map(|function| {
             let mut entries = vec![self.zero(&self.ty(function)); FIRST_VIRTUAL_SLOT as usize];
-            entries.push(function);
+            entries.extend([function].into_iter().chain(last));
             let table = self.table_of(entries, Symbol::INLINE);
             self.add_value(
                 self.ty(function).pointer(AddrSpace::Global),

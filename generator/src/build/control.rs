@@ -1,4 +1,4 @@
-//! Regions of control flow: if, switch and loops, and the jumps out of them.
+//! Regions of control flow: if, switch and loops.
 
 use super::ProgramBuilder;
 use super::constants::ones;
@@ -66,7 +66,7 @@ impl ProgramBuilder<'_> {
         uniform
     }
 
-    fn optional_operand(&mut self, ty: &IrType) -> Option<ValueId> {
+    pub(super) fn optional_operand(&mut self, ty: &IrType) -> Option<ValueId> {
         (*ty != IrType::Void).then(|| self.operand(ty))
     }
 
@@ -151,7 +151,7 @@ impl ProgramBuilder<'_> {
     }
 
     /// A branch's condition: never a constant, and the latest one if the step asks for any from the pool.
-    fn condition(&mut self) -> ValueId {
+    pub(super) fn condition(&mut self) -> ValueId {
         let code = if self.choices.operand() == ARGUMENT { ARGUMENT } else { LATEST };
         self.operand_by_code(&BOOL, code)
     }
@@ -264,7 +264,7 @@ impl ProgramBuilder<'_> {
     }
 
     /// Prepares an edge from here to a region's exit, or to its latch, and gives the target.
-    fn leave_to(&mut self, region: usize, to_latch: bool, ends_scope: bool) -> BlockId {
+    pub(super) fn leave_to(&mut self, region: usize, to_latch: bool, ends_scope: bool) -> BlockId {
         let value = if ends_scope { self.end_scope(region) } else { self.leaving_value(region) };
         let merge_point = match &mut self.regions[region].kind {
             RegionKind::Loop(inner) if to_latch => &mut inner.latch,
@@ -341,7 +341,7 @@ impl ProgramBuilder<'_> {
     }
 
     /// Leaves the innermost if, switch or loop, whose last block has its terminator.
-    fn join_region(&mut self) {
+    pub(super) fn join_region(&mut self) {
         let region = self.regions.pop().expect("a region is open");
         let exit = match region.kind {
             RegionKind::Loop(inner) => self.close_loop(*inner),
@@ -375,87 +375,5 @@ impl ProgramBuilder<'_> {
         };
         self.edit(back_edge).metadata.extend(inner.hint.map(|hint| ("llvm.loop", Metadata::LoopId(Box::new(hint)))));
         exit
-    }
-
-    /// The region that a jump leaves, if there is one and work-items need not meet in it again.
-    fn jump_target(&mut self, jump: &OpRow) -> Option<usize> {
-        let function = self.regions.iter().rposition(|region| matches!(region.kind, RegionKind::Function { .. }))?;
-        let mut inside = (function + 1..self.regions.len()).rev();
-        let target = match jump.rule() {
-            Some(BuildRule::Return) => function,
-            Some(BuildRule::Goto) if inside.len() == 0 => return None,
-            Some(BuildRule::Goto) => function + 1 + self.choices.below(inside.len()),
-            _ => inside.find(|&index| match &self.regions[index].kind {
-                RegionKind::Choice { cases, .. } => jump.is(BuildRule::Break) && !cases.is_empty(),
-                _ => true,
-            })?,
-        };
-        let crossed = &mut self.regions[target..];
-        if self.options.work_items() > 1
-            && crossed.iter().any(|region| region.synchronized && matches!(region.kind, RegionKind::Loop(_)))
-        {
-            return None;
-        }
-        crossed.iter_mut().for_each(|region| region.divergent = true);
-        Some(target)
-    }
-
-    /// A conditional jump or, for an `arm` row, one that ends the innermost if.
-    pub(super) fn jump_out(&mut self, op: &OpRow) {
-        let ends_if = op.has(RowAttribute::Arm)
-            && matches!(&self.region().kind, RegionKind::Choice { cases, .. } if cases.is_empty());
-        let Some(target) = self.jump_target(op) else {
-            if ends_if {
-                self.close_region();
-            }
-            return;
-        };
-        let (condition, rest) = (!ends_if).then(|| (self.condition(), self.new_block("rest"))).unzip();
-        if op.is(BuildRule::Return) {
-            if let Some((condition, rest)) = condition.zip(rest) {
-                let early = self.new_block("return");
-                self.branch_if(condition, early, rest);
-                self.enter(early);
-            }
-            let scope = if ends_if { self.region().scope } else { self.pool.len() };
-            self.return_from(target, scope);
-        } else {
-            let block = self.leave_to(target, op.is(BuildRule::Continue), ends_if);
-            match condition.zip(rest) {
-                Some((condition, rest)) => self.branch_if(condition, block, rest),
-                None => self.branch(block),
-            };
-        }
-        match rest {
-            Some(rest) => self.enter(rest),
-            None => self.join_region(),
-        }
-    }
-
-    /// A block that no run reaches: behind a condition that never holds, or with no edge into it at all.
-    pub(super) fn unreachable(&mut self, op: &OpRow, ty: &IrType) {
-        let values = [(); 2].map(|()| self.optional_operand(ty));
-        let (head, dead, rest) = (self.block, self.new_block("dead"), self.new_block("rest"));
-        if let [Some(live), Some(other)] = values {
-            self.branch(rest);
-            self.enter(dead);
-            self.branch(rest);
-            let phi = self.phi(rest, &[(head, live), (dead, other)]);
-            return self.define(phi);
-        }
-        let never = self.never();
-        self.branch_if(never, dead, rest);
-        self.enter(dead);
-        if op.has(RowAttribute::Trap) {
-            self.intrinsic("llvm.trap", &[], IrType::Void, &[]);
-        }
-        self.terminate(Operation::Unreachable, &[]);
-        self.enter(rest);
-    }
-
-    pub(super) fn branch_to_same_target(&mut self) {
-        let (condition, rest) = (self.condition(), self.new_block("rest"));
-        self.branch_if(condition, rest, rest);
-        self.enter(rest);
     }
 }

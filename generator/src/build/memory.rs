@@ -24,6 +24,9 @@ const MAX_PUNNED_ELEMENTS: u32 = 4;
 /// A variable array has at most this many elements, which keeps the stack small when it stands in a loop.
 const MAX_VARIABLE_LENGTH: u32 = 4;
 
+/// SYCL's annotations for `CacheControlLoadINTEL` and `CacheControlStoreINTEL`, each with a level and a policy.
+const CACHE_HINTS: [&str; 3] = [r#"{6442:"0,1"}"#, r#"{6443:"1,2"}"#, r#"{6442:"0,0"}{6443:"0,1"}"#];
+
 fn space_of(op: &OpRow) -> AddrSpace {
     op.space.expect("the loader checked that the row names an address space")
 }
@@ -93,6 +96,10 @@ impl ProgramBuilder<'_> {
             Some(BuildRule::ByteOffset) => {
                 let offset = self.binary_with(PlainOpcode::Mul, index, self.size_of(ty).into());
                 self.gep(I8, array, &[offset], ty)
+            }
+            Some(BuildRule::FlexibleArray) => {
+                let unbounded = self.retype(array, &ty.array(0));
+                self.element_at(unbounded, index)
             }
             Some(BuildRule::IntegerRoundTrip) => {
                 let address = self.plain(PlainOpcode::PtrToInt, size_type, &[array]);
@@ -320,7 +327,8 @@ impl ProgramBuilder<'_> {
 
     fn annotate(&mut self, op: &OpRow, pointer: ValueId) -> ValueId {
         // The backend reads braces as decorations: 19 is Restrict, 44 is Alignment and 5635 is UserSemantic.
-        let text = self.choices.choose(&["note", "{19}", "{44:16}", "{5635:\"text\"}"]);
+        let texts = ["note", "{19}", "{44:16}", "{5635:\"text\"}"];
+        let text = self.choices.choose(if op.has(RowAttribute::Hinted) { &CACHE_HINTS } else { &texts[..] });
         let (text, line) = (self.string(AddrSpace::Global, text), self.integer(&I32, 1));
         let (mut arguments, overloads) = (self.zero(&self.ty(text)), [self.ty(pointer), self.ty(text)]);
         if op.has(RowAttribute::Member) {

@@ -1,6 +1,6 @@
 //! Metadata on the module, the kernel, variables and addresses. None of it changes what a program computes.
 
-use spirv::{AccessQualifier, Decoration};
+use spirv::{AccessQualifier, Decoration, LoadCacheControl};
 
 use super::ProgramBuilder;
 use crate::input::Step;
@@ -11,6 +11,12 @@ use crate::types::{AddrSpace, I8, I32, IrType, OpaqueName, Sign};
 
 /// The priority that clang gives a constructor or destructor that names none.
 const DEFAULT_PRIORITY: u128 = 65535;
+
+/// The decoration, with its operands, that each attribute of a row gives the kernel's buffers.
+const PARAMETER_DECORATIONS: [(RowAttribute, &[u32]); 2] = [
+    (RowAttribute::Restrict, &[Decoration::Restrict as u32]),
+    (RowAttribute::Hinted, &[Decoration::CacheControlLoadINTEL as u32, 0, LoadCacheControl::CachedINTEL as u32]),
+];
 
 fn list(operands: impl IntoIterator<Item = Metadata>) -> Metadata {
     Metadata::Node(operands.into_iter().collect())
@@ -141,9 +147,15 @@ impl ProgramBuilder<'_> {
         let is_buffer = |this: &Self, parameter: ValueId| {
             matches!(this.module[parameter].ty, IrType::Pointer(AddrSpace::Global, _))
         };
-        if self.is_described(|op| op.has(RowAttribute::Restrict)) {
-            let restrict = list([Metadata::Constant(self.integer(&I32, Decoration::Restrict as u128))]);
-            let each = parameters.iter().map(|&parameter| list(is_buffer(self, parameter).then(|| restrict.clone())));
+        let mut decorations = Vec::new();
+        for (attribute, words) in PARAMETER_DECORATIONS {
+            if self.is_described(|op| op.has(attribute)) {
+                decorations.push(list(words.iter().map(|&word| Metadata::Constant(self.integer(&I32, word.into())))));
+            }
+        }
+        if !decorations.is_empty() {
+            let each =
+                parameters.iter().map(|&it| list(if is_buffer(self, it) { decorations.clone() } else { Vec::new() }));
             let decorations = list(each);
             self.module[kernel].metadata.push(("spirv.ParameterDecorations", decorations));
         }
@@ -173,8 +185,13 @@ impl ProgramBuilder<'_> {
                 "kernel_arg_base_type",
                 "kernel_arg_type_qual",
             ];
-            for (column, kind) in kinds.into_iter().enumerate() {
-                self.module[kernel].metadata.push((kind, list(rows.iter().map(|row| row[column].clone()))));
+            let columns = (0..).zip(kinds).map(|(at, kind)| (kind, rows.iter().map(move |row| row[at].clone())));
+            if self.is_described(|op| op.has(RowAttribute::Listed)) {
+                let named = columns.map(|(kind, cells)| list([Metadata::Text(kind.into())].into_iter().chain(cells)));
+                let entry = list([Metadata::Constant(self.address_of(kernel))].into_iter().chain(named));
+                self.module.metadata.push(("opencl.kernels", entry));
+            } else {
+                self.module[kernel].metadata.extend(columns.map(|(kind, cells)| (kind, list(cells))));
             }
         }
     }

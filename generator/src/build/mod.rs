@@ -18,6 +18,7 @@ mod emit;
 mod fragment;
 mod functions;
 mod guards;
+mod jumps;
 mod kernel;
 mod library;
 mod memory;
@@ -199,7 +200,7 @@ impl<'a> ProgramBuilder<'a> {
             Initialiser => self.read_initialiser(ty),
             GenericRoundTrip => self.generic_round_trip(op, ty),
             Gep | GepLoad | GepStore => self.address_member(op, ty),
-            ByteOffset | PointerDifference | PointerOrder | IntegerRoundTrip | PointerVector => {
+            ByteOffset | PointerDifference | PointerOrder | IntegerRoundTrip | PointerVector | FlexibleArray => {
                 self.pointer_arithmetic(op, ty)
             }
             PunLoad | PunStore => self.pun(step),
@@ -221,6 +222,7 @@ impl<'a> ProgramBuilder<'a> {
 
             TexelLoad | TexelStore => self.access_texel(step),
             TypedBuffer => self.access_typed_buffer(step),
+            Binding if op.has(RowAttribute::Several) => self.read_one_of_several(ty),
             Binding => self.read_special_binding(op, ty),
             HandleSelect | HandlePhi | HandleVariable | HandleParameter => self.pass_handle(op, ty),
             Cbuffer => self.read_cbuffer(step),
@@ -235,8 +237,9 @@ impl<'a> ProgramBuilder<'a> {
             ConstantInttoptr | ConstantPtrtoint | ConstantDifference | ConstantNull => self.constant_expression(op, ty),
             CallSelect | CallPhi | CallTable | CallVirtual | CallArgument => self.dispatch(op, ty),
             Variadic => self.variadic_call(step),
-            NullPhi | NullSelect => self.nullable(op, ty),
+            NullPhi | NullSelect | NullReturn => self.nullable(op, ty),
             NullAccess => self.null_access(op, ty),
+            WrongCast => self.wrong_cast(op, ty),
             Trap => self.trap(step),
             KernelEnvironment => self.kernel_environment(),
 

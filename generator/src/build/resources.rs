@@ -25,6 +25,18 @@ const ARRAY_LENGTH: u32 = 2;
 /// The count that clang gives an array of resources with no bound.
 const UNBOUNDED: u32 = u32::MAX;
 
+const IMPLICIT_HANDLE: &str = "llvm.spv.resource.handlefromimplicitbinding";
+
+/// So many buffers has a small shader, and a large one. Both exceed the register spaces that their set skips.
+const RESOURCE_COUNTS: [u32; 2] = [5, 24];
+
+/// One of several buffers in so many has an explicit register.
+const EXPLICIT_PERIOD: u32 = 4;
+
+/// An implicit binding's place in the order of declarations is unique in the module. This keeps those of several
+/// buffers above those of single ones, of which no input has as many.
+const FIRST_SHARED_ORDER: u32 = 1 << 20;
+
 /// The formats that clang gives a writable typed buffer of 1, 2 and 4 channels. Any other has none.
 const FORMATS: [(u8, Option<Sign>, [ImageFormat; 3]); 5] = {
     use ImageFormat::*;
@@ -100,7 +112,7 @@ impl ProgramBuilder<'_> {
             (if op.has(RowAttribute::Unbounded) { UNBOUNDED } else { ARRAY_LENGTH }, index)
         });
         let handle = match op.has(RowAttribute::Implicit) {
-            true => self.handle_by("llvm.spv.resource.handlefromimplicitbinding", [2 * set, set], ty, &place, of),
+            true => self.handle_by(IMPLICIT_HANDLE, [2 * set, set], ty, &place, of),
             false => self.bound_handle(ty, &place, of),
         };
         (handle, set)
@@ -122,6 +134,30 @@ impl ProgramBuilder<'_> {
             let element = if has_counter { self.count(op, handle, set) } else { self.integer(&I32, 0) };
             self.resource_pointer(handle, element, ty.pointer(AddrSpace::Storage))
         };
+        let value = self.load(pointer);
+        self.observe(value);
+    }
+
+    /// Declares many buffers in one register space, as a real shader does, and reads from one. Some have a register,
+    /// and the backend gives the others those that are left, in order.
+    pub(super) fn read_one_of_several(&mut self, ty: &IrType) {
+        let declared = self.kernel.resources.special.len() as u32;
+        let (set, first_order) = (declared + REGISTER_SPACES as u32 + 1, FIRST_SHARED_ORDER + declared);
+        let handle_type = buffer_type(ty.array(0), StorageClass::StorageBuffer, false);
+        let mut bindings: Vec<u32> = (0..self.choices.choose(&RESOURCE_COUNTS)).collect();
+        // Handles are made where they are first used, which need not be in the order of their declarations.
+        let first_used = self.choices.below(bindings.len());
+        bindings.rotate_left(first_used);
+        let handles = bindings.into_iter().map(|binding| {
+            let place = self.place_at(set, binding, Data::Opaque);
+            match binding % EXPLICIT_PERIOD == 1 {
+                true => self.bound_handle(&handle_type, &place, None),
+                false => self.handle_by(IMPLICIT_HANDLE, [first_order + binding, set], &handle_type, &place, None),
+            }
+        });
+        let handles: Vec<ValueId> = handles.collect();
+        let (handle, zero) = (self.choices.choose(&handles), self.integer(&I32, 0));
+        let pointer = self.resource_pointer(handle, zero, ty.pointer(AddrSpace::Storage));
         let value = self.load(pointer);
         self.observe(value);
     }

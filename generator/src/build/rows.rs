@@ -10,7 +10,7 @@ use crate::ir::{AtomicSemantics, Definition, IrAttribute, MemoryAccess, Metadata
 use crate::keywords::{InstructionFlags, MemoryOrdering};
 use crate::ops::{
     ArgumentSource, CType, NewObject, ObjectQualifier, OpId, OpRow, OpenClType, RowAction, RowAttribute,
-    RowInstruction, RowLiteral, RowParameter, TypeArguments, mangle,
+    RowInstruction, RowLiteral, RowParameter, TypeArguments, mangle, mangle_template,
 };
 use crate::types::{AddrSpace, F32, I32, IrType, OpaqueOrigin};
 
@@ -104,6 +104,7 @@ impl ProgramBuilder<'_> {
             OpaqueOrigin::Argument => self.opaque_argument(ty),
             OpaqueOrigin::Binding => self.image_handle(ty),
             OpaqueOrigin::Null => self.zero(ty),
+            OpaqueOrigin::Poison => self.poison(ty),
             OpaqueOrigin::Row(name) => self.named_row(OpId::named(name), LATEST),
         }
     }
@@ -260,6 +261,12 @@ impl ProgramBuilder<'_> {
                 }
                 call
             }
+            RowAction::Builtin { name, .. } if op.has(RowAttribute::Template) => {
+                let returned = op.signature.results[0].resolve(type_arguments).expect("repair checked it");
+                let [argument, returned] = [&type_arguments.types[0], &returned].map(CType::of);
+                let name = mangle_template(name, &argument, &returned, &arguments.c_types);
+                return self.call_builtin(op, name, result, arguments);
+            }
             RowAction::Builtin { name, mangled } => {
                 let name = fill_placeholders(name, type_arguments);
                 let name = if mangled { mangle(&name, &arguments.c_types) } else { name };
@@ -346,13 +353,15 @@ impl ProgramBuilder<'_> {
         }
     }
 
-    /// If the row is `scoped`, puts the instruction in one alias scope and outside another, which no access is in.
+    /// If the row is `scoped`, puts the instruction in some alias scopes and outside others, which no access is in.
     pub(super) fn add_alias_scopes(&mut self, op: &OpRow, instruction: ValueId) {
         if op.has(RowAttribute::Scoped) {
             let domain = Metadata::Node(vec![Metadata::Text("domain".into())]);
-            let list =
-                |name: &str| Metadata::Node(vec![Metadata::Node(vec![Metadata::Text(name.into()), domain.clone()])]);
-            self.edit(instruction).metadata.extend([("alias.scope", list("all")), ("noalias", list("none"))]);
+            let scope = |name: &&str| Metadata::Node(vec![Metadata::Text((*name).into()), domain.clone()]);
+            let count = if op.has(RowAttribute::Several) { 2 + self.choices.below(2) } else { 1 };
+            let [inside, outside] = [["all", "outer", "inner"], ["none", "second", "third"]]
+                .map(|names| Metadata::Node(names[..count].iter().map(scope).collect()));
+            self.edit(instruction).metadata.extend([("alias.scope", inside), ("noalias", outside)]);
         }
     }
 

@@ -61,9 +61,7 @@ impl Config {
             FeatureKind::Target(word) if FAMILIES.iter().any(|family| family.features.contains(&word)) => {
                 target.features.contains(&word)
             }
-            FeatureKind::Section(position) => {
-                TableSection::all().nth(position).is_some_and(|section| section.ops().any(|op| op.op().runs_on(target)))
-            }
+            FeatureKind::Section(position) => TableSection::at(position).ops().any(|op| op.op().runs_on(target)),
             _ => true,
         })
     }
@@ -119,6 +117,19 @@ impl Input {
                 self.steps.splice(place..place, sampler.step_of(operation, config));
             }
         }
+    }
+}
+
+/// A feature's odds in a level seed, where a corner of the language is as likely as its core.
+fn level_odds(feature: Feature) -> f64 {
+    match feature.kind() {
+        FeatureKind::Target(_) => feature.odds(),
+        FeatureKind::Section(position) if feature.odds() > 0.0 => {
+            let rows = TableSection::at(position).ops().len();
+            (rows as f64 * tuning::LEVEL_ODDS_PER_ROW).max(tuning::MIN_LEVEL_SECTION_ODDS)
+        }
+        FeatureKind::Section(_) => 0.0,
+        _ => feature.odds().max(tuning::MIN_LEVEL_OPTION_ODDS),
     }
 }
 
@@ -212,8 +223,9 @@ impl StepSampler {
 
     fn new(mut rng: ChaCha8Rng, config: &Config, options: Option<Options>) -> Self {
         let scale = *tuning::FEATURE_ODDS_SCALES.choose(&mut rng).expect("a list");
-        let drawn =
-            Feature::all().filter(|feature| rng.random_bool((feature.odds() * scale).min(tuning::MAX_FEATURE_ODDS)));
+        let is_level = tuning::LEVEL_SEED.draw(&mut rng);
+        let odds = |feature: Feature| if is_level { level_odds(feature) } else { feature.odds() } * scale;
+        let drawn = Feature::all().filter(|&feature| rng.random_bool(odds(feature).min(tuning::MAX_FEATURE_ODDS)));
         let enabled: BTreeSet<Feature> =
             drawn.chain(config.enable.iter().copied()).filter(|feature| !config.disable.contains(feature)).collect();
         let options = options.unwrap_or_else(|| draw_options(&mut rng, &enabled, config));

@@ -138,6 +138,9 @@ pub(crate) enum BuildRule {
     DynamicLocal,
     KernelEnvironment,
     ArrayLoop,
+    FlexibleArray,
+    WrongCast,
+    NullReturn,
 }
 
 /// A way to compute a value again without changing it.
@@ -227,6 +230,9 @@ impl BuildRule {
         ) || matches!(
             self,
             PointerVector | PunLoad | PunStore | Memcpy | Memmove | Memset | ZeroLength | LoadThrough | FirstMember
-        ) || matches!(self, Matrix | StoredBool | Symbol | NullPhi | NullSelect | NullAccess)
+        ) || matches!(
+            self,
+            Matrix | StoredBool | Symbol | NullPhi | NullSelect | NullAccess | FlexibleArray | WrongCast | NullReturn
+        )
     }
 }

@@ -88,6 +88,10 @@ pub(crate) enum RowAttribute {
     Initialised,
     Unnamed,
     Twice,
+    Template,
+    Resumable,
+    Listed,
+    Switched,
 }
 
 /// The key of an attribute that is written `key=value`.
@@ -211,10 +215,16 @@ impl RowAttribute {
             }
             Self::Sret => is_builtin || is_rule(&[BuildRule::Function]),
             Self::Structure => is_rule(&[BuildRule::Else, BuildRule::Case, BuildRule::End]),
-            Self::Hinted => is_rule(&[BuildRule::If, BuildRule::Loop, BuildRule::While]),
+            Self::Hinted => {
+                is_rule(&[BuildRule::If, BuildRule::Loop, BuildRule::While])
+                    || is_rule(&[BuildRule::Annotation, BuildRule::DecorateParameters])
+            }
+            Self::Template => matches!(action, RowAction::Builtin { mangled: true, .. }),
+            Self::Resumable => is_rule(&[BuildRule::Trap]),
+            Self::Listed => is_rule(&[BuildRule::ArgumentMetadata]),
             Self::Irreducible => is_rule(&[BuildRule::Loop]),
             Self::Fallthrough => is_rule(&[BuildRule::Case]),
-            Self::Arm => is_rule(&[BuildRule::Break, BuildRule::Continue, BuildRule::Return]),
+            Self::Arm | Self::Switched => is_rule(&[BuildRule::Break, BuildRule::Continue, BuildRule::Return]),
             Self::Trap => is_rule(&[BuildRule::Unreachable]),
             Self::Noinline | Self::Alwaysinline | Self::Optnone | Self::Byval | Self::Indirect | Self::Unnamed => {
                 is_rule(&[BuildRule::Function])
@@ -230,11 +240,12 @@ impl RowAttribute {
             }
             Self::Relaxed => matches!(action, RowAction::Instruction(CmpXchg | AtomicRmw(_))),
             Self::Comdat | Self::Alias | Self::Unused => is_rule(&[BuildRule::Function, BuildRule::Symbol]),
-            Self::Declared | Self::Registered => is_rule(&[BuildRule::Symbol]),
+            Self::Declared => is_rule(&[BuildRule::Symbol, BuildRule::CallTable, BuildRule::CallVirtual]),
+            Self::Registered => is_rule(&[BuildRule::Symbol]),
             Self::Reduce => is_rule(&[BuildRule::ArrayLoop]),
             Self::Twice => is_opcode(&[Freeze]),
             Self::Cast => is_rule(&[BuildRule::PointerVector]),
-            Self::Several => is_rule(&[BuildRule::Printf]),
+            Self::Several => is_access || is_rule(&[BuildRule::Printf, BuildRule::Binding]),
             Self::Nested | Self::Initialised => is_rule(&[BuildRule::ZeroLength]),
             Self::Member => is_rule(&[BuildRule::ZeroLength, BuildRule::Annotation]),
             Self::Saved => is_rule(&[BuildRule::VariableArray]),
@@ -243,7 +254,7 @@ impl RowAttribute {
             Self::Unbounded | Self::NonUniform => is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer]),
             Self::Array => {
                 is_rule(&[BuildRule::Binding, BuildRule::TypedBuffer, BuildRule::HandleSelect, BuildRule::HandlePhi])
- || is_rule(&[BuildRule::Cbuffer])
+                    || is_rule(&[BuildRule::Cbuffer])
             }
         }
     }

@@ -14,6 +14,8 @@ pub(crate) enum CType {
     /// A pointee, with its address space and whether it is volatile and const.
     Qualified(AddrSpace, bool, bool, Box<CType>),
     Pointer(Box<CType>),
+    /// The one parameter of a function template.
+    TemplateParameter,
 }
 
 impl CType {
@@ -60,6 +62,7 @@ impl CType {
         let (prefix, inner) = match self {
             Self::Builtin(code, _) => return name.push_str(code),
             Self::Named(text) => (format!("{}{text}", text.len()), None),
+            Self::TemplateParameter => ("T_".into(), None),
             Self::Vector(lanes, inner) => (format!("Dv{lanes}_"), Some(inner)),
             Self::Atomic(inner) => ("U7_Atomic".into(), Some(inner)),
             Self::Pointer(inner) => ("P".into(), Some(inner)),
@@ -84,4 +87,35 @@ pub(crate) fn mangle(function: &str, parameters: &[CType]) -> String {
         name.push('v');
     }
     name
+}
+
+/// The name of a template's instance for `argument`. The template's parameter stands wherever that type does.
+pub(crate) fn mangle_template(
+    function: &'static str,
+    argument: &CType,
+    result: &CType,
+    parameters: &[CType],
+) -> String {
+    let (mut name, template) = (format!("_Z{}{function}I", function.len()), CType::Named(function));
+    let mut seen = vec![&template];
+    argument.mangle(&mut name, &mut seen);
+    name.push('E');
+    for ty in [result].into_iter().chain(parameters) {
+        if ty == argument { &CType::TemplateParameter } else { ty }.mangle(&mut name, &mut seen);
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn templates_are_mangled_as_clang_does() {
+        let (float, id) = (CType::Builtin("f", "float"), CType::Builtin("j", "uint"));
+        let vector = CType::Vector(4, float.clone().into());
+        let shuffle = |ty: &CType| mangle_template("shuffle", ty, ty, &[ty.clone(), ty.clone(), id.clone()]);
+        assert_eq!(shuffle(&float), "_Z7shuffleIfET_S0_S0_j");
+        assert_eq!(shuffle(&vector), "_Z7shuffleIDv4_fET_S1_S1_j");
+    }
 }

@@ -24,7 +24,7 @@ pub(crate) use self::action::{BuildRule, RewriteRule, RowAction, RowInstruction}
 use self::attributes::RowProperties;
 pub(crate) use self::attributes::{ModuleList, RowAttribute};
 use self::load::Catalogue;
-pub(crate) use self::mangle::{CType, mangle};
+pub(crate) use self::mangle::{CType, mangle, mangle_template};
 pub(crate) use self::names::OpenClType;
 pub(crate) use self::parameter::{
     ArgumentSource, FixedOperand, NewObject, ObjectQualifier, OperandGuard, RowLiteral, RowParameter,
@@ -55,11 +55,16 @@ impl TableSection {
         CATALOGUE.tables.iter().flatten()
     }
 
+    /// The section at a position that a feature gave.
+    pub fn at(position: usize) -> &'static Self {
+        Self::all().nth(position).expect("each feature of a section has one")
+    }
+
     pub fn feature(&self) -> Feature {
         Feature::of_section(self.position)
     }
 
-    pub fn ops(&self) -> impl Iterator<Item = OpId> + use<> {
+    pub fn ops(&self) -> impl ExactSizeIterator<Item = OpId> + use<> {
         self.ops.clone().map(OpId)
     }
 }

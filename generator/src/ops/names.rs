@@ -6,7 +6,7 @@ use std::sync::Arc;
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::RowReference;
-use crate::table::{Parsed, TableError, TableLine, TableText, TableWord};
+use crate::table::{Parsed, TableError, TableLine, TableText, TableWord, read_number};
 use crate::types::{Float, I32, IrType, Opaque, OpaqueName, OpaqueOrigin, Sign, TypeSet};
 
 /// A type, with what OpenCL C adds to it.
@@ -72,9 +72,12 @@ impl TypeNames {
         let name = OpaqueName::read("target extension type", name)?;
         let mut opaque = Opaque { name, types: Vec::new(), integers: Vec::new(), origin };
         for parameter in parameters.split_terminator(',') {
-            match parameter.parse() {
-                Ok(integer) => opaque.integers.push(integer),
-                Err(_) => opaque.types.push(self.fixed(parameter)?.ty),
+            match (parameter.parse(), parameter.split_once('.')) {
+                (Ok(integer), _) => opaque.integers.push(integer),
+                (_, Some((element, lanes))) => {
+                    opaque.types.push(self.fixed(element)?.ty.with_lanes(Some(read_number("lanes", lanes)?)))
+                }
+                _ => opaque.types.push(self.fixed(parameter)?.ty),
             }
         }
         Ok(IrType::Opaque(Arc::new(opaque)))

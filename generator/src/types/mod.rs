@@ -86,6 +86,13 @@ pub(crate) enum OpaqueName {
     /// So many unused bytes in a constant buffer.
     #[strum(to_string = "spirv.Padding")]
     Padding,
+    /// A type that HLSL's `vk::SpirvType` spells out by its opcode, with operands of the next two kinds.
+    #[strum(to_string = "spirv.Type")]
+    Inline,
+    #[strum(to_string = "spirv.IntegralConstant")]
+    IntegralConstant,
+    #[strum(to_string = "spirv.Literal")]
+    Literal,
 }
 
 /// Where a new value of a target extension type comes from.
@@ -94,6 +101,7 @@ pub(crate) enum OpaqueName {
 pub(crate) enum OpaqueOrigin {
     Argument,
     Null,
+    Poison,
     Binding,
     /// The result of the row with this name.
     #[strum(disabled)]

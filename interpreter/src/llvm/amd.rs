@@ -9,7 +9,8 @@ use crate::program::{CodeBuilder, Reg, Scan};
 use crate::value::{Lane, LaneKind, Scalar};
 
 /// These only steer the scheduler, or wait for what has always happened here.
-const WITHOUT_EFFECT: [&str; 6] = ["wave.barrier", "sched.barrier", "s.sleep", "s.nop", "s.waitcnt", "s.setprio"];
+const WITHOUT_EFFECT: [&str; 7] =
+    ["wave.barrier", "sched.barrier", "sched.group.barrier", "s.sleep", "s.nop", "s.waitcnt", "s.setprio"];
 
 /// The built-in and the axis that an intrinsic asks for.
 fn position(name: &str) -> Option<(BuiltIn, u8)> {
