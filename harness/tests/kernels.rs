@@ -120,10 +120,12 @@ fn an_array_in_a_constant_buffer_has_to_keep_to_its_rows() {
         let text = format!(
             "target triple = \"spirv1.6-unknown-vulkan1.3-compute\"
             @name = private constant [2 x i8] c\"b\\00\"
+            @copy = internal addrspace(10) global float 0.0
             define void @main() \"hlsl.numthreads\"=\"1,1,1\" \"hlsl.shader\"=\"compute\" {{
               %handle = call {handle} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 1, i32 0, ptr @name)
               %first = call ptr addrspace(12) @llvm.spv.resource.getpointer({handle} %handle, i32 0)
-              %value = load volatile float, ptr addrspace(12) %first
+              %value = load float, ptr addrspace(12) %first
+              store float %value, ptr addrspace(10) @copy
               ret void
             }}"
         );

@@ -24,7 +24,8 @@ impl<'m> Translator<'m> {
             (ValueKind::LLVMGlobalAliasValueKind, _) => self.operand(constant, 0),
             (ValueKind::LLVMFunctionValueKind, _) => match self.routines.get(&constant) {
                 Some(&routine) => Ok(self.out.global(Global::Routine(routine))),
-                None => Err(Skip::unsupported("the address of an external function")),
+                // Another module's function may be anywhere. A run that calls it through this address is left out.
+                None => self.out.zero_or_undefined(ty, LaneKind::Unspecified),
             },
             (ValueKind::LLVMConstantExprValueKind, _) => self.expression(constant, ty),
             (_, &TypeStructure::Scalar(scalar)) => {
