@@ -16,8 +16,8 @@ pub struct Draft<'ctx> {
 }
 
 impl<'ctx> Draft<'ctx> {
-    /// None if the linked LLVM can't read the text. LLVM must have verified and printed it, since its parser can
-    /// abort on other text.
+    /// None if the linked LLVM can't read the text. LLVM must have printed it, and verified it if it has debug
+    /// information, since its parser can abort on other text.
     pub fn read(reproducer: &Reproducer, context: &'ctx Context) -> Option<Self> {
         let Reproducer { ir, target, flags, launches } = reproducer.clone();
         let text = MemoryBuffer::create_from_memory_range_copy(ir.as_bytes(), "");
@@ -40,6 +40,18 @@ impl<'ctx> Draft<'ctx> {
         self.set_layout("");
         let ir = String::from_utf8_lossy(&portable(self.module.print_to_string().to_bytes())).into();
         Some(Reproducer { ir, target: self.target, flags: self.flags, launches: self.launches })
+    }
+
+    /// The same without the comments that only repeat attributes.
+    pub(crate) fn finish_tersely(self) -> Option<Reproducer> {
+        let printed = self.finish()?;
+        let lines = printed.ir.split_inclusive('\n').filter(|line| !line.starts_with("; Function Attrs:"));
+        Some(printed.with_ir(lines.collect()))
+    }
+
+    /// A reproducer as LLVM prints it, with the triple of its target.
+    pub(crate) fn reprint(reproducer: &Reproducer) -> Option<Reproducer> {
+        Draft::read(reproducer, &Context::create())?.finish_tersely()
     }
 
     fn set_layout(&self, layout: &str) {

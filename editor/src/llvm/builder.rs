@@ -11,7 +11,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::LLVMInstructionSetDebugLoc;
 use inkwell::llvm_sys::linker::LLVMLinkModules2;
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::{LLVMCallConv, LLVMIntPredicate, LLVMLinkage};
+use inkwell::llvm_sys::{LLVMCallConv, LLVMIntPredicate, LLVMLinkage, LLVMRealPredicate};
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, Ty, Value, ValueKind, WHOLE_FUNCTION, attribute_kind};
 
@@ -79,8 +79,33 @@ impl<'m> Builder<'m> {
             Ty::from_ptr(LLVMStructTypeInContext(context, members.map(Ty::as_ptr).as_mut_ptr(), 2, 0))
         }
         fn zero(ty: Ty<'m>) -> Value<'m> { value(LLVMConstNull(ty.as_ptr())) }
+        /// Its type must be a number or a vector of them.
+        fn one(ty: Ty<'m>) -> Value<'m> {
+            value(match ty.sequence() {
+                Some((lane, lanes)) => LLVMConstVector(vec![this.one(lane).as_ptr(); lanes as usize].as_mut_ptr(), lanes as u32),
+                None if ty.integer_width().is_some() => LLVMConstInt(ty.as_ptr(), 1, 0),
+                None => LLVMConstReal(ty.as_ptr(), 1.0),
+            })
+        }
         fn poison(ty: Ty<'m>) -> Value<'m> { value(LLVMGetPoison(ty.as_ptr())) }
         fn number(number: u32) -> Value<'m> { value(LLVMConstInt(this.int_type(32).as_ptr(), number.into(), 0)) }
+
+        /// An internal variable of the module.
+        fn global(initializer: Value<'m>, space: u32, alignment: u64) -> Value<'m> {
+            let global = LLVMAddGlobalInAddressSpace(this.module, initializer.ty().as_ptr(), UNNAMED, space);
+            LLVMSetInitializer(global, initializer.as_ptr());
+            LLVMSetAlignment(global, alignment as u32);
+            this.make_internal(value(global));
+            value(global)
+        }
+        /// A private constant that holds a C string.
+        fn string(text: &str) -> Value<'m> {
+            let global = this.global(value(LLVMConstStringInContext2(context, text.as_ptr().cast(), text.len(), 0)), 0, 1);
+            LLVMSetGlobalConstant(global.as_ptr(), 1);
+            LLVMSetLinkage(global.as_ptr(), LLVMLinkage::LLVMPrivateLinkage);
+            global
+        }
+        fn undefined(ty: Ty<'m>) -> Value<'m> { value(LLVMGetUndef(ty.as_ptr())) }
 
         fn block_of(instruction: Value<'m>) -> Value<'m> {
             value(LLVMBasicBlockAsValue(LLVMGetInstructionParent(instruction.as_ptr())))
@@ -134,6 +159,21 @@ impl<'m> Builder<'m> {
         }
         fn is_nonzero(number: Value<'m>) -> Value<'m> {
             value(LLVMBuildICmp(raw, LLVMIntPredicate::LLVMIntNE, number.as_ptr(), this.zero(number.ty()).as_ptr(), UNNAMED))
+        }
+        /// A sum or a test for equality that isn't folded, though both operands are constant.
+        fn plain_operation(is_comparison: bool, operands: [Value<'m>; 2]) -> Value<'m> {
+            let ty = operands[0].ty();
+            let is_integer = ty.sequence().map_or(ty, |(lane, _)| lane).integer_width().is_some();
+            let unknown = LLVMBuildFreeze(raw, operands[0].as_ptr(), UNNAMED);
+            let operation = value(match (is_comparison, is_integer) {
+                (false, true) => LLVMBuildAdd(raw, unknown, unknown, UNNAMED),
+                (false, false) => LLVMBuildFAdd(raw, unknown, unknown, UNNAMED),
+                (true, true) => LLVMBuildICmp(raw, LLVMIntPredicate::LLVMIntEQ, unknown, unknown, UNNAMED),
+                (true, false) => LLVMBuildFCmp(raw, LLVMRealPredicate::LLVMRealOEQ, unknown, unknown, UNNAMED),
+            });
+            operands.into_iter().zip(0..).for_each(|(operand, index)| this.set_operand(operation, index, operand));
+            LLVMInstructionEraseFromParent(unknown);
+            operation
         }
         fn select(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) -> Value<'m> {
             value(LLVMBuildSelect(raw, condition.as_ptr(), then.as_ptr(), otherwise.as_ptr(), UNNAMED))
@@ -217,7 +257,7 @@ impl<'m> Builder<'m> {
             this.move_to_end(value(LLVMBasicBlockAsValue(LLVMAppendBasicBlockInContext(context, function, UNNAMED))));
             value(function)
         }
-        fn make_internal(function: Value<'m>) { LLVMSetLinkage(function.as_ptr(), LLVMLinkage::LLVMInternalLinkage) }
+        fn make_internal(global: Value<'m>) { LLVMSetLinkage(global.as_ptr(), LLVMLinkage::LLVMInternalLinkage) }
         /// Gives a function or a call an attribute that has no value.
         fn add_attribute(owner: Value<'m>, name: &str) {
             let add = if owner.callee().is_some() { LLVMAddCallSiteAttribute } else { LLVMAddAttributeAtIndex };

@@ -16,7 +16,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::transforms::pass_builder::*;
-use inkwell::llvm_sys::{LLVMTailCallKind, LLVMUnnamedAddr};
+use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMLinkage, LLVMTailCallKind, LLVMUnnamedAddr, LLVMVisibility};
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, Opcode, RETURN_VALUE, Value, WHOLE_FUNCTION};
 
@@ -100,11 +100,34 @@ pub fn drop_promises(instruction: Value) {
     }
 }
 
-/// LLVM adds a number if the name is taken.
-pub fn name_if_unnamed(instruction: Value, name: &str) {
-    if instruction.name().is_empty() && instruction.ty().kind() != raw::TypeKind::LLVMVoidTypeKind {
+/// LLVM adds a number if the name is taken. What has no result gets no name.
+pub fn set_name(value: Value, name: &str) {
+    if value.ty().kind() != raw::TypeKind::LLVMVoidTypeKind {
         // SAFETY: The value is live and has a type, and LLVM copies the name.
-        unsafe { LLVMSetValueName2(instruction.as_ptr(), name.as_ptr().cast(), name.len()) }
+        unsafe { LLVMSetValueName2(value.as_ptr(), name.as_ptr().cast(), name.len()) }
+    }
+}
+
+/// Sets that of a load, a store or a variable.
+pub fn set_alignment(owner: Value, bytes: u64) {
+    assert!(owner.alignment() > 0 && bytes.is_power_of_two());
+    // SAFETY: Only those have an alignment.
+    unsafe { LLVMSetAlignment(owner.as_ptr(), bytes as u32) }
+}
+
+pub fn make_atomic_sum(update: Value) {
+    assert!(update.opcode() == Some(Opcode::LLVMAtomicRMW));
+    // SAFETY: It is an `atomicrmw`.
+    unsafe { LLVMSetAtomicRMWBinOp(update.as_ptr(), LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd) }
+}
+
+/// Gives a function the default linkage and visibility.
+pub fn export_plainly(function: Value) {
+    assert!(!function.blocks().is_empty());
+    // SAFETY: Only a function has blocks.
+    unsafe {
+        LLVMSetLinkage(function.as_ptr(), LLVMLinkage::LLVMExternalLinkage);
+        LLVMSetVisibility(function.as_ptr(), LLVMVisibility::LLVMDefaultVisibility);
     }
 }
 

@@ -31,7 +31,7 @@ impl Plan {
     }
 
     /// Plans to make a function anew, at the module's end. It loses its section, its comdat and the like. If it loses
-    /// parameters, it must have no users but calls, and if it gains some, none at all.
+    /// parameters, only direct calls may rely on them, and if it gains or reorders some, it must have no users.
     pub fn rebuild(&mut self, function: Value, kept: Vec<u32>, added: &[Value]) {
         assert!(function.kind() == raw::ValueKind::LLVMFunctionValueKind);
         assert!(kept.iter().all(|&index| (index as usize) < function.parameters().len()));

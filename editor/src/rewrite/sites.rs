@@ -88,7 +88,7 @@ impl<'m> Sites<'m> {
             LLVMSwitch => index == 0,
             LLVMStore | LLVMRet | LLVMAtomicRMW | LLVMAtomicCmpXchg => true,
             // What only computes on constants may be a constant to a builtin.
-            _ => (computes(user) || user.is_branch()) && !user.operands().all(Value::is_constant),
+            _ => (tables::computes(user) || user.is_branch()) && !user.operands().all(Value::is_constant),
         };
         may_vary && self.is_data(value.ty()) && value.kind() != ValueKind::LLVMConstantExprValueKind
     }
@@ -146,55 +146,6 @@ pub(super) fn places_in(block: Value) -> Vec<Value> {
     let stays =
         |&it: &Value| matches!(it.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAlloca)) || is_convergence_token(it);
     instructions.split_off(instructions.iter().rposition(stays).map_or(0, |last| last + 1))
-}
-
-/// Whether an instruction gives the same result for the same operands, wherever and however often it runs.
-pub(super) fn computes(instruction: Value) -> bool {
-    use Opcode::*;
-    const OPCODES: &[Opcode] = &[
-        LLVMFNeg,
-        LLVMAdd,
-        LLVMFAdd,
-        LLVMSub,
-        LLVMFSub,
-        LLVMMul,
-        LLVMFMul,
-        LLVMUDiv,
-        LLVMSDiv,
-        LLVMFDiv,
-        LLVMURem,
-        LLVMSRem,
-        LLVMFRem,
-        LLVMShl,
-        LLVMLShr,
-        LLVMAShr,
-        LLVMAnd,
-        LLVMOr,
-        LLVMXor,
-        LLVMTrunc,
-        LLVMZExt,
-        LLVMSExt,
-        LLVMFPToUI,
-        LLVMFPToSI,
-        LLVMUIToFP,
-        LLVMSIToFP,
-        LLVMFPTrunc,
-        LLVMFPExt,
-        LLVMBitCast,
-        LLVMICmp,
-        LLVMFCmp,
-        LLVMSelect,
-        LLVMExtractElement,
-        LLVMInsertElement,
-        LLVMShuffleVector,
-        LLVMExtractValue,
-        LLVMInsertValue,
-    ];
-    match instruction.callee() {
-        _ if instruction.is_constant() => false,
-        Some(callee) => instruction.bundles().is_empty() && tables::only_computes(callee),
-        None => instruction.opcode().is_some_and(|opcode| OPCODES.contains(&opcode)),
-    }
 }
 
 /// Whether it gives a builtin a pointer of which the tables don't say that any will do.

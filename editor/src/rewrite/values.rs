@@ -4,7 +4,8 @@ use kernelsmith_interpreter::raw::{Ty, Value};
 use rand::Rng;
 
 use super::Rewriter;
-use super::sites::{GENERIC_SPACE, Use, computes, everyday_type};
+use super::sites::{GENERIC_SPACE, Use, everyday_type};
+use crate::tables::computes;
 
 /// Constant memory is the one space of OpenCL's that a generic pointer can't lead to.
 const CONSTANT_SPACE: u32 = 2;

@@ -43,6 +43,16 @@ pub fn drop_cases<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     })
 }
 
+/// Makes a branch of a switch that has one case.
+pub fn replace_switches<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
+    let switches = editor.instructions().into_iter().filter(|it| it.cases().len() == 1 && !keep.guards);
+    cuts_at(switches, |editor, switch| {
+        let (targets, never) = (switch.successors(), editor.build.zero(editor.build.int_type(1)));
+        editor.append(editor.parent(switch), |build| build.branch_if(never, targets[1], targets[0]));
+        editor.delete(switch);
+    })
+}
+
 fn is_jump(terminator: Value) -> bool {
     terminator.is_branch() && terminator.operands().count() == 1
 }
@@ -118,6 +128,5 @@ fn fit_phi<'m>(editor: &mut Editor<'m>, phi: Value<'m>, predecessors: &[Value<'m
         editor.add(copy, block);
         copy
     });
-    editor.replace_uses(phi, fitted);
-    editor.delete(phi);
+    editor.replace(phi, fitted);
 }

@@ -29,6 +29,9 @@ pub fn drop_all_kinds<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
         Box::new(|editor| editor.build.drop_source_name()),
         Box::new(|editor| editor.rebuilds_functions = true),
         Box::new(|editor| editor.globals().into_iter().for_each(llvm::drop_unnamed_address)),
+        Box::new(|editor| {
+            editor.definitions().into_iter().filter(|it| it.is_entry_point()).for_each(llvm::export_plainly)
+        }),
     ];
     cuts.extend([named_metadata(editor), attached_metadata(editor), attributes(editor, keep)].into_iter().flatten());
     cuts

@@ -24,7 +24,9 @@ pub struct Editor<'m> {
     pub strips_debug_info: bool,
     /// Whether all functions are to be made anew, and so lose `dso_local`, their sections and their comdats.
     pub rebuilds_functions: bool,
-    launches: Vec<Launch>,
+    /// The functions, and the parameters of uncalled ones, that are to follow the others in this order.
+    pub order: Vec<Value<'m>>,
+    pub launches: Vec<Launch>,
     /// The instructions and globals that use each value, directly or inside a constant. Some may have been deleted.
     users: HashMap<Value<'m>, Vec<Value<'m>>>,
     /// The block of each instruction, and the function of each block and parameter.
@@ -38,6 +40,11 @@ pub struct Editor<'m> {
 
 pub fn is_global(value: Value) -> bool {
     value.linkage().is_some()
+}
+
+/// Whether it is a global that no other module can see.
+pub fn is_private(value: Value) -> bool {
+    matches!(value.linkage(), Some(LLVMInternalLinkage | LLVMPrivateLinkage))
 }
 
 /// The values that a user or a metadata node refers to. Constants other than globals stand for those inside them.
@@ -59,6 +66,7 @@ impl<'m> Editor<'m> {
             passes: None,
             strips_debug_info: false,
             rebuilds_functions: false,
+            order: Vec::new(),
             launches: launches.into(),
             users: HashMap::new(),
             parents: HashMap::new(),
@@ -189,19 +197,35 @@ impl<'m> Editor<'m> {
         inside.into_iter().for_each(|used| self.users.entry(used).or_default().extend(&users));
     }
 
-    pub fn replace_by_zero(&mut self, instruction: Value<'m>) {
-        self.replace_uses(instruction, self.build.zero(instruction.ty()));
+    /// Has the users of an instruction use `new`, and deletes it.
+    pub fn replace(&mut self, instruction: Value<'m>, new: Value<'m>) {
+        self.replace_uses(instruction, new);
         self.delete(instruction);
+    }
+
+    /// Changes an operand of an instruction, and deletes what only that has used.
+    pub fn set_operand(&mut self, user: Value<'m>, index: u32, operand: Value<'m>) {
+        let before = references(user);
+        before.iter().for_each(|&used| self.users.entry(used).or_default().retain(|&it| it != user));
+        self.build.set_operand(user, index, operand);
+        self.note_uses(user);
+        for used in before {
+            if self.is_left_over(used, false) {
+                self.delete(used);
+            }
+        }
     }
 
     /// Makes a new parameter of an instruction. Its function must have no users.
     pub fn replace_by_parameter(&mut self, instruction: Value<'m>) {
-        llvm::name_if_unnamed(instruction, "arg");
+        if instruction.name().is_empty() {
+            llvm::set_name(instruction, "arg");
+        }
         self.promoted.push(instruction);
         self.delete(instruction);
     }
 
-    /// Drops an unused parameter, and each call's argument for it. Its function must have no users but calls.
+    /// Drops an unused parameter, and each call's argument for it. Nothing else may rely on its function's signature.
     pub fn drop_parameter(&mut self, parameter: Value<'m>) {
         self.deleted.insert(parameter);
     }
@@ -225,11 +249,7 @@ impl<'m> Editor<'m> {
         let may_go = match value.kind() {
             ValueKind::LLVMInstructionValueKind => value.successors().is_empty(),
             _ if !is_global(value) || value.is_entry_point() || self.is_listed(value) => false,
-            _ => {
-                takes_exports
-                    || value.is_declaration()
-                    || matches!(value.linkage(), Some(LLVMInternalLinkage | LLVMPrivateLinkage))
-            }
+            _ => takes_exports || value.is_declaration() || is_private(value),
         };
         may_go && !self.is_used(value)
     }
@@ -252,13 +272,18 @@ impl<'m> Editor<'m> {
         (plan.passes, plan.strips_debug_info) = (self.passes, self.strips_debug_info);
         // A rebuilt function moves to the end, so all that follow it are rebuilt too.
         let mut has_moved = self.rebuilds_functions;
-        for function in self.live(self.view().functions()) {
+        let rank = |value: Value<'m>| self.order.iter().position(|&it| it == value);
+        let (listed, mut functions) = (self.live(self.view().functions()), self.live(self.view().functions()));
+        functions.sort_by_key(|&function| rank(function));
+        for (function, was_here) in functions.into_iter().zip(listed) {
+            has_moved |= function != was_here;
             let parameters = function.parameters();
-            let kept: Vec<u32> =
+            let mut kept: Vec<u32> =
                 (0..parameters.len() as u32).filter(|&at| self.is_live(parameters[at as usize])).collect();
+            kept.sort_by_key(|&at| rank(parameters[at as usize]));
             let is_needed_here = |&value: &Value<'m>| self.function_of(value) == function && self.is_used(value);
             let added: Vec<Value> = self.promoted.iter().rev().copied().filter(is_needed_here).collect();
-            if kept.len() < parameters.len() || !added.is_empty() {
+            if kept.len() < parameters.len() || !kept.is_sorted() || !added.is_empty() {
                 self.forget_signature(function);
                 let launches = self.launches.iter_mut().filter(|launch| launch.kernel == function.name());
                 launches.for_each(|launch| fit_arguments(launch, &kept, &added));

@@ -6,7 +6,7 @@ use inkwell::context::Context;
 use kernelsmith_interpreter::raw::{Module, Opcode, Value};
 use kernelsmith_model::Reproducer;
 
-use super::uses::{calls_builtin, is_plain_data, is_undefined};
+use super::uses::{calls_builtin, divisor, is_plain_data, is_undefined};
 use crate::draft::Draft;
 use crate::pointers::base_of;
 use crate::tables;
@@ -72,10 +72,8 @@ fn missing_operands(instruction: Value) -> usize {
     usize::from(match instruction.opcode() {
         Some(LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg) => is_missing_at(0),
         Some(LLVMStore) => is_missing_at(1),
-        Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) => {
-            is_missing_at(1) || instruction.operand(1).is_some_and(Value::is_zero)
-        }
-        _ => instruction.is_branch() && is_missing_at(0),
+        _ if instruction.is_branch() => is_missing_at(0),
+        _ => divisor(instruction).is_some_and(|it| is_missing(it) || it.is_zero()),
     })
 }
 

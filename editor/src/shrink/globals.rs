@@ -2,10 +2,11 @@
 
 use kernelsmith_interpreter::raw::{Ty, TypeKind, Value, attribute_kind};
 
-use super::editor::Editor;
+use super::editor::{Editor, is_private};
 use super::uses::{self, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
 use crate::llvm::{self, AttributeKey};
+use crate::pointers::{base_of, derivation};
 
 /// Deletes what nothing uses, entry points too. A variable that metadata lists stays until that has gone.
 pub fn delete_unused<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
@@ -64,9 +65,55 @@ pub fn inline_helpers<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
 }
 
 pub fn drop_parameters<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
-    let functions = editor.definitions().into_iter().filter(|&function| only_calls(editor, function).is_some());
+    // Whatever takes a function's address, only an indirect call, a builtin or an alias relies on its signature.
+    let is_indirect = |call: Value| call.callee().is_some_and(|callee| callee.linkage().is_none());
+    let has_indirect_use = editor.instructions().into_iter().any(|it| is_indirect(it) || uses::calls_builtin(it))
+        || editor.view().aliases().chain(editor.view().indirect_functions()).next().is_some();
+    let is_never_called = |function: Value<'m>| {
+        !has_indirect_use && is_private(function) && editor.users(function).iter().all(|it| it.callee().is_none())
+    };
+    let functions =
+        editor.definitions().into_iter().filter(|&it| only_calls(editor, it).is_some() || is_never_called(it));
     let unused = functions.flat_map(Value::parameters).filter(|&parameter| !editor.is_used(parameter));
     cuts_at(unused, Editor::drop_parameter)
+}
+
+/// Puts a variable of one member's type in place of an aggregate of which only that member is loaded and stored.
+pub fn narrow_variables<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
+    let is_blank = |global: &Value<'m>| {
+        let has_no_value = global.initializer().is_some_and(|it| it.is_zero() || is_undefined(it));
+        has_no_value && is_private(*global) && !global.is_read_only() && !editor.is_listed(*global)
+    };
+    let on_stack = editor.instructions().into_iter().filter(|it| it.allocated_type().is_some());
+    let with_accesses = |variable: Value<'m>| {
+        let accesses = uses::accesses(editor, variable);
+        let place = |&access: &Value<'m>| Some((uses::accessed_pointer(access)?.1, uses::accessed_type(access)?));
+        let (pointer, ty) = place(accesses.first()?)?;
+        let stores_address =
+            |access: &Value<'m>| uses::is_store(*access) && access.operand(0).map(base_of) == Some(variable);
+        let is_only_place =
+            accesses.iter().all(|access| place(access) == Some((pointer, ty)) && !stores_address(access))
+                && derivation(pointer).flat_map(|it| it.operands().skip(1)).all(Value::is_constant);
+        let is_member = base_of(pointer) == variable && variable.allocated_type().or(variable.value_type()) != Some(ty);
+        (is_only_place && is_member && pointer.ty() == variable.ty()).then_some((variable, ty, accesses))
+    };
+    let places = editor.globals().into_iter().filter(is_blank).chain(on_stack).filter_map(with_accesses);
+    cuts_at(places, |editor, (variable, ty, accesses)| {
+        let (build, alignment) = (&editor.build, accesses.iter().map(|it| it.alignment()).max().unwrap_or(1));
+        let narrow = match (variable.initializer(), variable.ty().address_space()) {
+            (Some(old), Some(space)) => {
+                build.global(if old.is_zero() { build.zero(ty) } else { build.undefined(ty) }, space, alignment)
+            }
+            _ => {
+                build.move_before(variable);
+                let narrow = build.variable(ty);
+                llvm::set_alignment(narrow, alignment);
+                editor.add(narrow, editor.build.block_of(narrow));
+                narrow
+            }
+        };
+        accesses.into_iter().for_each(|access| editor.set_operand(access, uses::is_store(access).into(), narrow));
+    })
 }
 
 /// Spares what a builtin reads, such as a format or a resource's name.

@@ -4,11 +4,14 @@
 //! candidate is a new parse of the best module so far, so a cut that fails needs no undoing.
 
 mod branches;
+mod canonical;
 mod decoration;
 mod editor;
 mod flaws;
 mod globals;
 mod instructions;
+mod operands;
+mod respelling;
 mod settings;
 mod uses;
 
@@ -40,6 +43,9 @@ type Cut<'m> = Box<dyn FnOnce(&mut Editor<'m>) + 'm>;
 /// Lists cuts in the module's order. Any of them can be made together, the last one first.
 type Pass = for<'m> fn(&Editor<'m>, Keep) -> Vec<Cut<'m>>;
 
+/// Lists whole reproducers that are one step simpler, the boldest first.
+type Variants = fn(&Reproducer, Keep) -> Vec<Reproducer>;
+
 /// Those that take away the most for one try come first. Attributes come early too, since some hold up LLVM's passes.
 const PASSES: [Pass; 20] = [
     globals::delete_unused,
@@ -56,10 +62,23 @@ const PASSES: [Pass; 20] = [
     instructions::replace_by_operand::<1>,
     instructions::replace_by_operand::<2>,
     instructions::replace_by_argument,
-    instructions::replace_by_zero,
+    instructions::replace_by_constant,
     branches::bypass_blocks,
     branches::drop_cases,
     globals::zero_initializers,
+    globals::drop_parameters,
+    decoration::drop_from_instructions,
+];
+
+/// These follow once the others are through, since they take away little and have a place in most instructions.
+const FINE_PASSES: [Pass; 9] = [
+    operands::bypass_casts,
+    operands::use_plain_constants,
+    instructions::replace_by_earlier,
+    operands::store_earlier_values,
+    instructions::use_plain_operations,
+    globals::narrow_variables,
+    branches::replace_switches,
     globals::drop_parameters,
     decoration::drop_from_instructions,
 ];
@@ -77,16 +96,13 @@ pub fn shrink<E>(
 ) -> Result<Reproducer, E> {
     let flaws = Flaws::of_text(&start);
     let mut search = Search { best: start, keep, budget, judge, tried: HashSet::new(), hasher: RandomState::new() };
-    while let Some(flaws) = &flaws {
-        let before = search.best.clone();
-        for pass in PASSES {
-            search.run(pass, flaws)?;
-        }
-        if search.best == before {
-            break;
-        }
+    if let Some(flaws) = &flaws {
+        search.cut_down(flaws)?;
     }
-    search.simplify_settings()?;
+    search.vary(settings::simpler)?;
+    if let Some(flaws) = &flaws {
+        search.run(canonical::tidy, flaws)?;
+    }
     Ok(search.best)
 }
 
@@ -96,13 +112,6 @@ fn cuts_at<'m, Place: 'm>(
     edit: impl Fn(&mut Editor<'m>, Place) + Copy + 'm,
 ) -> Vec<Cut<'m>> {
     places.into_iter().map(|place| Box::new(move |editor: &mut Editor<'m>| edit(editor, place)) as Cut).collect()
-}
-
-/// The text of a module that verifies, without the comments that only repeat its attributes.
-fn print(draft: Draft) -> Option<Reproducer> {
-    let printed = draft.finish()?;
-    let lines = printed.ir.split_inclusive('\n').filter(|line| !line.starts_with("; Function Attrs:"));
-    Some(printed.with_ir(lines.collect()))
 }
 
 struct Search<Judge> {
@@ -116,6 +125,25 @@ struct Search<Judge> {
 }
 
 impl<E, Judge: FnMut(Reproducer) -> Result<Option<Reproducer>, E>> Search<Judge> {
+    /// Repeats the passes until they take nothing more away.
+    fn cut_down(&mut self, allowed: &Flaws) -> Result<(), E> {
+        self.vary(settings::single_work_items)?;
+        loop {
+            let before = self.best.clone();
+            PASSES.into_iter().try_for_each(|pass| self.run(pass, allowed))?;
+            if self.best != before {
+                continue;
+            }
+            self.vary(respelling::plainer_targets)?;
+            self.vary(respelling::plainer_types)?;
+            FINE_PASSES.into_iter().try_for_each(|pass| self.run(pass, allowed))?;
+            // What is only spelt more plainly seldom allows another cut, and looking for one costs a round of tries.
+            if self.best.ir.lines().count() >= before.ir.lines().count() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Tries all cuts of a pass at once, then halves of them, and so on.
     fn run(&mut self, pass: Pass, allowed: &Flaws) -> Result<(), E> {
         let mut count = self.count(pass);
@@ -158,12 +186,13 @@ impl<E, Judge: FnMut(Reproducer) -> Result<Option<Reproducer>, E>> Search<Judge>
         let (plan, launches) = editor.finish()?;
         plan.carry_out(&mut draft.module)?;
         draft.launches = launches;
-        Flaws::of(&draft).are_within(allowed).then(|| print(draft))?
+        Flaws::of(&draft).are_within(allowed).then(|| draft.finish_tersely())?
     }
 
-    fn simplify_settings(&mut self) -> Result<(), E> {
+    /// Takes the first variant that the judge accepts, until there is none.
+    fn vary(&mut self, variants: Variants) -> Result<(), E> {
         'simpler: loop {
-            for candidate in settings::simpler(&self.best, self.keep) {
+            for candidate in variants(&self.best, self.keep) {
                 if self.accept(candidate)? {
                     continue 'simpler;
                 }

@@ -1,13 +1,21 @@
 //! Simplifies what goes with a module: its flags, its target and its launches.
 
-use inkwell::context::Context;
-use kernelsmith_model::{Contents, Data, Image, Reproducer, Target};
+use kernelsmith_model::{Contents, Data, Image, Reproducer};
 
-use super::{Keep, print};
+use super::Keep;
 use crate::draft::Draft;
 
 /// Buffers shrink by whole words.
 const WORD_BYTES: usize = 4;
+
+/// Kernels with one work-item each. With more, what keeps them apart in memory can't go.
+pub fn single_work_items(reproducer: &Reproducer, _: Keep) -> Vec<Reproducer> {
+    let mut single = reproducer.clone();
+    for launch in single.launches.iter_mut().filter(|_| !reproducer.target.is_logical()) {
+        (launch.global, launch.local) = ([1; 3], [1; 3]);
+    }
+    vec![single]
+}
 
 /// Each reproducer that is one step simpler, the boldest step of each kind first.
 pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
@@ -25,7 +33,9 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
         edit(&|it| it.flags.extensions.retain(|other| other != extension));
     }
     if target.without_version() != *target {
-        edit(&|it| *it = with_target(it, target.without_version()));
+        // The text states the triple too.
+        let bare = Draft::reprint(&Reproducer { target: target.without_version(), ..reproducer.clone() });
+        bare.inspect(|bare| edit(&|it| it.clone_from(bare)));
     }
     for (index, launch) in launches.iter().enumerate().filter(|(_, launch)| launch.is_pinned()) {
         for (global, local) in [([1; 3], [1; 3]), (launch.local, launch.local)] {
@@ -45,12 +55,6 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
         }
     }
     candidates
-}
-
-/// The text states the triple too.
-fn with_target(reproducer: &Reproducer, target: Target) -> Reproducer {
-    let (changed, context) = (Reproducer { target, ..reproducer.clone() }, Context::create());
-    Draft::read(&changed, &context).and_then(print).unwrap_or_else(|| reproducer.clone())
 }
 
 /// For a buffer one word, and then all but a half, a quarter and so on.

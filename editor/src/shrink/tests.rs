@@ -57,10 +57,10 @@ attributes #0 = { convergent noinline optnone "frame-pointer"="all" }
 !0 = !{!"int*", !"int", !"float"}
 !1 = !{i32 1}
 !2 = !{ptr @other, i32 31}"#;
-    let expected = "define spir_kernel void @k(ptr addrspace(1) %out, i32 %n) {
+    let expected = "define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
 entry:
-  %shifted.i = shl i32 %n, %n
-  store i32 %shifted.i, ptr addrspace(1) %out, align 4
+  %0 = shl i32 %a, %a
+  store i32 %0, ptr addrspace(1) %out, align 4
   ret void
 }";
     assert_eq!(left_with(ir, Keep::default(), &[" = shl "]), expected);
@@ -83,15 +83,15 @@ declare i32 @__builtin(target("spirv.Pipe", 0), ptr addrspace(4), i64, i32)"#;
 #[test]
 fn a_builtin_keeps_its_handle_its_constants_and_the_variable_that_it_reads() {
     let left = left_with(BUILTIN, Keep::default(), &["call i32 @__builtin"]);
-    assert!(left.contains(r#"(target("spirv.Pipe", 0) %pipe, ptr addrspace(4) %generic, i64 %wide, i32 4)"#), "{left}");
-    assert!(left.contains("%pipe, i64 %wide) {") && left.contains("store i32 7, ptr %packet"), "{left}");
+    assert!(left.contains(r#"(target("spirv.Pipe", 0) %a0, ptr addrspace(4) %1, i64 %a1, i32 4)"#), "{left}");
+    assert!(left.contains("0) %a0, i64 %a1) {") && left.contains("store i32 7, ptr %0"), "{left}");
     assert!(!left.contains("udiv"), "{left}");
 }
 
 #[test]
 fn guards_stay_if_they_are_asked_for() {
     let left = left_with(BUILTIN, Keep { guards: true, ..Keep::default() }, &["call i32 @__builtin"]);
-    assert!(left.contains("%index = and i64 %wide, 3") && !left.contains("udiv"), "{left}");
+    assert!(left.contains("%3 = and i64 %2, 3") && !left.contains("udiv"), "{left}");
 
     let branching = "define spir_kernel void @k(i32 %a) {
   %fits = icmp ult i32 %a, 4
@@ -105,14 +105,14 @@ end:
 declare void @__builtin(i32)";
     for guards in [false, true] {
         let left = left_with(branching, Keep { guards, ..Keep::default() }, &["call void"]);
-        assert_eq!((left.contains("icmp ult i32 %a, 4"), left.contains("br i1 %fits")), (guards, guards), "{left}");
+        assert_eq!((left.contains("icmp ult i32 %a, 4"), left.contains("br i1 %0")), (guards, guards), "{left}");
     }
 }
 
 #[test]
 fn an_entry_point_stays_though_the_failure_needs_none() {
     let ir = "@g = addrspace(1) global i7 0\ndefine spir_kernel void @k(i32 %a) {\n  ret void\n}";
-    assert!(left_with(ir, Keep::default(), &["@g"]).ends_with("define spir_kernel void @k() {\n  ret void\n}"));
+    assert!(left_with(ir, Keep::default(), &["@g"]).ends_with("define spir_kernel void @k() {\nentry:\n  ret void\n}"));
 }
 
 #[test]
@@ -131,7 +131,7 @@ end:
   ret void
 }";
     let left = left_with(ir, Keep::default(), &["udiv", "label %end, label %loop"]);
-    assert!(left.contains("udiv i9 5, %divisor") && left.contains("br i1 %done"), "{left}");
+    assert!(left.contains("udiv i9 1, 1") && left.contains("br i1 %done"), "{left}");
 }
 
 #[test]
@@ -167,7 +167,7 @@ define spir_kernel void @k(i32 %a, i32 %b) !kernel_arg_type !0 {
 !1 = !{ptr @gone, i32 31}
 !2 = !{ptr @k, i32 31}"#;
     let left = left_with(ir, Keep::default(), &["!kernel_arg_type", "ptr @k, i32 31"]);
-    assert!(left.contains("@k(i32 %a, i32 %b)") && left.contains("!spirv.ExecutionMode = !{!0}"), "{left}");
+    assert!(left.contains("@k(i32 %a0, i32 %a1)") && left.contains("!spirv.ExecutionMode = !{!0}"), "{left}");
     assert!(!left.contains("gone") && !left.contains("poison"), "{left}");
 }
 
@@ -183,7 +183,10 @@ define internal spir_func void @helper(i8 %x, i16 signext %y) {
 }
 declare void @use(i16)";
     let left = left_with(ir, Keep::default(), &["call spir_func void @helper", "call void @use"]);
-    assert!(left.starts_with("define spir_kernel void @k(i16 %b) {\n  call spir_func void @helper(i16 signext %b)"));
+    assert!(
+        left.starts_with("define spir_kernel void @k(i16 %a) {\nentry:\n  call spir_func void @helper(i16 signext %a)"),
+        "{left}"
+    );
 }
 
 #[test]
@@ -197,7 +200,7 @@ define spir_kernel void @k(i8 %unused, ptr addrspace(1) %out, i8 %a) {{
         "ab".repeat(4096)
     );
     let touched = "ab".repeat(12);
-    let fails = |it: &Reproducer| it.ir.contains("store") && it.launches[0].to_string().contains(&touched);
+    let fails = |it: &Reproducer| it.ir.contains("store i8 %a") && it.launches[0].to_string().contains(&touched);
     let expected = format!("kernel=k global=1,1,1 local=1,1,1 args=buffer:0x{touched},value:0x02");
     assert_eq!(shrunk(module("spirv64", &ir), Keep::default(), fails).launches[0].to_string(), expected);
 }
@@ -233,4 +236,149 @@ fn the_budget_bounds_the_tries() {
     };
     assert_eq!(shrink::<Infallible>(start.clone(), Keep::default(), 3, never), Ok(start));
     assert_eq!(tries, 3);
+}
+
+/// The instructions of what is left, but for the last `ret`, if the judge only asks for these words.
+fn code_with(triple: &str, ir: &str, words: &[&str]) -> Vec<String> {
+    let left = shrunk(module(triple, ir), Keep::default(), |it| words.iter().all(|word| it.ir.contains(word)));
+    left.ir.lines().filter_map(|line| line.strip_prefix("  ")).filter(|&it| it != "ret void").map(Into::into).collect()
+}
+
+#[test]
+fn kernels_that_differ_in_all_but_what_fails_end_as_one() {
+    let for_amd = "define protected spir_kernel void @k(<4 x double> %x, ptr addrspace(1) %p) addrspace(4) {
+start:
+  %product = fmul <4 x double> %x, splat (double 2.5)
+  %result = call addrspace(4) <4 x double> @llvm.sqrt.v4f64(<4 x double> %product)
+  %generic = addrspacecast ptr addrspace(1) %p to ptr addrspace(4)
+  store <4 x double> %result, ptr addrspace(4) %generic
+  ret void
+}
+declare <4 x double> @llvm.sqrt.v4f64(<4 x double>) addrspace(4)";
+    let converted = "define spir_kernel void @k(ptr addrspace(1) %buffer, half %h) {
+  %root = call half @llvm.sqrt.f16(half %h)
+  %small = fcmp olt half %root, 1.0
+  %wide = zext i1 %small to i64
+  store i64 %wide, ptr addrspace(1) %buffer
+  ret void
+}
+declare half @llvm.sqrt.f16(half)";
+    let expected = r#"target triple = "spirv64-unknown-unknown"
+
+define spir_kernel void @k(ptr addrspace(1) %out, float %a) {
+entry:
+  %0 = call float @llvm.sqrt.f32(float %a)
+  store float %0, ptr addrspace(1) %out, align 4
+  ret void
+}
+
+declare float @llvm.sqrt.f32(float)"#;
+    for (triple, ir) in [("spirv64-amd-amdhsa", for_amd), ("spirv64-unknown-unknown", converted)] {
+        assert_eq!(shrunk(module(triple, ir), Keep::default(), |it| it.ir.contains("@llvm.sqrt")).ir.trim(), expected);
+    }
+}
+
+#[test]
+fn what_only_a_vendor_allows_keeps_its_triple() {
+    for (parameter, needed) in [
+        ("ptr addrspace(4) %p", "store i32 0, ptr addrspace(4) %p"),
+        ("ptr addrspace(2) byref(i32) %p", "load volatile i32, ptr addrspace(2) %p"),
+        ("", r#"fence syncscope("agent") acquire"#),
+        ("", "call void @llvm.amdgcn.s.barrier()"),
+    ] {
+        let ir = format!("define spir_kernel void @k({parameter}) {{\n  {needed}\n  ret void\n}}");
+        let fails = |it: &Reproducer| it.ir.contains(needed.trim_end_matches("%p"));
+        assert!(shrunk(module("spirv64-amd-amdhsa", &ir), Keep::default(), fails).target.is_amd(), "{needed}");
+    }
+}
+
+#[test]
+fn types_stay_where_a_builtin_or_an_address_depends_on_them() {
+    let builtin = "define spir_kernel void @k(ptr addrspace(1) %out, double %a) {
+  %root = call double @_Z4sqrtd(double %a)
+  store double %root, ptr addrspace(1) %out
+  ret void
+}
+declare double @_Z4sqrtd(double)";
+    assert_eq!(code_with("spirv64", builtin, &["call"])[0], "%0 = call double @_Z4sqrtd(double %a)");
+    let offset = "define spir_kernel void @k(ptr addrspace(1) %out) {
+  %at = getelementptr i8, ptr addrspace(1) %out, i32 2
+  store i16 0, ptr addrspace(1) %at
+  ret void
+}";
+    assert_eq!(code_with("spirv64", offset, &["i32 2"])[1], "store i16 0, ptr addrspace(1) %0, align 2");
+}
+
+#[test]
+fn operations_and_constants_become_plain_unless_they_steer() {
+    let ir = "define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
+  %odd = or i32 %a, 5
+  %quotient = udiv i32 7, %odd
+  %mixed = xor i32 %quotient, 99
+  store i32 %mixed, ptr addrspace(1) %out
+  ret void
+}";
+    let fails = |it: &Reproducer| it.ir.contains("udiv i32 7, %") && it.ir.matches("\n  %").count() == 3;
+    let left = shrunk(module("spirv64", ir), Keep::default(), fails).ir;
+    assert!(left.contains("%0 = or i32 %a, 5") && left.contains("%2 = add i32 %1, 1"), "{left}");
+}
+
+#[test]
+fn a_variable_loses_the_members_and_the_stores_that_nothing_reads() {
+    let ir = "@tile = internal addrspace(3) global { i64, [4 x i32] } undef
+define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
+  %at = getelementptr { i64, [4 x i32] }, ptr addrspace(3) @tile, i32 0, i32 1, i32 2
+  store i32 5, ptr addrspace(3) %at
+  store i32 %a, ptr addrspace(3) %at
+  %again = load i32, ptr addrspace(3) %at
+  store i32 %again, ptr addrspace(1) %out
+  ret void
+}";
+    let expected = [
+        "store i32 0, ptr addrspace(3) @g, align 4",
+        "%0 = load i32, ptr addrspace(3) @g, align 4",
+        "store i32 %0, ptr addrspace(1) %out, align 4",
+    ];
+    assert_eq!(code_with("spirv64", ir, &["load i32, ptr addrspace(3)"]), expected);
+}
+
+#[test]
+fn each_element_that_a_builtin_reads_keeps_its_store_and_a_mask_becomes_zero() {
+    let ir = "; LAUNCH: kernel=k args=value,value
+define spir_kernel void @k(i64 %a, i64 %b) {
+  %sizes = alloca [2 x i64]
+  store i64 %a, ptr %sizes
+  %second = getelementptr i64, ptr %sizes, i64 1
+  store i64 %a, ptr %second
+  %index = and i64 %b, 1
+  call void @__builtin(ptr %sizes, i64 %index)
+  ret void
+}
+declare void @__builtin(ptr, i64)";
+    // Only a run would show that any index is too wide.
+    let fails = |it: &Reproducer| it.ir.contains("call") && (it.ir.contains("and") || it.ir.contains("i64 0)"));
+    let left = shrunk(module("spirv64", ir), Keep::default(), fails).ir;
+    assert!(left.contains("store i64 %a, ptr %0") && left.contains("store i64 %a, ptr %1"), "{left}");
+    assert!(left.contains("@__builtin(ptr %0, i64 0)"), "{left}");
+}
+
+#[test]
+fn a_shaders_resources_are_numbered_anew_in_its_launch_too() {
+    let ir = r#"; LAUNCH: kernel=main args=0.0=buffer:4,2.7=buffer:64
+@name = private constant [8 x i8] c"results\00"
+define void @main() "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" {
+  %buffer = call BUFFER @llvm.spv.resource.handlefrombinding(i32 2, i32 7, i32 1, i32 0, ptr @name)
+  %from = call ptr addrspace(11) @llvm.spv.resource.getpointer(BUFFER %buffer, i32 3)
+  %value = load i32, ptr addrspace(11) %from
+  %to = call ptr addrspace(11) @llvm.spv.resource.getpointer(BUFFER %buffer, i32 9)
+  store i32 %value, ptr addrspace(11) %to
+  ret void
+}"#
+    .replace("BUFFER", r#"target("spirv.VulkanBuffer", [0 x i32], 12, 1)"#);
+    let left = shrunk(module("spirv-unknown-vulkan1.3-compute", &ir), Keep::default(), |it| it.ir.contains("load"));
+    assert!(left.launches[0].to_string().ends_with(" args=0.0=buffer:64"), "{}", left.launches[0]);
+    for part in [r#"c"r0\00""#, "(i32 0, i32 0, i32 1, i32 0, ptr @c)", "%0, i32 0)", "i32 %2, ptr addrspace(11) %1"] {
+        assert!(left.ir.contains(part), "{part}: {}", left.ir);
+    }
+    assert_eq!(shrunk(left.clone(), Keep::default(), |it| it.ir.contains("load")), left);
 }

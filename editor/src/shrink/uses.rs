@@ -2,13 +2,47 @@
 
 use std::collections::HashSet;
 
-use kernelsmith_interpreter::raw::{Opcode, Ty, TypeKind, Value, ValueKind};
+use kernelsmith_interpreter::raw::{Module, Opcode, Ty, TypeKind, Value, ValueKind};
 
 use super::editor::{Editor, references};
 use crate::pointers::{base_of, derives_pointer};
+use crate::tables;
 
+pub const GET_POINTER: &str = "spv.resource.getpointer";
+pub const HANDLE_FROM_BINDING: &str = "spv.resource.handlefrombinding";
 /// The intrinsics of the backend that any shader needs to reach its buffers. They take any index.
-const BUFFER_ACCESS: [&str; 2] = ["spv.resource.getpointer", "spv.resource.handlefrombinding"];
+pub const BUFFER_ACCESS: [&str; 2] = [GET_POINTER, HANDLE_FROM_BINDING];
+
+/// What OpenCL lets a kernel take, besides numbers.
+const KERNEL_ADDRESS_SPACES: [u32; 3] = [1, 2, 3];
+const KERNEL_HANDLES: [&[u8]; 4] = [b"spirv.Image", b"spirv.Sampler", b"spirv.Pipe", b"spirv.Queue"];
+
+/// A value is looked for among so many of those that another is computed from. A reduced program has few more.
+const MAX_SOURCES: usize = 8;
+
+/// Whether it is one of OpenCL's scalars or vectors.
+pub fn is_everyday_number(ty: Ty) -> bool {
+    match ty.kind() {
+        TypeKind::LLVMHalfTypeKind | TypeKind::LLVMFloatTypeKind | TypeKind::LLVMDoubleTypeKind => true,
+        TypeKind::LLVMVectorTypeKind => {
+            matches!(ty.sequence(), Some((lane, 2 | 3 | 4 | 8 | 16)) if is_everyday_number(lane))
+        }
+        _ => matches!(ty.integer_width(), Some(8 | 16 | 32 | 64)),
+    }
+}
+
+pub fn is_kernel_parameter(ty: Ty) -> bool {
+    match ty.kind() {
+        TypeKind::LLVMPointerTypeKind => ty.address_space().is_some_and(|it| KERNEL_ADDRESS_SPACES.contains(&it)),
+        _ => is_everyday_number(ty) || ty.target_name().is_some_and(|name| KERNEL_HANDLES.contains(&name)),
+    }
+}
+
+/// Whether it is a parameter of a kernel in global or local memory, which is as large as the host likes.
+pub fn is_buffer_of_kernel(module: Module, pointer: Value) -> bool {
+    let mut kernels = module.functions().filter(|function| function.is_entry_point());
+    matches!(pointer.ty().address_space(), Some(1 | 3)) && kernels.any(|it| it.parameters().contains(&pointer))
+}
 
 /// Whether a type is made of numbers alone. Zero is a fair value for those, but not for a pointer, token or handle.
 pub fn is_plain_data(ty: Ty) -> bool {
@@ -18,6 +52,10 @@ pub fn is_plain_data(ty: Ty) -> bool {
         LLVMVectorTypeKind | LLVMArrayTypeKind | LLVMStructTypeKind => ty.parts().into_iter().all(is_plain_data),
         _ => false,
     }
+}
+
+pub fn is_aggregate(ty: Ty) -> bool {
+    matches!(ty.kind(), TypeKind::LLVMArrayTypeKind | TypeKind::LLVMStructTypeKind)
 }
 
 pub fn is_undefined(value: Value) -> bool {
@@ -57,8 +95,37 @@ pub fn reaches_builtin<'m>(editor: &Editor<'m>, value: Value<'m>) -> bool {
     accesses(editor, value).into_iter().any(calls_builtin)
 }
 
-fn is_store(instruction: Value) -> bool {
+pub fn is_store(instruction: Value) -> bool {
     instruction.opcode() == Some(Opcode::LLVMStore)
+}
+
+/// The pointer of a load or a store, after its index among the operands.
+pub fn accessed_pointer(access: Value) -> Option<(u32, Value)> {
+    let index = [Opcode::LLVMLoad, Opcode::LLVMStore].into_iter().position(|it| Some(it) == access.opcode())? as u32;
+    Some((index, access.operand(index)?))
+}
+
+/// The type that a load or a store moves.
+pub fn accessed_type(access: Value) -> Option<Ty> {
+    accessed_pointer(access)?;
+    if is_store(access) { access.operand(0).map(Value::ty) } else { Some(access.ty()) }
+}
+
+/// The second operand of a division of integers.
+pub fn divisor(instruction: Value) -> Option<Value> {
+    use Opcode::*;
+    instruction.operand(1).filter(|_| matches!(instruction.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem)))
+}
+
+/// The instructions that a number is computed from, the nearest first. Each has run by the time that it has.
+pub fn sources(value: Value) -> Vec<Value> {
+    let (mut found, mut next) = (vec![value], 0);
+    while let Some(&user) = found.get(next).filter(|_| next < MAX_SOURCES) {
+        let is_source = |it: &Value| it.kind() == ValueKind::LLVMInstructionValueKind && is_plain_data(it.ty());
+        found.extend(user.operands().filter(is_source).filter(|_| user.opcode() != Some(Opcode::LLVMPHI)));
+        next += 1;
+    }
+    found.split_off(1)
 }
 
 /// The pointers through which an instruction may write.
@@ -100,6 +167,14 @@ fn are_apart(first: Value, second: Value) -> bool {
     (a.ty, first.operand(0)) == (b.ty, second.operand(0)) && paths.is_some_and(|(a, b)| a.len() == b.len() && a != b)
 }
 
+/// Whether a store is followed in its block by another of its kind, and nothing can read in between.
+fn is_overwritten<'m>(editor: &Editor<'m>, store: Value<'m>) -> bool {
+    let later = editor.instructions_of(editor.parent(store)).into_iter().skip_while(|&it| it != store).skip(1);
+    let mut unread = later.take_while(|&it| is_store(it) || derives_pointer(it) || tables::computes(it));
+    let place = |it: Value<'m>| (accessed_pointer(it), accessed_type(it));
+    is_store(store) && unread.any(|it| place(it) == place(store))
+}
+
 /// The instructions that first write some part of a variable which has no value until then, and which is read.
 pub fn initializations<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
     let starts_undefined = |variable: Value| {
@@ -110,7 +185,7 @@ pub fn initializations<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
     for instruction in editor.instructions() {
         for pointer in written_pointers(instruction) {
             let variable = base_of(pointer);
-            if !starts_undefined(variable) || !written.insert(pointer) {
+            if !starts_undefined(variable) || is_overwritten(editor, instruction) || !written.insert(pointer) {
                 continue;
             }
             let loads_another_part = |reader: Value| {
@@ -149,7 +224,25 @@ pub fn guards<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
     let is_guard =
         |branch: Value<'m>| branch.successors().into_iter().any(|to| leads_to_guarded_call(editor, branch, to));
     let roots = editor.instructions().into_iter().filter(|&it| may_need_guard(it) || is_guard(it));
-    let (mut pending, mut found): (Vec<_>, _) = (roots.flat_map(references).collect(), HashSet::new());
+    origins(editor, roots.flat_map(references).collect())
+}
+
+/// The instructions that compute a branch's condition, a division, an address or the argument of a declared function.
+/// With other constants, they could make the program undefined.
+pub fn steering<'m>(editor: &Editor<'m>) -> HashSet<Value<'m>> {
+    let steered_by = |it: Value<'m>| match it.callee() {
+        Some(callee) if callee.intrinsic() == Some(GET_POINTER) => it.operand(1).into_iter().collect(),
+        Some(callee) if callee.blocks().is_empty() => references(it),
+        _ if it.is_branch() || it.indexing().is_some() || it.opcode() == Some(Opcode::LLVMIntToPtr) => references(it),
+        _ if divisor(it).is_some() => references(it),
+        _ => Vec::new(),
+    };
+    origins(editor, editor.instructions().into_iter().flat_map(steered_by).collect())
+}
+
+/// These values, and all that computes them from the program's input.
+fn origins<'m>(editor: &Editor<'m>, mut pending: Vec<Value<'m>>) -> HashSet<Value<'m>> {
+    let mut found = HashSet::new();
     while let Some(value) = pending.pop() {
         let loaded = value.operand(0).filter(|_| value.opcode() == Some(Opcode::LLVMLoad)).map(base_of);
         let is_input = loaded.is_some_and(|base| base.allocated_type().is_none() && base.initializer().is_none());
