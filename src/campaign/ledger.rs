@@ -115,7 +115,6 @@ impl Ledger {
     /// Saves a new finding with its `files`, its source and its report, and gives its id.
     pub fn add(&mut self, folder: &Writer, mut finding: Finding, mut files: Files) -> Result<String> {
         finding.id = self.free_id(folder, &finding.id);
-        finding.title = self.free_title(&finding.title);
         files.extend(finding.source.iter().map(|source| (Finding::SOURCE.into(), source.text.clone().into())));
         finding.checksums = files.iter().map(|(name, contents)| (name.clone(), checksum(contents))).collect();
         let (_, reduced) = files.iter().find(|(name, _)| name == Finding::REDUCED).expect("a finding has a program");
@@ -143,11 +142,6 @@ impl Ledger {
     }
 
     /// `name`, with a number if anything has or had that name.
-    fn free_title(&self, wanted: &str) -> String {
-        let mut titles = std::iter::once(wanted.into()).chain((2..).map(|case| format!("{wanted} (case {case})")));
-        titles.find(|title| self.findings.iter().all(|finding| finding.title != *title)).expect("numbers never end")
-    }
-
     fn free_id(&self, folder: &Folder, name: &str) -> String {
         let is_free = |id: &String| {
             let goes_by_it = |finding: &Finding| finding.id == *id || finding.former_id.as_ref() == Some(id);
