@@ -327,8 +327,12 @@ impl ProgramBuilder<'_> {
 
     fn annotate(&mut self, op: &OpRow, pointer: ValueId) -> ValueId {
         // The backend reads braces as decorations: 19 is Restrict, 44 is Alignment and 5635 is UserSemantic.
-        let texts = ["note", "{19}", "{44:16}", "{5635:\"text\"}"];
-        let text = self.choices.choose(if op.has(RowAttribute::Hinted) { &CACHE_HINTS } else { &texts[..] });
+        let texts: &[&str] = match (op.has(RowAttribute::Hinted), op.has(RowAttribute::Several)) {
+            (true, true) => &[r#"{6442:0,1}{5635:"a buffer that is read often"}{19}"#],
+            (true, false) => &CACHE_HINTS,
+            (false, _) => &["note", "{19}", "{44:16}", "{5635:\"text\"}"],
+        };
+        let text = self.choices.choose(texts);
         let (text, line) = (self.string(AddrSpace::Global, text), self.integer(&I32, 1));
         let (mut arguments, overloads) = (self.zero(&self.ty(text)), [self.ty(pointer), self.ty(text)]);
         if op.has(RowAttribute::Member) {

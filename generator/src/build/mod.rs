@@ -241,6 +241,7 @@ impl<'a> ProgramBuilder<'a> {
             NullAccess => self.null_access(op, ty),
             WrongCast => self.wrong_cast(op, ty),
             Trap => self.trap(step),
+            EmbeddedModule => self.embedded_module(),
             KernelEnvironment => self.kernel_environment(),
 
             KernelMetadata | ModuleMetadata | ModuleList | ArgumentMetadata | ExecutionMode | DecorateVariable

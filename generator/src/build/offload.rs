@@ -58,6 +58,20 @@ impl ProgramBuilder<'_> {
         Some(pointer)
     }
 
+    /// The empty marker that clang leaves in each module for AMD's triple, in place of its bitcode.
+    pub(super) fn embedded_module(&mut self) {
+        const NAME: &str = "llvm.embedded.module";
+        if !self.declared.contains_key(NAME) {
+            let (ty, symbol, section) = (I8.array(0), Linkage::Private.into(), Some(".llvmbc"));
+            let initializer = Some(self.zero(&ty));
+            let marker =
+                IrGlobal { name: NAME.into(), symbol, constant: true, initializer, section, ..IrGlobal::default() };
+            let marker = self.add_global(&ty, AddrSpace::Global, marker);
+            self.module.roots.push(marker);
+            self.declared.insert(NAME.into(), marker);
+        }
+    }
+
     /// The call to OpenMP's runtime with which a target region starts, and the constants that it is given.
     pub(super) fn kernel_environment(&mut self) {
         let generic = I8.pointer(AddrSpace::Generic);

@@ -73,7 +73,11 @@ impl ProgramBuilder<'_> {
         };
         if let Some(follower) = op.properties.then {
             self.add_entry(result, true);
-            self.named_row(OpId::named(follower), LATEST);
+            let follower = OpId::named(follower);
+            let completed = self.named_row(follower, LATEST);
+            if follower.op().has(RowAttribute::Inexact) {
+                self.observe(completed);
+            }
         }
         if op.has(RowAttribute::Twice) {
             self.observe(result);

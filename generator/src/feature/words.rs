@@ -64,4 +64,5 @@ pub(crate) enum OutputSwitch {
     DebugTypes,
     Unoptimized,
     Optnone,
+    UnnamedBlocks,
 }

@@ -40,6 +40,7 @@ struct Lowering<'a> {
     /// The identified structs, if the options ask for those.
     structs: Option<Vec<(IrType, LLVMTypeRef)>>,
     names_values: bool,
+    names_blocks: bool,
     /// Whether the build or the linked LLVM spells any name in another way than the tables, or the latter lacks one.
     has_other_spellings: bool,
 }
@@ -63,6 +64,7 @@ pub(crate) fn module<'ctx>(ir: &IrModule, options: &Options, context: &'ctx Cont
         functions: Vec::new(),
         structs: options.has(OutputSwitch::NamedStructs).then(Vec::new),
         names_values: options.has(OutputSwitch::ValueNames),
+        names_blocks: !options.has(OutputSwitch::UnnamedBlocks),
         has_other_spellings: !ir.spellings.is_empty(),
     };
     lowering.functions = ir.functions.iter().map(|function| lowering.declare(function)).collect();
@@ -142,9 +144,9 @@ impl Lowering<'_> {
         self.attach(raw, &ir[id].metadata);
         let [prologue, blocks @ ..] = &ir[id].blocks[..] else { return };
         for &block in blocks {
+            let name = c_string(if self.names_blocks { ir[block].name } else { "" });
             // SAFETY: `raw` is a function, since one that is only a type has no blocks and returned above.
-            self.blocks[block.0 as usize] =
-                unsafe { LLVMAppendBasicBlockInContext(self.context, raw, c_string(ir[block].name).as_ptr()) };
+            self.blocks[block.0 as usize] = unsafe { LLVMAppendBasicBlockInContext(self.context, raw, name.as_ptr()) };
         }
         self.blocks[prologue.0 as usize] = self.blocks[blocks[0].0 as usize];
         for &block in &ir[id].blocks {

@@ -141,6 +141,7 @@ pub(crate) enum BuildRule {
     FlexibleArray,
     WrongCast,
     NullReturn,
+    EmbeddedModule,
 }
 
 /// A way to compute a value again without changing it.

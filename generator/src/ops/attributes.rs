@@ -245,7 +245,7 @@ impl RowAttribute {
             Self::Reduce => is_rule(&[BuildRule::ArrayLoop]),
             Self::Twice => is_opcode(&[Freeze]),
             Self::Cast => is_rule(&[BuildRule::PointerVector]),
-            Self::Several => is_access || is_rule(&[BuildRule::Printf, BuildRule::Binding]),
+            Self::Several => is_access || is_rule(&[BuildRule::Printf, BuildRule::Binding, BuildRule::Annotation]),
             Self::Nested | Self::Initialised => is_rule(&[BuildRule::ZeroLength]),
             Self::Member => is_rule(&[BuildRule::ZeroLength, BuildRule::Annotation]),
             Self::Saved => is_rule(&[BuildRule::VariableArray]),
