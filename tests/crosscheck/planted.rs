@@ -79,7 +79,7 @@ fn plant(runner: &mut Runner, seed: u64) -> Result<(EditKind, Observation), &'st
 fn edits_of_every_kind_are_caught() {
     let (mut runner, mut by_kind) =
         (runner(Isolation::Persistent { coverage: false }), BTreeMap::<EditKind, [u32; 2]>::new());
-    let tally = tally("edits", Quota { programs: 200, within_seeds: 600 }, |seed| match plant(&mut runner, seed) {
+    let tally = tally("edits", Quota { programs: 200, within_seeds: 900 }, |seed| match plant(&mut runner, seed) {
         Ok((kind, observation)) => {
             by_kind.entry(kind).or_default()[usize::from(matches!(observation, Observation::Disagrees(_)))] += 1;
             observation

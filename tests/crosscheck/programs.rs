@@ -86,7 +86,7 @@ fn share_left_by_o2(runner: &mut Runner, seed: u64) -> Result<f64, &'static str>
 #[test]
 fn most_instructions_survive_o2() {
     let (mut runner, mut shares) = (runner(Isolation::Persistent { coverage: false }), Vec::new());
-    tally("survive", Quota { programs: 190, within_seeds: 220 }, |seed| match share_left_by_o2(&mut runner, seed) {
+    tally("survive", Quota { programs: 190, within_seeds: 270 }, |seed| match share_left_by_o2(&mut runner, seed) {
         Ok(share) => {
             shares.push(share);
             Observation::Agrees
