@@ -5,6 +5,7 @@ mod shim;
 
 use std::cell::RefCell;
 use std::ptr;
+use std::sync::atomic::Ordering;
 
 use kernelsmith_model::{Failure, Flags, Level, Phase, Signature, Stage};
 
@@ -57,11 +58,12 @@ impl InProcess {
         let (current, wanted) = (&mut *self.flags.borrow_mut(), unit.flags);
         let vendor = unit.target.triple().split('-').nth(1).unwrap_or_default();
         let is_other_vendor = self.vendor.replace(vendor.into()) != vendor;
+        let after_stray_machine = shim::MADE_STRAY_MACHINE.swap(false, Ordering::Relaxed);
         for switch in &current.switches ^ &wanted.switches {
             self.shim.set_option(&format!("{switch}={}", wanted.switches.contains(&switch)))?;
             current.switches = &current.switches ^ &[switch].into();
         }
-        if is_other_vendor || current.extensions != wanted.extensions {
+        if is_other_vendor || after_stray_machine || current.extensions != wanted.extensions {
             // A list that is refused may have been taken in part, so the next one must be set whatever it is.
             current.extensions = vec![String::new()];
             self.shim.set_option(&format!("--spirv-ext={}", wanted.extensions.join(",")))?;

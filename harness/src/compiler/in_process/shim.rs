@@ -6,6 +6,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, slice};
 
 use inkwell::context::Context;
@@ -114,6 +115,9 @@ pub(crate) fn new_context() -> Context {
     context
 }
 
+/// Whether a machine was made for its layout alone, which may have changed LLVM's options behind the compiler's back.
+pub(super) static MADE_STRAY_MACHINE: AtomicBool = AtomicBool::new(false);
+
 /// The linked LLVM's data layout for a target, or none if it lacks the target.
 pub fn linked_layout(target: &Target) -> String {
     // Two threads must not register a target, or make a machine for it, at once.
@@ -127,6 +131,7 @@ fn layout_of_new_machine(target: &Target) -> String {
     let module = context.create_module("");
     module.set_triple(&TargetTriple::create(target.triple()));
     drop(ShimModule::linked(&module).into_machine(Level::O0));
+    MADE_STRAY_MACHINE.store(true, Ordering::Relaxed);
     // SAFETY: the module is live, and its layout is a C string. inkwell would give the one that it saw earlier.
     unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(module.as_mut_ptr())) }.to_string_lossy().into()
 }
