@@ -43,6 +43,7 @@ use job::Job;
 pub use ledger::{Ledger, has_own_report};
 pub use marking::mark;
 pub use merging::carry_over;
+pub use progress::LOG_EVERY;
 pub use runners::Runners;
 pub use splitting::Splitting;
 pub use state::Summary;

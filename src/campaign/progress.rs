@@ -10,7 +10,7 @@ use crate::store::Stats;
 
 /// A live line should look alive, and a log should stay readable over hours.
 const REDRAW_EVERY: Duration = Duration::from_millis(500);
-const LOG_EVERY: Duration = Duration::from_secs(15);
+pub const LOG_EVERY: Duration = Duration::from_secs(15);
 
 pub struct Progress {
     /// Hidden unless stderr is a terminal.

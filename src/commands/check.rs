@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::Args;
@@ -18,10 +18,8 @@ use super::options::{IrOptions, JobOptions};
 use super::status::Status;
 use super::subject::Name;
 use super::verdicts::{CommandRun, JudgeOptions, Printer, deciding, unreadable};
+use crate::campaign::LOG_EVERY;
 use crate::files;
-
-/// Where stderr is no terminal, a line this often shows life and leaves the log readable.
-const LOG_EVERY: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub struct Check {

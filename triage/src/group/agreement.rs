@@ -14,7 +14,7 @@ pub(super) enum Agreement {
     /// They differ in an opcode or a builtin, or in where under one function of the backend a signal arrived. Code
     /// that reads what it should not dies wherever the stray value leads, and that differs between processes.
     ButForOneName,
-    /// They are in much the same words, or both are wrong code.
+    /// They are in much the same words, or both are crashes, or both are wrong code.
     Similar,
     Different,
     /// They are never one finding. Wrong code must not vanish among the witnesses of a crash, and a lost guarantee
@@ -25,6 +25,7 @@ pub(super) enum Agreement {
 impl Agreement {
     pub(super) fn between(ours: &Signature, theirs: &Signature) -> Self {
         let is_wrong_code = |signature: &Signature| signature.verdict() == Verdict::WrongCode;
+        let both_are = |verdict| ours.verdict() == verdict && theirs.verdict() == verdict;
         let in_one_function = ours.crashed_function().is_some_and(|it| Some(it) == theirs.crashed_function());
         if ours == theirs || ours.import().is_some_and(|name| Some(name) == theirs.import()) {
             Self::Equal
@@ -32,7 +33,8 @@ impl Agreement {
             Self::Incompatible
         } else if ours.without_opcodes() == theirs.without_opcodes() || in_one_function {
             Self::ButForOneName
-        } else if is_wrong_code(ours) || shared_words(ours, theirs) >= SHARED_WORDS {
+        } else if both_are(Verdict::WrongCode) || both_are(Verdict::Crash) || shared_words(ours, theirs) >= SHARED_WORDS
+        {
             Self::Similar
         } else {
             Self::Different
@@ -48,6 +50,12 @@ pub(super) fn is_specific(signature: &Signature) -> bool {
         Signature::WrongCode { hint, .. } => hint.is_some(),
         _ => signature.message().is_some() || signature.import().is_some(),
     }
+}
+
+/// Whether all failures with this signature are one bug. One fix of a lost guarantee may concern a hundred operations,
+/// and the passes can make what is refused from any of them.
+pub(super) fn says_it_all(signature: &Signature) -> bool {
+    signature.loss().is_some() || matches!(signature, Signature::RefusedAfterO2(_))
 }
 
 /// The share of the shorter message's words that the other has too. Opcodes don't count.
@@ -74,7 +82,7 @@ mod tests {
             (integer, "invalid: Expected unsigned int scalar or vector type as Result Type: UDiv", Similar),
             ("wrong-code: wrong value", "wrong-code: undefined value (FRem)", Similar),
             (integer, "invalid: Type Id _ is not a scalar numeric type", Different),
-            ("crash: SPIRVTypes::find", "crash: SIGSEGV", Different),
+            ("crash: SPIRVTypes::find", "crash: SIGSEGV", Similar),
             (integer, "wrong-code: wrong value", Incompatible),
             ("wrong-code: lost guarantee (fence is missing)", "wrong-code: wrong value", Incompatible),
         ] {

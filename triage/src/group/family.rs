@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Patterns in a row's name with their replacements, applied in order.
-const TWINS: [(&str, &str); 26] = [
+const TWINS: [(&str, &str); 27] = [
     (r"/.*", ""),
     (r"^(llvm\.(experimental\.)?|cl\.|__spirv_(ocl_([su]_)?)?)", ""),
     (r"^([if]cmp)\..*", "$1"),
@@ -21,6 +21,7 @@ const TWINS: [(&str, &str); 26] = [
     (r"^__to_.*", "to_global"),
     (r"^(intel_)?(sub|work)_group_(reduce|scan|broadcast).*", "${1}${2}_group"),
     (r"^atomic_(inc|dec|min|max|xchg)$", "atomic_"),
+    (r"^((read|write)_image|ndrange_).*", "$1"),
     (r"\w*mem_fence", "mem_fence"),
     (r"^read\w+counter", "readcounter"),
     (r"usub_(cond|sat)", "usub"),

@@ -44,6 +44,9 @@ const GLUE: [&str; 17] = [
     "zext",
 ];
 
+/// What passes values of any kind around.
+const STRUCTURE: [&str; 5] = ["br", "call", "extractvalue", "insertvalue", "select"];
+
 /// What everyday code does with a truth value.
 const LOGIC: [&str; 12] = [
     "and",
@@ -64,12 +67,22 @@ const LOGIC: [&str; 12] = [
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Ingredient {
-    /// An opcode, or the name of a called intrinsic or builtin, or of an opaque type.
+    /// An opcode, or the name of a called intrinsic or builtin, an opaque type or an oddity.
     Operation(String),
     Type(UnusualType),
 }
 
-/// The instructions, the called functions and the rare types of a program.
+/// How much an ingredient says about a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Two reproducers of one bug often differ in it.
+    Glue,
+    /// Two reproducers of different bugs often share it.
+    Structure,
+    Subject,
+}
+
+/// The instructions, the called functions, the rare types and the oddities of a program.
 pub fn ingredients(ir: &str) -> BTreeSet<Ingredient> {
     let code = || ir.lines().filter(|line| opcode(line).is_some());
     let widths = code().flat_map(|line| pattern!(r"[ (]i(\d+)\b").captures_iter(line));
@@ -86,8 +99,15 @@ pub fn ingredients(ir: &str) -> BTreeSet<Ingredient> {
     let types = types.into_iter().filter_map(|(unusual, occurs)| occurs.then_some(Ingredient::Type(unusual)));
     let names = code().filter_map(|line| callee(line).or(opcode(line)));
     let opaque_types = pattern!(r#"target\("(spirv\.\w+)""#).captures_iter(ir).map(|found| found.extract::<1>().1[0]);
+    let oddities = [
+        ("alias scopes", pattern!(r", !(alias\.scope|noalias) ")),
+        ("debug information", pattern!(r"(?m)^!llvm\.dbg\.cu ")),
+        ("inline assembly", pattern!(r#" asm (\w+ )*""#)),
+        ("unnamed function", pattern!(r"(?m)^define [^@]*@\d+\(")),
+    ];
     names
         .chain(opaque_types)
+        .chain(oddities.into_iter().filter_map(|(name, shape)| shape.is_match(ir).then_some(name)))
         .filter(|name| !SCAFFOLDING.contains(name))
         .map(|name| Ingredient::Operation(name.into()))
         .chain(types)
@@ -113,9 +133,12 @@ fn callee(line: &str) -> Option<&str> {
 }
 
 impl Ingredient {
-    /// Whether it is likely to be what a failure is about.
-    pub(super) fn is_notable(&self) -> bool {
-        !matches!(self, Self::Operation(name) if GLUE.contains(&name.as_str()))
+    pub(super) fn role(&self) -> Role {
+        match self {
+            Self::Operation(name) if GLUE.contains(&name.as_str()) => Role::Glue,
+            Self::Operation(name) if STRUCTURE.contains(&name.as_str()) => Role::Structure,
+            _ => Role::Subject,
+        }
     }
 
     pub(super) fn as_type(&self) -> Option<UnusualType> {

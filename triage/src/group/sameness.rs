@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use kernelsmith_generator::{Input, Step};
 use kernelsmith_model::{Failure, Signature};
 
-use super::agreement::{Agreement, is_specific};
+use super::agreement::{Agreement, is_specific, says_it_all};
 use super::cause::Cause;
 use super::family::family;
-use super::ingredients::Ingredient;
+use super::ingredients::{Ingredient, Role};
 use super::naming::{Likeness, Naming};
 use crate::unusual_type::UnusualType;
 
@@ -51,18 +51,22 @@ impl Cause {
     /// Whether `other` is taken for the same bug.
     pub fn explains(&self, other: &Self) -> bool {
         let shares_path = self.overlap(other) >= Some(MOST_OVERLAP);
-        let same_types = self.rare_types() == other.rare_types();
-        let same_rare_types = same_types && !self.rare_types().is_empty();
         let is_gap = self.signature.is_not_implemented() || other.signature.is_not_implemented();
+        let (ours, theirs) = (self.subjects(), other.subjects());
+        let (shares_subject, same_subjects) = (!ours.is_disjoint(&theirs), !ours.is_empty() && ours == theirs);
         match Agreement::between(&self.signature, &other.signature) {
-            Agreement::Equal if is_specific(&self.signature) => {
-                self.is_repeated_by(other) || !self.notable_ingredients().is_disjoint(&other.notable_ingredients())
-            }
-            Agreement::Equal => self.is_repeated_by(other) || shares_path || self.blames_same_as(other),
+            Agreement::Equal if self.is_repeated_by(other) => true,
+            Agreement::Equal if is_specific(&self.signature) => shares_subject,
+            Agreement::Equal => shares_path || same_subjects || self.blames_same_as(other),
             // What is missing has no blocks, and the path to the complaint is the same for every operation.
-            Agreement::ButForOneName if is_gap => same_rare_types || same_types && self.family == other.family,
-            Agreement::ButForOneName => shares_path || same_rare_types || self.blames_same_as(other),
-            Agreement::Similar if !is_gap => shares_path,
+            Agreement::ButForOneName if is_gap => {
+                self.rare_types() == other.rare_types()
+                    && (!self.rare_types().is_empty() || self.family == other.family)
+            }
+            Agreement::ButForOneName => {
+                shares_path || shares_subject || self.is_made_like(other) || self.blames_same_as(other)
+            }
+            Agreement::Similar if !is_gap => shares_path || same_subjects,
             Agreement::Similar | Agreement::Different => shares_path && (self.holds(other) || other.holds(self)),
             Agreement::Incompatible => false,
         }
@@ -78,13 +82,9 @@ impl Cause {
             let is_telling = self.ingredients.as_ref().is_some_and(|ingredients| !ingredients.is_empty());
             return self.blames_same_step_as(other) || is_telling && self.ingredients == other.ingredients;
         }
-        let is_made_alike = self.ingredients.is_some()
-            && other.ingredients.is_some()
-            && self.notable_ingredients() == other.notable_ingredients();
         let same_types = self.rare_types() == other.rare_types();
         let by_path = self.overlap(other).map_or(same_types, |overlap| overlap >= SOME_OVERLAP);
-        // One fix of a lost guarantee may concern a hundred operations.
-        self.signature.loss().is_some() || by_path || is_made_alike || self.blames_same_as(other)
+        says_it_all(&self.signature) || by_path || self.is_made_like(other) || self.blames_same_as(other)
     }
 
     /// Whether a failure looks like a case of this. That costs no experiment.
@@ -102,7 +102,7 @@ impl Cause {
             takes_path()
                 .map_or_else(has_blamed_step, |same| same && (is_specific(&self.signature) || has_blamed_step()))
         };
-        self.has_signature(&failure.signature) && (self.signature.loss().is_some() || is_alike())
+        self.has_signature(&failure.signature) && (says_it_all(&self.signature) || is_alike())
     }
 
     fn has_signature(&self, signature: &Signature) -> bool {
@@ -119,8 +119,16 @@ impl Cause {
         self.footprint.as_ref()?.overlap(other.footprint.as_ref()?)
     }
 
-    fn notable_ingredients(&self) -> BTreeSet<&Ingredient> {
-        self.ingredients.iter().flatten().filter(|ingredient| ingredient.is_notable()).collect()
+    /// Whether both reproducers hold the same few things, glue aside.
+    fn is_made_like(&self, other: &Self) -> bool {
+        let both = self.ingredients.as_ref().zip(other.ingredients.as_ref());
+        both.is_some_and(|(ours, theirs)| ours.symmetric_difference(theirs).all(|it| it.role() == Role::Glue))
+    }
+
+    /// The families of what the reproducer is likely to be about.
+    fn subjects(&self) -> BTreeSet<String> {
+        let subjects = self.ingredients.iter().flatten().filter(|ingredient| ingredient.role() == Role::Subject);
+        subjects.map(|subject| family(&subject.to_string())).collect()
     }
 
     /// Whether experiments blamed one operation on one kind of type, or that type whatever the operation.
@@ -215,11 +223,19 @@ mod tests {
         let unstructured = |names, op, blocks| {
             made_of(names, through(blocks, cause("invalid: Selection must be structured", op, None)))
         };
-        let known = unstructured(&["br", "switch"], "switch", &[1]);
-        assert!(known.is_repeated_by(&unstructured(&["add", "br", "icmp", "phi"], "while", &[7])));
-        let discarding = unstructured(&["br", "llvm.spv.discard"], "discard", &[7]);
-        assert!(known.explains(&discarding) && !known.is_repeated_by(&discarding));
-        assert!(!known.explains(&unstructured(&["llvm.smin"], "llvm.smin", &[7])));
+        let known = unstructured(&["br", "llvm.smin", "switch"], "switch", &[1]);
+        assert!(known.is_repeated_by(&unstructured(&["add", "br", "icmp", "llvm.smin", "phi"], "while", &[7])));
+        let twin = unstructured(&["llvm.umax", "select"], "select", &[7]);
+        assert!(known.explains(&twin) && !known.is_repeated_by(&twin));
+        assert!(!known.explains(&unstructured(&["br", "llvm.spv.discard"], "discard", &[7])));
+    }
+
+    #[test]
+    fn two_crashes_on_one_subject_are_one_bug_wherever_they_die() {
+        let crash = |site, name, blocks| made_of(&[name], through(blocks, cause(site, "select", None)));
+        let known = crash("crash: SPIRVTypes::find", "ndrange_2D", &[1]);
+        assert!(known.explains(&crash("crash: SPIRV::lowerBuiltin", "ndrange_3D", &[7])));
+        assert!(!known.explains(&crash("crash: SPIRV::lowerBuiltin", "printf", &[7])));
     }
 
     #[test]
