@@ -151,7 +151,8 @@ fn with_operands(module: Module, parts: &[Part], reproducer: &Reproducer, mismat
     let user = parts.iter().find(|next| next.value.operand(0) == Some(part.value));
     let has_odd_width = part.value.ty().integer_width().is_some_and(|width| ![1, 8, 16, 32, 64].contains(&width));
     // The operands don't tell of an unusual width of the result, nor of the way from that to what is stored.
-    let shows_type = part.name == "trunc" || (has_odd_width && is_conversion(&part.name));
+    let shows_type =
+        part.name == "trunc" || (has_odd_width && part.value.operands().all(|it| it.ty() != part.value.ty()));
     let to = if shows_type { format!(" to {}", part.value.ty().printed()) } else { String::new() };
     Some(match user {
         Some(next) if part.name.ends_with(".with.overflow") && next.value.indices() == [1] => {
