@@ -52,7 +52,7 @@ impl Program {
         built.extensions.is_empty().then_some(Self { options: input.options, built })
     }
 
-    /// Flags that suit any program for a triple: about half of the options, and a few extensions.
+    /// Flags that suit any program for a triple: some of the options, and a few extensions.
     pub fn any_flags(triple: Triple, number: u64, dialect: &Dialect) -> Flags {
         Self::in_dialect(&Input::with_any_switches(triple, number, dialect), dialect).flags()
     }

@@ -278,7 +278,7 @@ impl<'m> Builder<'m> {
         }
         /// The caller must not use the instruction again.
         fn erase_if_unused(instruction: Value<'m>) {
-            if !instruction.has_uses() {
+            if !instruction.is_used() {
                 LLVMInstructionEraseFromParent(instruction.as_ptr());
             }
         }

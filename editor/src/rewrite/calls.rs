@@ -10,7 +10,7 @@ impl<'m> Rewriter<'m, '_> {
     /// Tests often drop a result, and the backend then drops the code for it before anything can judge that.
     pub(super) fn use_result(&mut self) -> Option<()> {
         let places = self.sites.places();
-        let is_dropped = |it: Value| self.sites.is_data(it.ty()) && !it.has_uses() && it.successors().is_empty();
+        let is_dropped = |it: Value| self.sites.is_data(it.ty()) && !it.is_used() && it.successors().is_empty();
         let pairs: Vec<&[Value]> = places.windows(2).filter(|pair| is_dropped(pair[0])).collect();
         let &[result, next] = self.pick(&pairs)? else { return None };
         self.build.move_before(next);

@@ -102,10 +102,8 @@ impl<'m> Value<'m> {
         fn has_comdat(raw) -> bool, if LLVMIsAGlobalObject => !LLVMGetComdat(raw).is_null();
         fn is_thread_local(raw) -> bool, if LLVMIsAGlobalVariable => LLVMIsThreadLocal(raw) != 0;
         fn is_externally_initialized(raw) -> bool, if LLVMIsAGlobalVariable => LLVMIsExternallyInitialized(raw) != 0;
-        fn is_used(raw) -> bool, if LLVMIsAGlobalValue => !LLVMGetFirstUse(raw).is_null();
-        fn has_uses(raw) -> bool, if LLVMIsAInstruction => !LLVMGetFirstUse(raw).is_null();
+        fn is_used(raw) -> bool, if LLVMIsAGlobalValue | LLVMIsAInstruction => !LLVMGetFirstUse(raw).is_null();
         fn tail_call_kind(raw) -> Option<LLVMTailCallKind>, if LLVMIsACallInst => Some(LLVMGetTailCallKind(raw));
-        fn is_must_tail(raw) -> bool, if LLVMIsACallInst => LLVMGetTailCallKind(raw) == LLVMTailCallKind::LLVMTailCallKindMustTail;
         /// All attributes of a function or a call at one index.
         fn attributes(raw, index: u32) -> Vec<Attribute<'m>>, if LLVMIsAFunction | LLVMIsACallInst => {
             let is_call = LLVMIsAFunction(raw).is_null();
