@@ -115,9 +115,12 @@ fn programs_and_their_meaning_follow_another_layout() {
     write_clean_inputs(&desk, "--triple spirv64 --enable struct,vector,addressing", ", <4 x i32> }");
     assert!(!fuzz_drifted(&desk).contains("switched off"));
 
-    let text =
-        |build: &str| desk.run(&format!("gen --input {} {build}", desk.list("inputs")[0].display())).exits(0).stdout;
-    assert_ne!(text("--llc drifted/llc"), text(""));
+    let texts = |build: &str| -> Vec<String> {
+        let text =
+            |input: std::path::PathBuf| desk.run(&format!("gen --input {} {build}", input.display())).exits(0).stdout;
+        desk.list("inputs").into_iter().map(text).collect()
+    };
+    assert_ne!(texts("--llc drifted/llc"), texts(""));
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_focus_is_bred_for_and_accounted_for() {
         let stats = desk.json(format!("{}/stats.json", arguments.rsplit(' ').next().unwrap()));
         (stats["focus"][0]["programs"].as_u64().unwrap(), printed)
     };
-    let (reached, printed) = programs("selectBitreverse --count 100 --size 2 -o bred");
+    let (reached, printed) = programs("selectBitreverse --enable int-intrinsics --count 200 --size 2 -o bred");
     assert!(reached > 20 && printed.contains("selectBitreverse"), "{printed}");
 
     desk.write("passes.ll", PASSING);
