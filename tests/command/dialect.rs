@@ -36,7 +36,9 @@ fn refusing(word: &str) -> String {
 fn write_clean_inputs(desk: &Desk, shape: &str, word: &str) {
     desk.run(&format!("gen --seed 0 --count {SEEDS_TO_SEARCH} --size 6 {shape} -o all")).exits(0);
     // A store of zeros may become a `memset`, which LLVM 22 gets right in some layouts only.
-    let suits = |text: String| text.contains(word) && !text.contains("zeroinitializer, ptr");
+    // The passes can merge an inner loop's token into a block with a convergent call, which then doesn't verify.
+    let loops = |text: &str| text.matches("= call token @llvm.experimental.convergence.loop").count();
+    let suits = |text: String| text.contains(word) && !text.contains("zeroinitializer, ptr") && loops(&text) <= 1;
     let has_word = |seed: &u64| suits(desk.read(format!("all/{seed}.ll")));
     let passes = |seed: &u64| desk.run(&format!("check all/{seed}.ll")).stdout.ends_with(": ok\n");
     let seeds: Vec<u64> = (0..SEEDS_TO_SEARCH).filter(has_word).filter(passes).take(PROGRAMS).collect();

@@ -12,10 +12,9 @@ fn file_again(desk: &Desk, id: &str) -> PathBuf {
     let input = format!("campaign/findings/{id}/reduced.bin");
     assert!(desk.program("tar").args(["xf", FORMAT_1, &input]).status().unwrap().success());
     desk.run(&format!("fuzz --jobs 1 -o {id} --input {input}")).exits(0);
-    let verdict = &id[..id.find('-').unwrap()];
-    let mut findings = desk.list(format!("{id}/findings"));
-    findings.sort_by_key(|folder| !folder.file_name().unwrap().to_string_lossy().starts_with(verdict));
-    findings.remove(0)
+    // Its experiments can meet other bugs, which are filed later.
+    let time = |folder: &PathBuf| desk.json(folder.join("finding.json"))["time"].as_u64();
+    desk.list(format!("{id}/findings")).into_iter().min_by_key(time).unwrap()
 }
 
 /// Whether the `RUN` lines that use FileCheck pass, once a `sed` script has edited what `llc` writes.
