@@ -9,9 +9,9 @@ const EARNINGS: [(u64, f64); 3] = [
     // Among the first programs most fail, and nothing pays like learning.
     (600, 40.0),
     // This gives triage half of the time. Twice as much made programs no cleaner, and found less.
-    (LEARNING_PROGRAMS, 2.75),
+    (LEARNING_PROGRAMS, 2.85),
     // This leaves nine tenths of the time to fuzzing.
-    (u64::MAX, 0.25),
+    (u64::MAX, 0.15),
 ];
 
 pub fn experiments_for(programs: u64) -> u64 {
