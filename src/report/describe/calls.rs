@@ -63,11 +63,14 @@ fn value_type<'m>(call: Value<'m>, name: &str) -> Option<Ty<'m>> {
 fn odd_argument(call: Value, name: &str) -> Option<String> {
     let (arguments, symbol) = (call.arguments(), call.callee()?.name());
     let is_variable = |argument: &Value| !argument.is_constant();
+    let is_null_event = |it: &Value| it.is_zero() && it.ty().target_name() == Some(b"spirv.Event");
     let image = pattern!(r"ocl_(image(?:[13]d|2d_[a-z_]+?)[a-z_]*?)_(?:ro|wo|rw)").captures(&symbol);
     let orders_and_scopes = 1 + ["compare_exchange", "memory_scope"].iter().filter(|it| symbol.contains(**it)).count();
     match &arguments[..] {
         [_, _, size, ..] if name.starts_with("llvm.mem") && size.is_zero() => Some(" of 0 bytes".into()),
         [_image, _place, _level, _texel] if name.starts_with("write_image") => Some(" with a lod".into()),
+        [_, _, _, ..] if name.starts_with("__spirv_ImageRead") => Some(" with image operands".into()),
+        [_, _, _, _, ..] if name == "__spirv_ImageWrite" => Some(" with image operands".into()),
         all if pattern!("barrier$|fence$").is_match(name)
             && all.iter().any(is_variable)
             && !is_pointer(all[0].ty()) =>
@@ -80,6 +83,7 @@ fn odd_argument(call: Value, name: &str) -> Option<String> {
         all => image
             .map(|image| format!(" on an {}_t", &image[1]))
             .or_else(|| all.iter().copied().find_map(global_array).map(|array| format!(" with {array}")))
+            .or_else(|| all.iter().any(is_null_event).then(|| " with a null event".into()))
             .or_else(|| Some(format!(" with{}", flags(call))).filter(|_| !flags(call).is_empty())),
     }
 }

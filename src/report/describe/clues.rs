@@ -7,7 +7,7 @@ use regex::Regex;
 use super::part::{FLOW, GLOBAL, HANDLE, INITIALIZER, OVERLAP, RESOURCE, SIGNATURE, SYMBOL};
 
 /// What messages and the backend's functions call a part, beside its own name.
-const OTHER_NAMES: [(&str, &str); 31] = [
+const OTHER_NAMES: [(&str, &str); 32] = [
     ("getelementptr", "AccessChain|GEP|spv.gep"),
     ("addrspacecast", "CastToGeneric|GenericCast"),
     ("extractvalue", "CompositeExtract|ExtractVal"),
@@ -28,6 +28,7 @@ const OTHER_NAMES: [(&str, &str); 31] = [
     ("cmpxchg", "CompareExchange"),
     ("select", r"OpSelect\b|OpSelect[A-Z]|G_SELECT"),
     ("alloca", r"\b(Op)?Variable\b"),
+    ("printf", "printf"),
     ("br", "OpBranchConditional"),
     ("switch", "OpLabel|Structurizer"),
     (FLOW, "OpBranch|OpSwitch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),

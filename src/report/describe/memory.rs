@@ -12,9 +12,18 @@ pub(super) const PUSH_CONSTANTS: u32 = 13;
 /// That of `<16 x i32>`. Few types are aligned to more.
 const MAX_USUAL_ALIGNMENT: u64 = 64;
 
+/// It has a space before it, unless it is empty.
+fn unusual_alignment(instruction: Value) -> String {
+    match instruction.alignment() {
+        // The largest alignment doesn't fit the 32 bits of LLVM's C API.
+        0 => format!(" with align {}", 1_u64 << 32),
+        1..=MAX_USUAL_ALIGNMENT => String::new(),
+        bytes => format!(" with align {bytes}"),
+    }
+}
+
 pub(super) fn alloca_part(alloca: Value) -> Option<Part> {
-    let align = Some(alloca.alignment()).filter(|&bytes| bytes > MAX_USUAL_ALIGNMENT);
-    let align = align.map(|bytes| format!(" with align {bytes}")).unwrap_or_default();
+    let align = unusual_alignment(alloca);
     Some(Part::new(alloca, "alloca", format!("alloca of {}{align}", in_words(alloca.allocated_type()?)), ACCESS))
 }
 
@@ -46,7 +55,8 @@ fn access_part<'m>(access: Value<'m>, name: &str, what: String, ty: Ty, (way, po
     let place = place(pointer, ty).map(|place| format!(" {way} {place}"));
     let qualifiers = [(access.is_atomic(), "atomic "), (access.is_volatile(), "volatile ")];
     let qualifiers: String = qualifiers.into_iter().filter_map(|(has, word)| has.then_some(word)).collect();
-    let phrase = format!("{qualifiers}{name} of {what}{}", place.as_deref().unwrap_or_default());
+    let align = unusual_alignment(access);
+    let phrase = format!("{qualifiers}{name} of {what}{}{align}", place.as_deref().unwrap_or_default());
     Part::new(access, name, phrase, ACCESS).unusual_if(place.is_some() || is_unusual(ty) || access.is_atomic())
 }
 

@@ -78,7 +78,10 @@ pub(super) fn instructions(module: Module) -> impl Iterator<Item = Value> {
 pub(super) fn flags(instruction: Value) -> String {
     let flags =
         pattern!("(?: (?:nuw|nsw|exact|disjoint|nneg|samesign|fast|reassoc|nnan|ninf|nsz|arcp|contract|afn))+ ");
-    flags.find(&instruction.printed()).map(|found| found.as_str().trim_end().into()).unwrap_or_default()
+    // A constant address among the operands has flags of its own.
+    let printed = instruction.printed();
+    let own = pattern!(r"getelementptr [a-z ]*\(").split(&printed).next().unwrap_or_default();
+    flags.find(own).map(|found| found.as_str().trim_end().into()).unwrap_or_default()
 }
 
 /// `a, b and c`.

@@ -257,6 +257,14 @@ fn what_survives_reduction_is_in_the_title() {
             "store of i32 with !noalias",
         ),
         (whole("%r = load volatile i32, ptr null", ""), "Volatile load of i32 from a null pointer"),
+        (
+            whole("%r = load i32, ptr null, align 4294967296", ""),
+            "load of i32 from a null pointer with align 4294967296",
+        ),
+        (
+            whole("call void @llvm.prefetch(ptr getelementptr nuw (i8, ptr @k, i64 1), i32 0, i32 0, i32 0)", ""),
+            "llvm.prefetch",
+        ),
         (whole("br i1 false, label %end, label %end\nend:", ""), "A conditional branch with equal targets"),
         (whole("br label %end\nend:\n %r = and i32 %a, 3", ""), "Bitwise and on i32 in a function with 2 blocks"),
         (
