@@ -71,6 +71,13 @@ fn each_skip_names_its_cause() {
             "use of an undefined value in store",
         ),
         (ONE, "%f = freeze i1 poison\nbr i1 %f, label %a, label %a\na:", OpenValue, "a branch in br"),
+        (
+            ONE,
+            "%f = freeze i1 poison\n%n = xor i1 %f, true\n%t = or i1 %f, %n\n%c = select i1 %t, i1 true, i1 undef\n\
+             br i1 %c, label %a, label %a\na:",
+            OpenValue,
+            "a branch in br",
+        ),
         (ONE, "br label %a\na:\nbr label %a\nb:", Limit, "too many steps"),
         (ONE, "store i32 0, ptr addrspace(1) @giant", Limit, "too much memory"),
         (ONE, "call void @forever()", UnsupportedIr, "recursion"),

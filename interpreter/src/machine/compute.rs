@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Machine;
 use super::cells::{self, MemoryCell};
 use super::step::WorkItem;
+use super::{Machine, RunMode};
 use crate::functions::{EvaluationContext, Evaluator, FastMath, LaneFunction, Modifiers, Propagation};
 use crate::program::{AddressSpace, Instruction, Language, MachineOp, Reg, Stride};
 use crate::value::{Lane, LaneKind, Scalar, UndefOrigin};
@@ -44,7 +44,7 @@ impl Machine<'_> {
             MachineOp::Select => item.set_each(dest, |item, index| {
                 let [condition, yes, no] = [0, 1, 2].map(|at| item.lane(args[at], index));
                 let (chosen, other) = if condition.bits == 0 { (no, yes) } else { (yes, no) };
-                if condition.is_exact() { chosen } else { chosen.or(other, ANY_LANE, condition.kind) }
+                if condition.is_exact() { chosen } else { self.either(chosen, other, condition.kind) }
             }),
             MachineOp::Bitcast => bitcast(item, dest, args[0]),
             MachineOp::ExtractLanes => {
@@ -58,6 +58,19 @@ impl Machine<'_> {
                 item.set_each(dest, |item, index| self.cast_from_generic(item.lane(args[0], index), space, or_null));
             }
             _ => {}
+        }
+    }
+
+    /// What a select gives whose condition is open. If no execution picks an undefined side, the IR is defined, so
+    /// the reference can't say more than that it doesn't know.
+    fn either(&self, chosen: Lane, other: Lane, condition: LaneKind) -> Lane {
+        let (lane, is_undefined) =
+            (chosen.or(other, ANY_LANE, condition), |kind: LaneKind| kind.undef_origin().is_some());
+        let is_doubtful = is_undefined(lane.kind) && !is_undefined(chosen.kind) && !is_undefined(condition);
+        if is_doubtful && self.mode == RunMode::Reference {
+            Lane::wholly(ANY_LANE, lane.bits, LaneKind::Unknown)
+        } else {
+            lane
         }
     }
 
