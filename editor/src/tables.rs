@@ -20,6 +20,12 @@ pub fn has_rows(callee: Value) -> bool {
     !rows(callee).is_empty()
 }
 
+/// The extensions that a builtin needs in any of its forms. An intrinsic can be compiled in other ways.
+pub fn extensions(callee: Value) -> impl Iterator<Item = &'static str> + use<> {
+    let rows = if callee.intrinsic().is_none() { rows(callee) } else { &[] };
+    rows.iter().flat_map(|row| row.extensions())
+}
+
 /// Whether it is a call of a builtin that is no intrinsic.
 pub fn has_builtin(call: Value) -> bool {
     call.callee().is_some_and(|callee| callee.intrinsic().is_none() && has_rows(callee))

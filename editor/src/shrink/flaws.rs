@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use inkwell::context::Context;
-use kernelsmith_interpreter::raw::{Module, Opcode, Value};
+use kernelsmith_interpreter::raw::{Module, Opcode, Value, WHOLE_FUNCTION, attribute_kind};
 use kernelsmith_model::Reproducer;
 
 use super::uses::{calls_builtin, divisor, is_plain_data, is_undefined};
@@ -12,7 +12,7 @@ use crate::pointers::base_of;
 use crate::tables;
 
 /// How often a module has each flaw.
-pub struct Flaws([usize; 8]);
+pub struct Flaws([usize; 9]);
 
 impl Flaws {
     /// None unless the linked LLVM reads and verifies the text.
@@ -37,6 +37,7 @@ impl Flaws {
             // The same flaw is worse where it is sure to run.
             functions.iter().copied().flat_map(sure_blocks).flat_map(Value::instructions).map(missing_operands).sum(),
             instructions.iter().copied().map(undefined_operands).sum(),
+            functions.iter().filter(|&&function| lacks_strictfp(function)).count(),
         ])
     }
 
@@ -89,6 +90,15 @@ fn undefined_operands(instruction: Value) -> usize {
     use Opcode::*;
     let builds = matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector));
     instruction.operands().filter(|&operand| !builds && is_undefined(operand)).count()
+}
+
+/// A function with a constrained intrinsic has to be `strictfp`. Inlining can take that away.
+fn lacks_strictfp(function: Value) -> bool {
+    let is_strict = |owner: Value| owner.attribute(WHOLE_FUNCTION, attribute_kind("strictfp")).is_some();
+    let is_constrained =
+        |callee: Value| callee.intrinsic().is_some_and(|it| it.starts_with("experimental.constrained."));
+    let mut callees = function.blocks().into_iter().flat_map(Value::instructions).filter_map(Value::callee);
+    callees.any(is_constrained) && !is_strict(function)
 }
 
 fn terminator(block: Value) -> Option<Value> {

@@ -1,9 +1,11 @@
 //! Simplifies what goes with a module: its flags, its target and its launches.
 
+use inkwell::context::Context;
 use kernelsmith_model::{Contents, Data, Image, Reproducer};
 
 use super::Keep;
 use crate::draft::Draft;
+use crate::tables;
 
 /// Buffers shrink by whole words.
 const WORD_BYTES: usize = 4;
@@ -29,7 +31,8 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
     for switch in &flags.switches {
         edit(&|it| it.flags.switches.retain(|other| other != switch));
     }
-    for extension in flags.extensions.iter().filter(|_| !keep.extensions) {
+    let needed = extensions_of_builtins(reproducer);
+    for extension in flags.extensions.iter().filter(|extension| !keep.extensions && !needed.contains(extension)) {
         edit(&|it| it.flags.extensions.retain(|other| other != extension));
     }
     if target.without_version() != *target {
@@ -55,6 +58,14 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
         }
     }
     candidates
+}
+
+/// Without them the module ought to be refused, even if the backend forgets to.
+fn extensions_of_builtins(reproducer: &Reproducer) -> Vec<String> {
+    let context = Context::create();
+    let draft = (!reproducer.flags.extensions.is_empty()).then(|| Draft::read(reproducer, &context)).flatten();
+    let functions = draft.iter().flat_map(|draft| draft.view().functions());
+    functions.flat_map(tables::extensions).map(|name| format!("+{name}")).collect()
 }
 
 /// For a buffer one word, and then all but a half, a quarter and so on.

@@ -382,3 +382,32 @@ define void @main() "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" {
     }
     assert_eq!(shrunk(left.clone(), Keep::default(), |it| it.ir.contains("load")), left);
 }
+
+#[test]
+fn a_constrained_intrinsic_stays_in_a_strict_function() {
+    let ir = r#"define spir_kernel void @k(ptr addrspace(1) %out, float %x) {
+  %r = call spir_func float @strict(float %x)
+  store float %r, ptr addrspace(1) %out
+  ret void
+}
+define internal spir_func float @strict(float %x) noinline strictfp {
+  %r = call float @llvm.experimental.constrained.floor.f32(float %x, metadata !"fpexcept.ignore") strictfp
+  ret float %r
+}"#;
+    let left = left_with(ir, Keep::default(), &["call float @llvm.experimental.constrained.floor"]);
+    let home = left.split("define ").find(|function| function.contains("call float @llvm.")).unwrap();
+    assert!(home.lines().next().unwrap().contains(" #"), "{left}");
+}
+
+#[test]
+fn a_builtin_keeps_its_extension() {
+    let ir = "define spir_kernel void @k(float %x) {
+  %r = call spir_func float @_Z25__spirv_RoundFToTF32INTELf(float %x)
+  ret void
+}
+declare spir_func float @_Z25__spirv_RoundFToTF32INTELf(float)";
+    let (mut start, needed) = (module("spirv64", ir), "+SPV_INTEL_tensor_float32_conversion");
+    start.flags.extensions = vec![needed.into(), "+SPV_KHR_bit_instructions".into()];
+    let left = shrunk(start, Keep::default(), |it| it.ir.contains("call spir_func"));
+    assert_eq!(left.flags.extensions, [needed]);
+}

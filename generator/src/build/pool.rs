@@ -61,8 +61,10 @@ impl ProgramBuilder<'_> {
         let candidates = self.pool.iter().enumerate().rev().take(REACH).filter(|(_, entry)| {
             let node = &self.module[entry.value];
             // Logical addressing cannot pass most pointers to a function.
-            let out_of_reach =
-                || self.is_shader() && node.ty.bits() == 0 && self.module[entry.block].function != self.function();
+            let out_of_reach = || {
+                self.is_shader() && node.ty.bits() == 0 && self.module[entry.block].function != self.function()
+                    || ty.stays_in_its_block() && entry.block != self.block
+            };
             node.ty == *ty && (code >= REPEAT || !self.choices.picked.contains(&entry.value)) && !out_of_reach()
         });
         let found = match code {

@@ -7,7 +7,7 @@ use crate::feature::OutputSwitch;
 use crate::ir::{
     BlockId, Definition, FunctionId, IrAttribute, IrInstruction, MemoryAccess, Metadata, Operation, ValueId,
 };
-use crate::types::{I64, IrType, MAX_SHADER_LANES, OpaqueName};
+use crate::types::{I64, IrType, MAX_SHADER_LANES};
 
 /// The type that may alias any other.
 const ANY_TYPE: &str = "omnipotent char";
@@ -30,8 +30,7 @@ impl ProgramBuilder<'_> {
     /// Whether a front end would declare a variable of this type. Logical addressing has none for pointers.
     fn suits_variable(&self, ty: &IrType) -> bool {
         match ty {
-            // SPIR-V allows a sampled image to go only straight into the instruction that samples it.
-            IrType::Opaque(opaque) if opaque.name == OpaqueName::SampledImage => false,
+            _ if ty.stays_in_its_block() => false,
             IrType::Pointer(..) | IrType::Opaque(_) => !self.is_shader(),
             IrType::Vector(lanes, _) if self.is_shader() && *lanes > MAX_SHADER_LANES => false,
             _ => ty.is_plain() && !ty.is_aggregate(),

@@ -293,6 +293,11 @@ impl OpId {
         self.op().only_computes()
     }
 
+    /// The extensions that it needs, as the tables spell them.
+    pub fn extensions(self) -> impl Iterator<Item = &'static str> {
+        self.op().properties.extensions.iter().map(Into::into)
+    }
+
     pub(crate) fn op(self) -> &'static OpRow {
         &CATALOGUE.ops[usize::from(self.0)]
     }

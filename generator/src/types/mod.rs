@@ -145,6 +145,11 @@ pub(crate) const I64: IrType = IrType::Int(64);
 pub(crate) const F32: IrType = IrType::Float(Float::Single);
 
 impl IrType {
+    /// SPIR-V allows a sampled image to go only straight into an instruction of the block that made it.
+    pub fn stays_in_its_block(&self) -> bool {
+        matches!(self, Self::Opaque(opaque) if opaque.name == OpaqueName::SampledImage)
+    }
+
     pub fn pointer(&self, space: AddrSpace) -> Self {
         Self::Pointer(space, Arc::new(self.clone()))
     }
