@@ -8,7 +8,6 @@
 mod builder;
 mod plan;
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
@@ -18,7 +17,7 @@ use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::transforms::pass_builder::*;
 use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMLinkage, LLVMTailCallKind, LLVMUnnamedAddr, LLVMVisibility};
 use inkwell::module::Module;
-use kernelsmith_interpreter::raw::{self, Opcode, RETURN_VALUE, Value, WHOLE_FUNCTION};
+use kernelsmith_interpreter::raw::{self, AttributeKey, Opcode, Value};
 
 pub use builder::Builder;
 pub use plan::Plan;
@@ -33,13 +32,6 @@ unsafe extern "C" {
     fn erase_debug_records(instruction: LLVMValueRef);
     #[link_name = "_ZN4llvm11Instruction7setFastEb"]
     fn set_all_fast_math_flags(instruction: LLVMValueRef, on: bool);
-}
-
-/// An attribute, whatever its value.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum AttributeKey {
-    Keyword(u32),
-    String(Vec<u8>),
 }
 
 /// Runs a pipeline, as `opt -passes` spells it, on a module that verifies. The caller must not use any value again.
@@ -153,53 +145,12 @@ pub fn drop_metadata(owner: Value, kind: u32) {
     }
 }
 
-/// # Safety
-///
-/// `owner` must be a live function or call.
-unsafe fn attributes_at(owner: LLVMValueRef, index: u32) -> Vec<LLVMAttributeRef> {
-    // SAFETY: The calls suit the owner's class, and the list has room for as many attributes as LLVM counts.
-    unsafe {
-        let is_call = LLVMIsAFunction(owner).is_null();
-        let count = if is_call { LLVMGetCallSiteAttributeCount } else { LLVMGetAttributeCountAtIndex };
-        let get = if is_call { LLVMGetCallSiteAttributes } else { LLVMGetAttributesAtIndex };
-        let mut attributes = vec![null_mut(); count(owner, index) as usize];
-        get(owner, index, attributes.as_mut_ptr());
-        attributes
-    }
-}
-
-/// Where a function or a call can have attributes. Any other value has no such place.
-fn attribute_indices(owner: Value) -> impl Iterator<Item = u32> {
-    let is_owner = owner.callee().is_some() || owner.kind() == raw::ValueKind::LLVMFunctionValueKind;
-    let parameters = (owner.parameters().len() + owner.arguments().len()) as u32;
-    (RETURN_VALUE..=parameters).chain([WHOLE_FUNCTION]).filter(move |_| is_owner)
-}
-
-/// The attributes of a function or a call, with those of its parameters and its result.
-pub fn attribute_keys(owner: Value) -> BTreeSet<AttributeKey> {
-    // SAFETY: The attribute is live, and is read as the kind that it is of. It owns the `len` bytes of its key.
-    let key = |attribute| unsafe {
-        if LLVMIsStringAttribute(attribute) == 0 {
-            return AttributeKey::Keyword(LLVMGetEnumAttributeKind(attribute));
-        }
-        let mut len = 0;
-        let start = LLVMGetStringAttributeKind(attribute, &mut len);
-        AttributeKey::String(if len == 0 {
-            Vec::new()
-        } else {
-            std::slice::from_raw_parts(start.cast(), len as usize).into()
-        })
-    };
-    // SAFETY: There is an index only for a function or a call.
-    attribute_indices(owner).flat_map(|index| unsafe { attributes_at(owner.as_ptr(), index) }).map(key).collect()
-}
-
 pub fn drop_attribute(owner: Value, key: &AttributeKey) {
     let (raw, is_call) = (owner.as_ptr(), owner.callee().is_some());
     let keyword = if is_call { LLVMRemoveCallSiteEnumAttribute } else { LLVMRemoveEnumAttributeAtIndex };
     let string = if is_call { LLVMRemoveCallSiteStringAttribute } else { LLVMRemoveStringAttributeAtIndex };
-    for index in attribute_indices(owner) {
-        // SAFETY: There is an index only for a function or a call, and the calls suit its class.
+    for (index, _) in owner.all_attributes() {
+        // SAFETY: Only a function or a call has attributes, and the calls suit its class.
         unsafe {
             match key {
                 AttributeKey::Keyword(kind) => keyword(raw, index, *kind),

@@ -5,7 +5,7 @@ use inkwell::llvm_sys::prelude::*;
 use inkwell::module::Module;
 use kernelsmith_interpreter::raw::{self, RETURN_VALUE, Value, WHOLE_FUNCTION};
 
-use super::{Builder, attributes_at, erase_debug_records, erase_global, run_passes, take_name};
+use super::{Builder, erase_debug_records, erase_global, run_passes, take_name};
 
 /// What is to be deleted or made anew, and which of LLVM's passes follow.
 pub struct Plan {
@@ -198,7 +198,7 @@ impl Signature {
         let parameters = self.kept.iter().map(|index| index + 1).zip(1..);
         for (from, to) in parameters.chain([(RETURN_VALUE, RETURN_VALUE), (WHOLE_FUNCTION, WHOLE_FUNCTION)]) {
             // SAFETY: The caller vouches for the classes.
-            unsafe { attributes_at(old, from).into_iter().for_each(|attribute| add(new, to, attribute)) }
+            unsafe { Value::from_ptr(old).attributes(from).into_iter().for_each(|it| add(new, to, it.as_ptr())) }
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use kernelsmith_interpreter::raw::{Value, ValueKind, attribute_kind};
+use kernelsmith_interpreter::raw::{AttributeKey, Value, ValueKind, attribute_kind};
 
 use super::editor::{Editor, references};
 use super::uses::readers;
 use super::{Cut, Keep, cuts_at};
-use crate::llvm::{self, AttributeKey};
+use crate::llvm;
 
 /// Without these a module would be wrong in a way that no verifier sees, or would call its builtins in another way.
 const REQUIRED_ATTRIBUTES: [&str; 7] = ["byval", "byref", "sret", "elementtype", "signext", "zeroext", "strictfp"];
@@ -78,7 +78,8 @@ fn attributes<'m>(editor: &Editor<'m>, keep: Keep) -> Vec<Cut<'m>> {
     let needs_convergent = keep.convergent || editor.instructions().into_iter().any(has_token);
     let required = REQUIRED_ATTRIBUTES.into_iter().chain(needs_convergent.then_some("convergent"));
     let required: Vec<u32> = required.map(attribute_kind).collect();
-    let mut keys: BTreeSet<AttributeKey> = owners(editor).into_iter().flat_map(llvm::attribute_keys).collect();
+    let attributes = owners(editor).into_iter().flat_map(Value::all_attributes);
+    let mut keys: BTreeSet<AttributeKey> = attributes.map(|(_, attribute)| attribute.key()).collect();
     keys.retain(|key| match key {
         AttributeKey::Keyword(kind) => !required.contains(kind),
         AttributeKey::String(name) => !name.starts_with(REQUIRED_PREFIX),

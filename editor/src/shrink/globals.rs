@@ -1,12 +1,12 @@
 //! Cuts of whole functions and variables, and of parameters.
 
-use kernelsmith_interpreter::raw::{Ty, TypeKind, Value, attribute_kind};
+use kernelsmith_interpreter::raw::{AttributeKey, Ty, TypeKind, Value, attribute_kind};
 
 use super::editor::{Editor, is_private};
 use super::uses::{self, is_plain_data, is_undefined, reaches_builtin};
 use super::{Cut, Keep, cuts_at};
-use crate::llvm::{self, AttributeKey};
 use crate::pointers::{base_of, derivation};
+use crate::{llvm, tables};
 
 /// Deletes what nothing uses, entry points too. A variable that metadata lists stays until that has gone.
 pub fn delete_unused<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
@@ -76,6 +76,26 @@ pub fn drop_parameters<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
         editor.definitions().into_iter().filter(|&it| only_calls(editor, it).is_some() || is_never_called(it));
     let unused = functions.flat_map(Value::parameters).filter(|&parameter| !editor.is_used(parameter));
     cuts_at(unused, Editor::drop_parameter)
+}
+
+/// A function that is only declared, and is no builtin, can be declared with any parameters.
+pub fn drop_parameters_of_imports<'m>(editor: &Editor<'m>, _: Keep) -> Vec<Cut<'m>> {
+    // The backend looks for its builtins among the names that are mangled or reserved.
+    let is_import = |&it: &Value<'m>| {
+        it.is_declaration() && it.intrinsic().is_none() && !it.name().starts_with('_') && !tables::has_rows(it)
+    };
+    let mut places = Vec::new();
+    for import in editor.view().functions().filter(is_import) {
+        let Some(calls) = only_calls(editor, import) else { continue };
+        places.extend(import.parameters().into_iter().zip(0..).map(|(it, index)| (it, index, calls.clone())));
+    }
+    cuts_at(places, |editor, (parameter, index, calls)| {
+        for call in calls {
+            // What only this argument has used goes with it.
+            editor.set_operand(call, index, editor.build.undefined(parameter.ty()));
+        }
+        editor.drop_parameter(parameter);
+    })
 }
 
 /// Puts a variable of one member's type in place of an aggregate of which only that member is loaded and stored.

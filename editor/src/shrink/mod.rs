@@ -33,7 +33,7 @@ pub struct Keep {
     pub guards: bool,
     /// The attribute `convergent`, without which passes may change what a program computes.
     pub convergent: bool,
-    /// The extensions that are on.
+    /// The extensions that the module may need.
     pub extensions: bool,
 }
 
@@ -47,7 +47,7 @@ type Pass = for<'m> fn(&Editor<'m>, Keep) -> Vec<Cut<'m>>;
 type Variants = fn(&Reproducer, Keep) -> Vec<Reproducer>;
 
 /// Those that take away the most for one try come first. Attributes come early too, since some hold up LLVM's passes.
-const PASSES: [Pass; 20] = [
+const PASSES: [Pass; 21] = [
     globals::delete_unused,
     decoration::strip_debug_info,
     decoration::drop_all_kinds,
@@ -66,6 +66,7 @@ const PASSES: [Pass; 20] = [
     branches::bypass_blocks,
     branches::drop_cases,
     globals::zero_initializers,
+    globals::drop_parameters_of_imports,
     globals::drop_parameters,
     decoration::drop_from_instructions,
 ];

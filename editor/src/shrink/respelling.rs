@@ -18,6 +18,8 @@ use crate::tables;
 const PLAIN_TRIPLE: &str = "spirv64-unknown-unknown";
 /// The vendors' triples default to later versions than the plain one, and this is the latest.
 const LATEST_MINOR_VERSION: u8 = 6;
+/// The scopes that have one name and one meaning on all targets.
+const COMMON_SCOPES: [&str; 2] = ["singlethread", "workgroup"];
 /// A longer vector in a shader is a matrix.
 const LONGEST_SHADER_VECTOR: u64 = 4;
 const SMALLEST_MATRIX: u64 = 6;
@@ -46,10 +48,9 @@ fn suits_opencl(module: Module) -> bool {
             !is_by_reference(function, index) && (!function.is_entry_point() || is_kernel_parameter(parameter.ty()))
         }),
     };
-    // Each target has its own names for scopes, and its own assembly.
+    // Each target has its own names for most scopes, and its own assembly.
     let suits_instruction = |it: Value| {
-        !(it.is_atomic()
-            || matches!(it.opcode(), Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg | Opcode::LLVMFence)))
+        pattern!(r#"syncscope\("(.*?)"\)"#).captures(&it.printed()).is_none_or(|it| COMMON_SCOPES.contains(&&it[1]))
             && it.callee().is_none_or(|callee| callee.kind() == ValueKind::LLVMFunctionValueKind)
     };
     module.functions().all(suits_function)

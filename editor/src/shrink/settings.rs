@@ -1,6 +1,8 @@
 //! Simplifies what goes with a module: its flags, its target and its launches.
 
 use inkwell::context::Context;
+use kernelsmith_generator::SpirvExtension;
+use kernelsmith_interpreter::raw::Value;
 use kernelsmith_model::{Contents, Data, Image, Reproducer};
 
 use super::Keep;
@@ -31,8 +33,7 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
     for switch in &flags.switches {
         edit(&|it| it.flags.switches.retain(|other| other != switch));
     }
-    let needed = extensions_of_builtins(reproducer);
-    for extension in flags.extensions.iter().filter(|extension| !keep.extensions && !needed.contains(extension)) {
+    for extension in dispensable_extensions(reproducer, keep) {
         edit(&|it| it.flags.extensions.retain(|other| other != extension));
     }
     if target.without_version() != *target {
@@ -60,12 +61,19 @@ pub fn simpler(reproducer: &Reproducer, keep: Keep) -> Vec<Reproducer> {
     candidates
 }
 
-/// Without them the module ought to be refused, even if the backend forgets to.
-fn extensions_of_builtins(reproducer: &Reproducer) -> Vec<String> {
-    let context = Context::create();
-    let draft = (!reproducer.flags.extensions.is_empty()).then(|| Draft::read(reproducer, &context)).flatten();
-    let functions = draft.iter().flat_map(|draft| draft.view().functions());
-    functions.flat_map(tables::extensions).map(|name| format!("+{name}")).collect()
+/// Without its builtins' extensions the module ought to be refused, even if the backend forgets to.
+fn dispensable_extensions(reproducer: &Reproducer, keep: Keep) -> Vec<&String> {
+    let (context, extensions) = (Context::create(), &reproducer.flags.extensions);
+    let draft = (!extensions.is_empty()).then(|| Draft::read(reproducer, &context)).flatten();
+    let functions = || draft.iter().flat_map(|draft| draft.view().functions());
+    let needed: Vec<&str> = functions().flat_map(tables::extensions).collect();
+    let is_known = |it: Value| !it.is_declaration() || it.intrinsic().is_some() || tables::has_rows(it);
+    let knows_builtins = draft.is_some() && functions().all(is_known);
+    let is_dispensable = |name: &str| {
+        let is_unused = knows_builtins && name.parse().is_ok_and(SpirvExtension::serves_only_builtins);
+        !needed.contains(&name) && (!keep.extensions || is_unused)
+    };
+    extensions.iter().filter(|extension| is_dispensable(extension.trim_start_matches('+'))).collect()
 }
 
 /// For a buffer one word, and then all but a half, a quarter and so on.

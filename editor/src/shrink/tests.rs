@@ -138,17 +138,17 @@ end:
 fn a_shader_keeps_its_stage_and_its_tokens_and_gains_no_parameter() {
     let ir = r#"define void @main() #0 {
   %token = call token @llvm.experimental.convergence.entry()
-  %first = call i32 @wave(i32 1) [ "convergencectrl"(token %token) ]
-  %second = call i32 @wave(i32 %first) [ "convergencectrl"(token %token) ]
+  %first = call i32 @__wave(i32 1) [ "convergencectrl"(token %token) ]
+  %second = call i32 @__wave(i32 %first) [ "convergencectrl"(token %token) ]
   ret void
 }
-declare i32 @wave(i32) convergent
+declare i32 @__wave(i32) convergent
 attributes #0 = { convergent noinline "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#;
     let left_of = |ir: &str| {
         shrunk(module("spirv-unknown-vulkan1.3-compute", ir), Keep::default(), |it| it.ir.contains("%second")).ir
     };
-    assert!(left_of(ir).contains("@wave(i32 %first)"), "the tables don't say that this argument can vary");
-    let left = left_of(&ir.replace("@wave", "@llvm.spv.wave.reduce.sum.i32"));
+    assert!(left_of(ir).contains("@__wave(i32 %first)"), "the tables don't say that this argument can vary");
+    let left = left_of(&ir.replace("@__wave", "@llvm.spv.wave.reduce.sum.i32"));
     assert!(left.contains("define void @main() #0") && !left.contains("%first"), "{left}");
     assert!(left.contains(r#"[ "convergencectrl"(token %token) ]"#), "{left}");
     assert!(left.contains(r#"{ convergent "hlsl.numthreads"="1,1,1" "hlsl.shader"="compute" }"#), "{left}");
@@ -178,11 +178,11 @@ fn a_helper_that_has_to_stay_loses_its_unused_parameters() {
   ret void
 }
 define internal spir_func void @helper(i8 %x, i16 signext %y) {
-  call void @use(i16 %y)
+  call void @__use(i16 %y)
   ret void
 }
-declare void @use(i16)";
-    let left = left_with(ir, Keep::default(), &["call spir_func void @helper", "call void @use"]);
+declare void @__use(i16)";
+    let left = left_with(ir, Keep::default(), &["call spir_func void @helper", "call void @__use"]);
     assert!(
         left.starts_with("define spir_kernel void @k(i16 %a) {\nentry:\n  call spir_func void @helper(i16 signext %a)"),
         "{left}"
@@ -290,6 +290,13 @@ fn what_only_a_vendor_allows_keeps_its_triple() {
         let fails = |it: &Reproducer| it.ir.contains(needed.trim_end_matches("%p"));
         assert!(shrunk(module("spirv64-amd-amdhsa", &ir), Keep::default(), fails).target.is_amd(), "{needed}");
     }
+}
+
+#[test]
+fn a_scope_that_every_target_has_needs_no_vendor() {
+    let ir = "define spir_kernel void @k() addrspace(4) {\n  fence syncscope(\"workgroup\") release\n  ret void\n}";
+    let left = shrunk(module("spirv64-amd-amdhsa", ir), Keep::default(), |it| it.ir.contains("fence"));
+    assert_eq!(left.target.triple(), "spirv64-unknown-unknown");
 }
 
 #[test]
@@ -410,4 +417,37 @@ declare spir_func float @_Z25__spirv_RoundFToTF32INTELf(float)";
     start.flags.extensions = vec![needed.into(), "+SPV_KHR_bit_instructions".into()];
     let left = shrunk(start, Keep::default(), |it| it.ir.contains("call spir_func"));
     assert_eq!(left.flags.extensions, [needed]);
+}
+
+#[test]
+fn an_extension_goes_with_its_builtins_even_if_the_compiler_dies_early() {
+    let (of_builtins, of_types) = ("+SPV_INTEL_tensor_float32_conversion", "+SPV_ALTERA_arbitrary_precision_integers");
+    let left = |callee: &str| {
+        let ir = format!("define void @f() {{\n  call void @{callee}()\n  ret void\n}}\ndeclare void @{callee}()");
+        let mut start = module("spirv64", &ir);
+        start.flags.extensions = vec![of_builtins.into(), of_types.into()];
+        shrunk(start, Keep { extensions: true, ..Keep::default() }, |it| it.ir.contains("call ")).flags.extensions
+    };
+    assert_eq!(left("llvm.debugtrap"), [of_types]);
+    assert_eq!(left("__spirv_NewerThanOurTables"), [of_builtins, of_types]);
+}
+
+#[test]
+fn an_import_loses_its_arguments_and_a_builtin_does_not() {
+    let left = |callee: &str| {
+        let ir = format!(
+            "@g = internal addrspace(1) global i32 1
+             define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {{
+               %twice = add i32 %a, %a
+               %r = call i32 @{callee}(i32 %twice, ptr addrspace(1) @g)
+               store i32 %r, ptr addrspace(1) %out
+               ret void
+             }}
+             declare i32 @{callee}(i32, ptr addrspace(1))"
+        );
+        left_with(&ir, Keep::default(), &["= call i32"])
+    };
+    let of_import = left("theirs");
+    assert!(of_import.contains("call i32 @theirs()") && !of_import.contains("@g") && !of_import.contains("= add"));
+    assert!(left("__spirv_Unknown").contains("ptr addrspace(1) @g)"));
 }

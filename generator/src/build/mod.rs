@@ -50,7 +50,7 @@ use self::region::Region;
 use crate::feature::{OutputSwitch, SpirvExtension};
 use crate::input::{Input, Step};
 use crate::ir::{BlockId, FunctionId, IrModule, ValueId};
-use crate::ops::{BuildRule, OpId, RowAttribute};
+use crate::ops::{BuildRule, OpId, RowAction, RowAttribute};
 use crate::options::Options;
 use crate::target::TargetFamily;
 use crate::types::{Element, IrType};
@@ -120,6 +120,15 @@ const TYPE_EXTENSIONS: [(Element, SpirvExtension); 3] = [
     (Element::Bfloat, SpirvExtension::SPV_KHR_bfloat16),
     (Element::Bfloat, SpirvExtension::SPV_INTEL_bfloat16_arithmetic),
 ];
+
+impl SpirvExtension {
+    /// Whether a module has no use for it unless it calls one of its builtins.
+    pub fn serves_only_builtins(self) -> bool {
+        let mut rows = OpId::all().map(OpId::op).filter(|row| row.properties.extensions.contains(&self)).peekable();
+        let serves_type = TYPE_EXTENSIONS.iter().any(|&(_, extension)| extension == self);
+        !serves_type && rows.peek().is_some() && rows.all(|row| matches!(row.action, RowAction::Builtin { .. }))
+    }
+}
 
 impl<'a> ProgramBuilder<'a> {
     fn new(options: &'a Options, dialect: &'a Dialect) -> Self {

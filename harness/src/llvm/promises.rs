@@ -5,11 +5,10 @@
 
 use inkwell::attributes::Attribute;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMValueRef};
 use inkwell::llvm_sys::{LLVMGEPFlagInBounds, LLVMTailCallKind};
 use inkwell::module::Module;
 use inkwell::values::AsValueRef;
-use kernelsmith_interpreter::raw::{self, RETURN_VALUE, Value, WHOLE_FUNCTION};
+use kernelsmith_interpreter::raw::{self, AttributeKey, Value};
 use kernelsmith_interpreter::{CHECKED_ASSUMPTIONS, CHECKED_ATTRIBUTES, CHECKED_METADATA};
 
 /// Attributes that change what a program means, or that only steer the compiler. String attributes stay too.
@@ -47,8 +46,8 @@ pub(crate) fn strip_unchecked_promises(module: &Module) -> bool {
     };
     // An intrinsic's attributes are LLVM's own.
     for function in module.get_functions().filter(|function| function.get_intrinsic_id() == 0) {
-        // SAFETY: It is a live function, with so many parameters.
-        unsafe { stripper.strip_attributes(function.as_value_ref(), function.count_params(), &OF_FUNCTION) };
+        // SAFETY: The function is live.
+        stripper.strip_attributes(unsafe { Value::from_ptr(function.as_value_ref()) });
     }
     let instructions = raw::Module::new(module).functions().flat_map(Value::blocks).flat_map(Value::instructions);
     for instruction in instructions.collect::<Vec<_>>() {
@@ -58,42 +57,18 @@ pub(crate) fn strip_unchecked_promises(module: &Module) -> bool {
     stripper.has_stripped
 }
 
-/// The functions of the C API for the attributes of one class of value.
-struct AttributeAccess {
-    count: unsafe extern "C" fn(LLVMValueRef, u32) -> u32,
-    list: unsafe extern "C" fn(LLVMValueRef, u32, *mut LLVMAttributeRef),
-    remove: unsafe extern "C" fn(LLVMValueRef, u32, u32),
-}
-
-const OF_FUNCTION: AttributeAccess = AttributeAccess {
-    count: LLVMGetAttributeCountAtIndex,
-    list: LLVMGetAttributesAtIndex,
-    remove: LLVMRemoveEnumAttributeAtIndex,
-};
-
-const OF_CALL: AttributeAccess = AttributeAccess {
-    count: LLVMGetCallSiteAttributeCount,
-    list: LLVMGetCallSiteAttributes,
-    remove: LLVMRemoveCallSiteEnumAttribute,
-};
-
 impl Stripper {
-    /// # Safety
-    ///
-    /// `owner` must be live, and of the class that `access` is for.
-    unsafe fn strip_attributes(&mut self, owner: LLVMValueRef, parameters: u32, access: &AttributeAccess) {
-        for index in (RETURN_VALUE..=parameters).chain([WHOLE_FUNCTION]) {
-            // SAFETY: The list has room for as many attributes as LLVM counts, and they outlive their removal.
-            unsafe {
-                let mut attributes = vec![std::ptr::null_mut(); (access.count)(owner, index) as usize];
-                (access.list)(owner, index, attributes.as_mut_ptr());
-                for attribute in attributes.into_iter().filter(|&attribute| LLVMIsStringAttribute(attribute) == 0) {
-                    let kind = LLVMGetEnumAttributeKind(attribute);
-                    if !self.attributes.contains(&kind) {
-                        (access.remove)(owner, index, kind);
-                        self.has_stripped = true;
-                    }
-                }
+    /// `owner` is a function or a call.
+    fn strip_attributes(&mut self, owner: Value) {
+        let is_call = owner.callee().is_some();
+        let remove = if is_call { LLVMRemoveCallSiteEnumAttribute } else { LLVMRemoveEnumAttributeAtIndex };
+        for (index, attribute) in owner.all_attributes() {
+            if let AttributeKey::Keyword(kind) = attribute.key()
+                && !self.attributes.contains(&kind)
+            {
+                // SAFETY: The owner is live and the call suits its class. Attributes outlive their removal.
+                unsafe { remove(owner.as_ptr(), index, kind) };
+                self.has_stripped = true;
             }
         }
     }
@@ -114,7 +89,7 @@ impl Stripper {
                 return;
             }
             if instruction.callee().is_some() {
-                self.strip_attributes(raw, LLVMGetNumArgOperands(raw), &OF_CALL);
+                self.strip_attributes(instruction);
                 // The marker promises that the callee leaves the caller's allocas alone.
                 if LLVMGetTailCallKind(raw) == LLVMTailCallKind::LLVMTailCallKindTail {
                     LLVMSetTailCallKind(raw, LLVMTailCallKind::LLVMTailCallKindNone);

@@ -67,6 +67,13 @@ pub struct Ty<'m>(LLVMTypeRef, PhantomData<&'m ()>);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Attribute<'m>(LLVMAttributeRef, PhantomData<&'m ()>);
 
+/// An attribute, whatever its value.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AttributeKey {
+    Keyword(u32),
+    String(Vec<u8>),
+}
+
 fn value<'m>(raw: LLVMValueRef) -> Option<Value<'m>> {
     (!raw.is_null()).then_some(Value(raw, PhantomData))
 }
@@ -273,6 +280,22 @@ impl<'m> Ty<'m> {
 }
 
 impl<'m> Attribute<'m> {
+    pub fn as_ptr(self) -> LLVMAttributeRef {
+        self.0
+    }
+
+    pub fn key(self) -> AttributeKey {
+        // SAFETY: The attribute is live, and is read as the kind that it is of. It owns the `len` bytes of its key.
+        unsafe {
+            if LLVMIsStringAttribute(self.0) == 0 {
+                return AttributeKey::Keyword(LLVMGetEnumAttributeKind(self.0));
+            }
+            let mut len = 0;
+            let start = LLVMGetStringAttributeKind(self.0, &mut len);
+            AttributeKey::String(values::bytes(start, len as usize).into())
+        }
+    }
+
     pub fn number(self) -> u64 {
         // SAFETY: The attribute is live, and its number is read only if it is of a kind that has one.
         unsafe { if LLVMIsEnumAttribute(self.0) == 0 { 0 } else { LLVMGetEnumAttributeValue(self.0) } }

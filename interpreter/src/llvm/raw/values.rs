@@ -65,7 +65,7 @@ pub struct Bundle<'m> {
 /// # Safety
 ///
 /// `start` must be null, or point to `len` bytes that stay unchanged for `'m`.
-unsafe fn bytes<'m>(start: *const c_char, len: usize) -> &'m [u8] {
+pub(super) unsafe fn bytes<'m>(start: *const c_char, len: usize) -> &'m [u8] {
     if start.is_null() {
         return &[];
     }
@@ -288,6 +288,13 @@ impl<'m> Value<'m> {
 
     pub fn as_ptr(self) -> LLVMValueRef {
         self.0
+    }
+
+    /// Each attribute of a function or a call, with those of its parameters and its result, after its index.
+    pub fn all_attributes(self) -> Vec<(u32, Attribute<'m>)> {
+        let parameters = (self.parameters().len() + self.arguments().len()) as u32;
+        let indices = (super::RETURN_VALUE..=parameters).chain([super::WHOLE_FUNCTION]);
+        indices.flat_map(|index| self.attributes(index).into_iter().map(move |it| (index, it))).collect()
     }
 
     pub fn kind(self) -> ValueKind {
