@@ -58,7 +58,7 @@ impl Reduce {
         let minimal = reduce_steps(input, BUDGET, |candidate| goal.is_met_by(testbed, candidate))?.minimal;
         let evidence = Evidence::gather(testbed, &minimal, &goal.failure)?;
         let mut evidence = evidence.context("a fresh process does not repeat the reduced failure")?;
-        evidence.trim(testbed, false)?;
+        trim(&mut evidence, testbed)?;
         eprintln!("reduced {} steps to {}", input.steps.len(), minimal.steps.len());
         Ok(report::ll_file(&evidence.reproducer, "Reduced", evidence.level))
     }
@@ -83,8 +83,17 @@ impl Reduce {
                 evidence.failure.signature
             );
         }
-        evidence.trim(testbed, false)?;
+        trim(&mut evidence, testbed)?;
         eprintln!("reduced {} instructions to {}", before.instructions, evidence.outcome.instructions);
         Ok(report::ll_file(&evidence.reproducer, "Reduced", evidence.level))
     }
+}
+
+fn trim(evidence: &mut Evidence, testbed: &mut Runners) -> Result<()> {
+    let before = evidence.failure.signature.clone();
+    evidence.trim(testbed, false)?;
+    if evidence.failure.signature != before {
+        eprintln!("this crash depends on the state of the heap, and has moved to {}", evidence.failure.signature);
+    }
+    Ok(())
 }

@@ -60,7 +60,7 @@ impl Evidence {
     }
 
     /// Trims the reproducer as far as a fresh process still fails alike on the text alone.
-    /// For a `regression`, the baseline has to go on passing.
+    /// For a `regression`, the baseline has to go on passing. Only a crash that depends on the heap may move.
     pub fn trim(&mut self, testbed: &mut dyn Testbed, regression: bool) -> Result<()> {
         // Input that has undefined behaviour from the start can't show whether a cut adds any.
         if self.outcome.reference_fault.is_some() && !depends_on_input(&self.failure) {
@@ -131,18 +131,16 @@ impl Evidence {
         if verdict == Verdict::Hang {
             return Ok(());
         }
-        // A failure that depends on the state of the heap shows only to the very request that has to confirm it. It
-        // also moves as the module changes, so the search follows it, and the smallest that is in place is kept.
+        // A failure that depends on the state of the heap shows only to the very request that has to confirm it. A
+        // stray read also crashes wherever its value leads, so the search follows it within one function of the backend.
         let (level, wanted) = (self.level, self.failure.signature.clone());
+        let is_near = |it: &Signature| it.crashed_function().is_some_and(|at| Some(at) == wanted.crashed_function());
         let confirm = |candidate: Reproducer| {
             let outcome = testbed.run_fresh(&thorough(Request::ir(candidate.clone())))?;
-            if outcome.reference_fault.is_some() {
-                return Ok(None);
-            }
-            let function = outcome.failure_at(level).and_then(|failure| failure.signature.crashed_function());
-            let is_near = function.is_some() && function == wanted.crashed_function();
-            let is_taken = self.take_if_alike(testbed, outcome, candidate.clone(), level, regression)?;
-            anyhow::Ok(if is_taken { Some(self.reproducer.clone()) } else { is_near.then_some(candidate) })
+            let failure = outcome.failure_at(level).filter(|it| it.signature == wanted || is_near(&it.signature));
+            let failure = failure.filter(|_| outcome.reference_fault.is_none()).cloned();
+            let better = failure.and_then(|failure| Self::new(outcome, candidate, &failure));
+            anyhow::Ok(self.take(testbed, better, regression)?.then(|| self.reproducer.clone()))
         };
         shrink(start, keep, FRESH_TRIM_BUDGET, confirm).map(drop)
     }
@@ -173,22 +171,13 @@ impl Evidence {
             return Ok(false);
         }
         let outcome = testbed.run_fresh(&thorough(Request::ir(candidate.clone())))?;
-        self.take_if_alike(testbed, outcome, candidate, level, regression)
+        let failure = outcome.failure_at(level).filter(|failure| failure.signature == self.failure.signature).cloned();
+        self.take(testbed, failure.and_then(|failure| Self::new(outcome, candidate, &failure)), regression)
     }
 
-    /// The same, once a fresh process has run the candidate.
-    fn take_if_alike(
-        &mut self,
-        testbed: &mut dyn Testbed,
-        outcome: Outcome,
-        candidate: Reproducer,
-        level: Level,
-        regression: bool,
-    ) -> Result<bool> {
-        let failure = outcome.failure_at(level).filter(|failure| failure.signature == self.failure.signature);
-        let Some(better) = failure.cloned().and_then(|failure| Self::new(outcome, candidate, &failure)) else {
-            return Ok(false);
-        };
+    /// Takes `better`, unless that would end a `regression`, and tells whether it has.
+    fn take(&mut self, testbed: &mut dyn Testbed, better: Option<Self>, regression: bool) -> Result<bool> {
+        let Some(better) = better else { return Ok(false) };
         let is_taken = !regression || better.passes_on_baseline(testbed)?;
         if is_taken {
             *self = better;
@@ -283,6 +272,47 @@ mod tests {
             evidence.trim(testbed, false).unwrap();
             assert_eq!(evidence.failure, crash_in("printed"));
             assert!(evidence.reproducer.ir.contains("xor") && !evidence.reproducer.ir.contains("udiv"));
+        }
+    }
+
+    #[test]
+    fn a_crash_that_depends_on_the_heap_is_followed_within_its_function_of_the_backend() {
+        /// Dies in one callee while the noise is there, and then in another.
+        struct Wandering(&'static str);
+
+        fn crash_under(function: &str, caller: &str) -> Failure {
+            let site = CrashSite { function: function.into(), backend_caller: Some(caller.into()) };
+            Failure { signature: Signature::Crash(Crash::At(site)), ..crash_in(function) }
+        }
+
+        impl Testbed for Wandering {
+            fn run(&mut self, _: &Request) -> Result<Outcome> {
+                Ok(Outcome::default())
+            }
+
+            fn run_fresh(&mut self, request: &Request) -> Result<Outcome> {
+                let mut outcome = Fickle { needs_fresh_heap: true }.run_fresh(request)?;
+                let is_noisy = outcome.original.as_ref().is_some_and(|it| it.ir.contains("udiv"));
+                let (function, caller) = if is_noisy { ("fold", "select") } else { ("getDef", self.0) };
+                outcome.failures.fill(crash_under(function, caller));
+                Ok(outcome)
+            }
+
+            fn run_baseline(&mut self, _: &Request) -> Result<Option<Outcome>> {
+                Ok(None)
+            }
+
+            fn is_fast(&self) -> bool {
+                true
+            }
+        }
+
+        for (later_caller, function) in [("select", "getDef"), ("lower", "fold")] {
+            let (testbed, file) = (&mut Wandering(later_caller), IrFile::new(FILE, IR.as_bytes()).unwrap());
+            let mut evidence = Evidence::of_module(testbed, file, &crash_under("fold", "select")).unwrap().unwrap();
+            evidence.trim(testbed, false).unwrap();
+            assert_eq!(evidence.failure, crash_under(function, "select"));
+            assert_eq!(evidence.reproducer.ir.contains("udiv"), function == "fold");
         }
     }
 

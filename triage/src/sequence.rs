@@ -160,6 +160,7 @@ impl Case<'_> {
     fn locate_and_file(&mut self, mut cause: Cause, evidence: Evidence, minimal: Option<&Input>) -> Result<Triaged> {
         let baseline_passes = evidence.passes_on_baseline(&mut self.testbed)?;
         let (scores, blocks) = (self.scores(&evidence)?, self.testbed.blocks());
+        cause.signature = evidence.failure.signature.clone();
         cause.ingredients = Some(ingredients(&evidence.reproducer.ir));
         cause.footprint = Footprint::new(&scores, blocks.numbering());
         cause.parts_fail_with = self.testbed.other_failures(evidence.outcome.instructions);
