@@ -17,6 +17,8 @@ use crate::unusual_type::UnusualType;
 
 /// Under one specific signature, so much overlap shows a shared path and not just a shared type.
 const SOME_OVERLAP: f64 = 0.15;
+/// With so much, two failures that need the same rare types spoil the same value.
+const MUCH_OVERLAP: f64 = 0.6;
 /// With so much, two failures that have something else in common took much the same path.
 const MOST_OVERLAP: f64 = 0.7;
 
@@ -63,12 +65,13 @@ impl Cause {
                 self.rare_types() == other.rare_types()
                     && (!self.rare_types().is_empty() || self.family == other.family)
             }
+            Agreement::Incompatible => false,
+            _ if !is_gap && self.spoils_value_as(other) => true,
             Agreement::ButForOneName => {
                 shares_path || shares_subject || self.is_made_like(other) || self.blames_same_as(other)
             }
             Agreement::Similar if !is_gap => shares_path || same_subjects,
             Agreement::Similar | Agreement::Different => shares_path && (self.holds(other) || other.holds(self)),
-            Agreement::Incompatible => false,
         }
     }
 
@@ -137,6 +140,14 @@ impl Cause {
         (self.family == other.family || about_type)
             && self.blamed_type() == other.blamed_type()
             && self.options == other.options
+    }
+
+    /// Whether both seem to spoil one value. Their messages then tell only which of its users noticed.
+    fn spoils_value_as(&self, other: &Self) -> bool {
+        let (types, overlap) = (self.rare_types(), self.overlap(other));
+        let same_types = !types.is_empty() && types == other.rare_types();
+        let same_operation = (&self.op, self.unusual, self.verdict) == (&other.op, other.unusual, other.verdict);
+        same_types && overlap >= Some(MUCH_OVERLAP) || same_operation && overlap >= Some(MOST_OVERLAP)
     }
 
     fn blames_same_step_as(&self, other: &Self) -> bool {
@@ -246,6 +257,24 @@ mod tests {
         assert!(!known.explains(&later(&[1, 2, 3])));
         assert!(known.explains(&holding(&[1, 2, 3, 9])) && holding(&[1, 2, 3, 9]).explains(&known));
         assert!(!known.explains(&holding(&[1, 8, 9])));
+    }
+
+    #[test]
+    fn one_trigger_on_one_path_is_one_bug_wherever_its_value_is_noticed() {
+        let (in_call, in_sum) = ("invalid: Argument does not match", "invalid: Expected int type: IAdd");
+        let odd = Some(UnusualType::OddIntegers);
+        for ((op, unusual), (other_op, other_unusual), blocks, are_one) in [
+            (("assembly", None), ("assembly", None), [1, 2, 3], true),
+            (("assembly", None), ("assembly", None), [1, 2, 9], false),
+            (("cmpxchg", None), ("cmpxchg/pointer", None), [1, 2, 3], false),
+            (("llvm.bitreverse", None), ("llvm.bitreverse", Some(UnusualType::Int64)), [1, 2, 3], false),
+            (("zext", odd), ("llvm.ctlz", odd), [1, 2, 9], true),
+            (("zext", odd), ("trunc", Some(UnusualType::Bool)), [1, 2, 3], false),
+        ] {
+            let known = through(&[1, 2, 3], cause(in_call, op, unusual));
+            let other = through(&blocks, cause(in_sum, other_op, other_unusual));
+            assert_eq!([known.explains(&other), other.explains(&known)], [are_one; 2], "{op} and {other_op}");
+        }
     }
 
     #[test]
