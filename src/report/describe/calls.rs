@@ -14,6 +14,8 @@ const PLUMBING: &str = r"\.handlefrom|\.getpointer|\.thread\.id|\.convergence\.|
 
 /// The count of resources that stands for no array.
 const SINGLE: u128 = 1;
+/// The counts that stand for an array of any length: zero, and -1 as an `i32`.
+const UNBOUNDED: [u128; 2] = [0, u32::MAX as u128];
 
 pub(super) fn call_part(call: Value) -> Option<Part> {
     let Some(name) = builtin_name(call) else {
@@ -100,10 +102,16 @@ fn plain_call<'m>(call: Value<'m>, callee: Value) -> Part<'m> {
     };
     let arguments = call.arguments();
     let passes_function = arguments.iter().any(|argument| argument.kind() == ValueKind::LLVMFunctionValueKind);
-    let returned =
-        Some(call.ty()).filter(|ty| is_notable(ty) || is_pointer(*ty)).map(|ty| format!("returns {}", in_words(ty)));
-    let passed = arguments.into_iter().map(Value::ty).find(is_notable).map(|ty| format!("passes {}", in_words(ty)));
-    match returned.or(passed).or(passes_function.then(|| "passes a function pointer".into())) {
+    let returned = Some(call.ty()).filter(|ty| is_notable(ty) || is_pointer(*ty));
+    let notable = match (arguments.into_iter().map(Value::ty).find(is_notable), returned) {
+        (Some(passed), Some(ty)) if passed == ty && kind != BUILTIN => {
+            Some(format!("passes and returns {}", in_words(ty)))
+        }
+        (_, Some(ty)) => Some(format!("returns {}", in_words(ty))),
+        (Some(ty), None) => Some(format!("passes {}", in_words(ty))),
+        (None, None) => passes_function.then(|| "passes a function pointer".into()),
+    };
+    match notable {
         // The backend rewrites such signatures, so the call is more than glue.
         Some(notable) => Part::new(call, CALL, format!("{noun} that {notable}"), kind.max(COMPUTATION)).unusual(),
         None => Part::new(call, CALL, noun, kind),
@@ -117,9 +125,11 @@ fn resource_part(call: Value) -> Option<Part> {
         TargetType::VulkanBuffer { contents } => contents,
         _ => ty.target_parameter(),
     };
-    if call.arguments().get(2).and_then(|count| count.integer_bits()).is_some_and(|count| count != SINGLE) {
-        let phrase = format!("an array of {}s", noun.unwrap_or("buffer"));
-        return Some(Part::new(call, RESOURCE, phrase, COMPUTATION).unusual());
+    if let Some(count) = call.arguments().get(2).and_then(|count| count.integer_bits()).filter(|&it| it != SINGLE) {
+        let array = if UNBOUNDED.contains(&count) { "an unbounded array" } else { "an array" };
+        let phrase = format!("{array} of {}s", noun.unwrap_or("buffer"));
+        // It outweighs what computes its index, and not what is done with its handles.
+        return Some(Part { weight: COMPUTATION + 1, ..Part::new(call, RESOURCE, phrase, COMPUTATION) });
     }
     let element = contents.and_then(Ty::sequence).map(|(element, _)| element);
     let phrase = match (noun, contents) {

@@ -4,14 +4,14 @@ use kernelsmith_interpreter::UNINITIALISED_MEMORY;
 use kernelsmith_model::{Failure, MismatchKind, Signature, WrongCode, pattern};
 use regex::Regex;
 
-use super::part::{FLOW, GLOBAL, HANDLE, INITIALIZER, OVERLAP, RESOURCE, SIGNATURE, SYMBOL};
+use super::part::{CONSTANT, FLOW, GLOBAL, HANDLE, INITIALIZER, OVERLAP, PUN, RESOURCE, SIGNATURE, SYMBOL};
 
 /// What messages and the backend's functions call a part, beside its own name.
-const OTHER_NAMES: [(&str, &str); 32] = [
+const OTHER_NAMES: [(&str, &str); 35] = [
     ("getelementptr", "AccessChain|GEP|spv.gep"),
     ("addrspacecast", "CastToGeneric|GenericCast"),
     ("extractvalue", "CompositeExtract|ExtractVal"),
-    ("insertvalue", "CompositeInsert|ConstantComposite|InsertVal|const.composite"),
+    ("insertvalue", "CompositeInsert|InsertVal"),
     ("extractelement", "VectorExtract"),
     ("insertelement", "BUILD_VECTOR|VectorInsert"),
     ("shufflevector", "VectorShuffle"),
@@ -29,16 +29,19 @@ const OTHER_NAMES: [(&str, &str); 32] = [
     ("select", r"OpSelect\b|OpSelect[A-Z]|G_SELECT"),
     ("alloca", r"\b(Op)?Variable\b"),
     ("printf", "printf"),
+    ("llvm.spv.discard", "OpKill|OpDemote"),
     ("br", "OpBranchConditional"),
     ("switch", "OpLabel|Structurizer"),
     (FLOW, "OpBranch|OpSwitch|OpLabel|OpSelectionMerge|OpLoopMerge|Structurizer"),
-    (GLOBAL, "OpVariable|ConstantComposite|spec constant"),
+    (CONSTANT, "ConstantComposite|const.composite"),
+    (GLOBAL, r"OpVariable|OpConstant\b|ConstantComposite|spec constant"),
     (INITIALIZER, "SpecConstantOp|OpVariable|ConstantComposite|spec constant"),
     (RESOURCE, "OpTypeImage|OpTypeStruct|OpTypeRuntimeArray|OpTypeArray|PushConstantAccess"),
     (SIGNATURE, "parameter$|MaxByteOffset|FuncParamAttr|OpReturnValue"),
     (SYMBOL, "Linkage|import|export"),
     (HANDLE, "Handle[A-Z]"),
     (OVERLAP, "width|bitcast"),
+    (PUN, "width|AccessChain"),
     ("llvm.experimental.convergence.loop", "control tokens"),
 ];
 
@@ -52,7 +55,7 @@ impl Clues {
             (Some(wrong_code), _) => of_wrong_code(wrong_code).into(),
             (None, Signature::Crash(_)) => format!("{message}\n{}", failure.stack.join("\n")),
             // The instruction that is quoted merely follows one that ended its block too early.
-            _ if message.contains("must appear in a block") => "OpLabel @llvm.spv.discard".into(),
+            _ if message.contains("must appear in a block") => "OpLabel OpKill".into(),
             _ => message.into(),
         })
     }

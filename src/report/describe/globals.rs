@@ -86,6 +86,7 @@ fn variable_part(value: Value) -> Option<Part> {
         None if ty.target_type().is_some() => None,
         None if has_empty_array(ty) => Some(weighty(holding)),
         None if holds(|ty| is_numeric(ty) && ty.sequence().is_some() && is_unusual(ty)) => Some(weighty(holding)),
+        None if ty.integer_width().is_some_and(|width| width > u64::BITS) => Some(holding),
         None if holds(is_pointer) => Some(holding.unusual()),
         None => (is_aggregate(ty) && !value.is_read_only() && !initializer.is_zero()).then_some(holding),
     }

@@ -5,7 +5,7 @@ use kernelsmith_model::pattern;
 
 use super::calls::{builtin_name, call_part, is_plumbing};
 use super::memory::{address_part, alloca_part, load_part, place, store_part};
-use super::part::{COMPUTATION, GLUE, HANDLE, Part, flags, instructions, listed};
+use super::part::{COMPUTATION, CONSTANT, GLUE, HANDLE, Part, flags, instructions, listed};
 use super::types::{applied, in_words, is_numeric, is_overlong, is_pointer, is_unusual};
 
 const GLUE_OPCODES: [&str; 8] =
@@ -107,7 +107,17 @@ fn constant_part(value: Value) -> Option<Part> {
     Some(Part::new(value, opcode, format!("a constant {opcode} of {from} to {to}"), COMPUTATION).unusual())
 }
 
-/// Any shader with branches has one, so it counts only if the failure names it.
+/// An operand that is a constant array or struct, and has to be built from its members.
+pub(super) fn aggregate_constant(module: Module) -> Option<Part> {
+    use ValueKind::*;
+    let is_built = |it: &Value| matches!(it.kind(), LLVMConstantArrayValueKind | LLVMConstantStructValueKind);
+    let constant = instructions(module).flat_map(Value::operands).find(is_built)?;
+    let noun = in_words(constant.ty());
+    let is_partial = constant.operands().any(|member| member.kind() == LLVMPoisonValueKind);
+    let phrase = format!("a {}constant {}", if is_partial { "partly poison " } else { "" }, noun.split_once(' ')?.1);
+    Some(Part::new(constant, CONSTANT, phrase, COMPUTATION).unusual())
+}
+
 pub(super) fn escaping_handle(module: Module) -> Option<Part> {
     escaping_part(module, |ty| ty.target_type().is_some(), HANDLE).map(Part::unusual)
 }

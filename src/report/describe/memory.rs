@@ -2,7 +2,7 @@
 
 use kernelsmith_interpreter::raw::{Module, Opcode, TargetType, Ty, Value, ValueKind};
 
-use super::part::{ACCESS, BUILTIN, COMPUTATION, GLUE, OVERLAP, Part, instructions};
+use super::part::{ACCESS, BUILTIN, COMPUTATION, GLUE, OVERLAP, PUN, Part, instructions};
 use super::types::{in_words, is_aggregate, is_pointer, is_unusual, number, resource_noun, spelt};
 
 pub(super) const WORK_GROUP_MEMORY: u32 = 3;
@@ -70,6 +70,26 @@ pub(super) fn address_part(address: Value) -> Option<Part> {
     let into = special_memory(base).or(other_type.map(spelt)).map(|place| format!(" into {place}"));
     let phrase = format!("{name} of {}{}", spelt(indexed), into.as_deref().unwrap_or_default());
     Some(Part::new(address, name, phrase, GLUE).unusual_if(into.is_some()))
+}
+
+/// An access to a variable as another type than it has. The backend has to find an access chain for that, and the O2
+/// passes make a wide integer of the variable.
+pub(super) fn pun_part(module: Module) -> Option<Part> {
+    instructions(module).find_map(|access| {
+        let (part, ty, pointer) = match access.opcode()? {
+            Opcode::LLVMLoad => (load_part(access)?, access.ty(), access.operand(0)?),
+            Opcode::LLVMStore => (store_part(access, None)?, access.operand(0)?.ty(), access.operand(1)?),
+            _ => return None,
+        };
+        // Any variable's first member is reached in this way.
+        let is_punned = !first_members(object(pointer)?.1).any(|member| member == ty);
+        is_punned.then(|| Part::new(access, PUN, part.phrase, ACCESS).unusual())
+    })
+}
+
+/// A type, its first member, that one's first member and so on. A lane is no member.
+fn first_members(ty: Ty) -> impl Iterator<Item = Ty> {
+    std::iter::successors(Some(ty), |&outer| outer.parts().first().copied().filter(|_| is_aggregate(outer)))
 }
 
 /// A store that overwrites a part of an earlier one. The O2 passes make wide integers of what is left.

@@ -16,11 +16,13 @@ const UNUSUAL: u32 = 3;
 
 // The names of the parts that have no opcode.
 pub(super) const CALL: &str = "call";
+pub(super) const CONSTANT: &str = "constant";
 pub(super) const FLOW: &str = "flow";
 pub(super) const GLOBAL: &str = "global";
 pub(super) const HANDLE: &str = "handle";
 pub(super) const INITIALIZER: &str = "initializer";
 pub(super) const OVERLAP: &str = "overlap";
+pub(super) const PUN: &str = "pun";
 pub(super) const RESOURCE: &str = "resource";
 pub(super) const SIGNATURE: &str = "signature";
 pub(super) const SYMBOL: &str = "symbol";

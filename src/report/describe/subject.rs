@@ -11,8 +11,8 @@ use kernelsmith_model::{Failure, Level, Mismatch, Reproducer};
 
 use super::clues::Clues;
 use super::globals::global_parts;
-use super::instructions::{code_parts, escaping_handle, is_conversion};
-use super::memory::overlap_part;
+use super::instructions::{aggregate_constant, code_parts, escaping_handle, is_conversion};
+use super::memory::{overlap_part, pun_part};
 use super::part::{ACCESS, BUILTIN, CALL, COMPUTATION, FLOW, GLUE, Part, SIGNATURE, SYMBOL, listed};
 use super::setting::Setting;
 use super::{flow, values};
@@ -63,7 +63,9 @@ fn ranked_parts<'m>(module: Module<'m>, clues: &Clues, level: Option<Level>) -> 
     let mut parts = code_parts(module);
     parts.extend(global_parts(module).chain(flow::part(module)));
     let overlap = overlap_part(module).filter(|_| level == Some(Level::O2));
-    parts.extend(overlap.into_iter().chain(escaping_handle(module)).filter(|part| clues.name(&part.name)));
+    // Many programs have these, so they count only if the failure names them.
+    let commonplace = [pun_part(module), overlap, escaping_handle(module), aggregate_constant(module)];
+    parts.extend(commonplace.into_iter().flatten().filter(|part| clues.name(&part.name)));
     for part in parts.iter_mut().filter(|part| clues.name(&part.name)) {
         // A plain load, store or phi is only where a fault in its operands comes to light, and any builtin is a call.
         match (part.name.as_str(), part.weight) {
@@ -124,7 +126,9 @@ fn is_needed_beside(part: &Part, first: &Part) -> bool {
         // Addresses and accesses matter only to each other.
         _ if part.kind <= GLUE => first.kind <= GLUE && !first.is_named,
         // The operands of a builtin and the uses of its result are needed because it is.
-        name if is_connected && (first.kind == BUILTIN || is_conversion(name)) => false,
+        _ if is_connected && first.kind == BUILTIN => false,
+        // A conversion makes an operand or a result, unless conversions are all there is to it.
+        name if is_connected && is_conversion(name) => is_conversion(&first.name) && !first.is_named,
         // Glue that the failure names may only pass on what an unusual computation has spoilt.
         _ if is_connected => !first.is_named || (first.kind <= GLUE && part.is_unusual()),
         _ => part.kind >= COMPUTATION,

@@ -123,13 +123,21 @@ fn constant_expressions_and_control_flow_can_be_the_subject() {
 #[test]
 fn symbols_and_resources_can_be_the_subject() {
     let image = r#"target("spirv.Image", i32, 5, 2, 0, 0, 2, 33)"#;
-    let bound = format!("%h = call {image} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 4, i32 1, ptr null)");
+    let bind = format!("call {image} @llvm.spv.resource.handlefrombinding");
+    let with_array = |count, then: &str| {
+        format!("define void @f() {{\n %h = {bind}(i32 0, i32 0, i32 {count}, i32 1, ptr null)\n {then}\n ret void\n}}")
+    };
     for (ir, subject) in [
         ("define available_externally void @f() {\n ret void\n}".into(), "An available_externally function"),
         ("declare hidden void @f()".into(), "A hidden external function"),
         ("@g = global i32 0\n@a = alias i32, ptr @g".into(), "An alias"),
         ("@g = hidden addrspace(3) global i32 0".into(), "An initialized work-group variable"),
-        (format!("define void @f() {{\n {bound}\n ret void\n}}"), "An array of typed buffers"),
+        (with_array(4, ""), "An array of typed buffers"),
+        (with_array(-1, ""), "An unbounded array of typed buffers"),
+        (
+            with_array(4, &format!("%either = select i1 true, {image} %h, {image} %h")),
+            "select of a spirv.Image together with an array of typed buffers",
+        ),
     ] {
         let title = describe(&reproducer(&ir), &Failure::new(Signature::Hang { pass: None }, "")).title;
         assert_eq!(title, format!("{subject} makes the compiler run out of time or memory"));
@@ -155,6 +163,8 @@ fn the_failure_picks_the_instruction_and_ir_that_cannot_be_read_still_gets_a_tit
         title(&program, Signature::Fatal, "Out of luck."),
         "add on i1 together with llvm.exp10 on float fails to compile: out of luck"
     );
+    let discarding = kernel("float %x", "  call void @llvm.spv.discard()\n  %d = call float @llvm.spv.ddy(float %x)");
+    assert!(title(&discarding, Signature::Fatal, "First terminator was: OpKill").starts_with("llvm.spv.discard "));
     assert_eq!(
         title(&reproducer("newer syntax"), Signature::Fatal, "Out of luck."),
         "A kernel fails to compile: out of luck"
@@ -238,6 +248,8 @@ fn wrong_code_names_the_store_or_the_conversion_that_it_needs() {
     );
     let odd = "  %x = sext i32 %a to i40\n  %r = zext i40 %x to i64";
     assert_eq!(title(odd, "", numbers), "sext of i32 0x80000000 to i40 followed by zext to i64 gives 2, not 1");
+    let to_float = "  %x = trunc i32 %a to i7\n  %f = uitofp i7 %x to double\n  %r = bitcast double %f to i64";
+    assert!(title(to_float, "", numbers).starts_with("trunc of i32 to i7 together with uitofp "));
     let open = "  %p = alloca i64\n  %x = load i64, ptr %p\n  %r = udiv i64 %x, 3";
     assert!(title(open, "", numbers).starts_with("udiv on i64 "));
 }
@@ -283,6 +295,30 @@ fn what_survives_reduction_is_in_the_title() {
             describe(&program, &failure).title,
             format!("{subject} makes the compiler run out of time or memory")
         );
+    }
+}
+
+#[test]
+fn a_constant_or_a_pun_is_the_subject_if_the_validator_points_at_it() {
+    let store = "store i32 %r, ptr addrspace(1) %out";
+    let from_columns = |ty: &str| {
+        let second = "%q = getelementptr [2 x <4 x i32>], ptr %p, i32 0, i32 1\n store <4 x i32> poison, ptr %q";
+        format!("%p = alloca [2 x <4 x i32>]\n {second}\n %r = load {ty}, ptr %p")
+    };
+    let partial = "%r = extractvalue [2 x [1 x i32]] [[1 x i32] poison, [1 x i32] zeroinitializer], 1, 0";
+    for (body, instruction, subject) in [
+        (from_columns("<2 x i32>"), "OpAccessChain", "load of <2 x i32> from an alloca of [2 x <4 x i32>] gives"),
+        (from_columns("<4 x i32>"), "OpAccessChain", "getelementptr of [2 x <4 x i32>] gives"),
+        (format!("{partial}\n {store}"), "OpConstantComposite", "A partly poison constant array of arrays gives"),
+        ("%w = load i65, ptr @g\n %r = trunc i65 %w to i32".into(), "OpConstant", "A global that holds i65 "),
+        ("%r = call { i32 } @f({ i32 } poison)".into(), "OpFunctionCall", "An external call that passes and returns"),
+    ] {
+        let rest = if body.contains("@g") { "@g = global i65 1" } else { "declare { i32 } @f({ i32 })" };
+        let program = reproducer(&format!("{}\n{rest}", kernel("i32 %a", &body).ir));
+        let failure =
+            Failure::new(Signature::Invalid(Message::of_compiler("")), format!("No.\n  %9 = {instruction} %1"));
+        let title = describe(&program, &failure).title;
+        assert!(title.starts_with(subject), "{title}");
     }
 }
 
