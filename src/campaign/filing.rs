@@ -6,7 +6,7 @@ use anyhow::Result;
 use inkwell::context::Context;
 use kernelsmith_generator::Input;
 use kernelsmith_harness::{StockCommand, validator_version};
-use kernelsmith_model::{IrFile, Stage};
+use kernelsmith_model::{IrFile, Level, Signature, Stage};
 use kernelsmith_triage::{Cause, Confirmed, Evidence, Findings, PendingFailure, Sighting, Suspect};
 
 use super::confirm::{Confirmer, Stock, repeats};
@@ -90,6 +90,7 @@ impl Finding {
         let source = confirmer.source(evidence, stock_signature.as_ref())?;
         let wrong_code = failure.wrong_code.as_ref();
         let other_level = evidence.other_failure().map(|other| OtherLevel::Fails(other.signature.clone()));
+        let is_refused_after_o2 = *level == Level::O2 && matches!(failure.signature, Signature::RefusedAfterO2(_));
         Ok(Finding {
             id: cause.slug(),
             former_id: None,
@@ -114,6 +115,7 @@ impl Finding {
             stock_signature,
             source,
             output,
+            optimized_ir: outcome.output(*level).and_then(|it| it.optimized.clone()).filter(|_| is_refused_after_o2),
             stack: failure.stack.clone(),
             suspects: Vec::new(),
             suspect_lines: BTreeMap::new(),

@@ -43,7 +43,7 @@ impl WorkList {
         findings.sort_by_cached_key(|finding| {
             let weights = CRITERIA.map(|criterion| criterion(finding).map_or(0, |merit| merit.0));
             let ties = (Reverse(finding.verdict), finding.instructions, finding.id.clone());
-            (settlement(finding).is_some(), Reverse(weights), ties)
+            (settlement(finding).is_some(), is_elusive(finding), Reverse(weights), ties)
         });
         // The checklist stands where the first of its findings would.
         let checklist_index = findings.iter().position(belongs_on_checklist);
@@ -109,7 +109,13 @@ pub(super) fn settlement(finding: &Finding) -> Option<String> {
 
 pub(super) fn reason(finding: &Finding) -> String {
     let merits = || CRITERIA.iter().filter_map(|criterion| criterion(finding)).map(|merit| merit.1);
-    settlement(finding).unwrap_or_else(|| merits().collect::<Vec<_>>().join(", "))
+    let doubt = is_elusive(finding).then(|| "but stock tools don't repeat it".into());
+    settlement(finding).unwrap_or_else(|| merits().chain(doubt).collect::<Vec<_>>().join(", "))
+}
+
+/// A maintainer can do little with a failure that `llc` doesn't show.
+fn is_elusive(finding: &Finding) -> bool {
+    finding.stock_repeats == Some(false)
 }
 
 /// What worked before was implemented, so a regression is a bug of its own.
@@ -199,6 +205,7 @@ mod tests {
             ),
             (CRASH, json!({ "hits": 99 }), "a crash, hit by 99 programs"),
             ("invalid: no", json!({}), "invalid SPIR-V"),
+            (WRONG, json!({ "stock_repeats": false }), "a wrong value, but stock tools don't repeat it"),
             (WRONG, passes_on("23.1.0"), "fails on 22, fixed in 23"),
             (CRASH, json!({ "state": { "decision": "wont-fix" } }), "won't fix"),
         ];

@@ -68,6 +68,9 @@ pub struct Finding {
     pub source: Option<Source>,
     /// The message, or for wrong code the input with the expected and the actual value.
     pub output: String,
+    /// If the backend refuses only what the O2 passes make of the reproducer, their output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimized_ir: Option<String>,
     /// Function names, innermost first.
     pub stack: Vec<String>,
     /// The functions of the backend to look at, the likeliest first.

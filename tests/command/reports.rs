@@ -106,3 +106,22 @@ fn ir_that_needs_only_llc_at_o2_has_no_opt_and_still_repeats() {
     let retested = desk.run(&format!("retest {} --json", folder.display())).exits(1).objects();
     assert_eq!(retested[0]["standing"], "still-fails");
 }
+
+#[test]
+fn a_refusal_after_o2_shows_what_the_passes_made() {
+    let desk = Desk::new();
+    let narrowing = "target triple = \"spirv64-unknown-unknown\"
+@g = internal addrspace(3) global <4 x i64> undef
+define spir_kernel void @k(ptr addrspace(1) %out, <4 x i64> %a) {
+  store <4 x i64> %a, ptr addrspace(3) @g
+  %half = load <2 x i64>, ptr addrspace(3) @g
+  store <2 x i64> %half, ptr addrspace(1) %out
+  ret void
+}";
+    desk.write("narrowing.ll", narrowing);
+    desk.run("fuzz --jobs 1 -o out --count 0 --from narrowing.ll").exits(0);
+    let report = desk.read(desk.list("out/findings")[0].join("report.md"));
+    let (before, after) = report.split_once("The O2 passes make this of it").expect(&report);
+    let has_wide_integer = |text: &str| ["i128", "i256"].iter().any(|ty| text.contains(ty));
+    assert!(!has_wide_integer(before) && has_wide_integer(after), "{report}");
+}
