@@ -62,7 +62,11 @@ fn operand_for<'m>(editor: &Editor<'m>, value: Value<'m>, index: u32) -> Option<
     let operand = value.operand(index).filter(|&it| it != value && it.ty() == value.ty() && !is_undefined(it))?;
     let chooses = matches!(value.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect));
     let fits = if is_plain_data(value.ty()) {
-        !operand.is_constant() || may_be_constant(editor, value)
+        // Without its last step, a guard such as `2 + (a & 3)` gives a builtin values that it doesn't take.
+        let splits_guard = tables::computes(operand)
+            && [value, operand].iter().all(|step| step.operands().any(Value::is_constant))
+            && reaches_builtin(editor, value);
+        !splits_guard && (!operand.is_constant() || may_be_constant(editor, value))
     } else if chooses {
         !operand.is_zero()
     } else {

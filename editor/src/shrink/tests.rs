@@ -451,3 +451,16 @@ fn an_import_loses_its_arguments_and_a_builtin_does_not() {
     assert!(of_import.contains("call i32 @theirs()") && !of_import.contains("@g") && !of_import.contains("= add"));
     assert!(left("__spirv_Unknown").contains("ptr addrspace(1) @g)"));
 }
+
+#[test]
+fn the_guard_of_a_builtins_argument_is_not_cut_in_two() {
+    let ir = "define spir_kernel void @k(i32 %a) {
+  %low = and i32 %a, 3
+  %order = add i32 %low, 2
+  call spir_func void @__spirv_Ordered(i32 %order)
+  ret void
+}
+declare spir_func void @__spirv_Ordered(i32)";
+    let left = left_with(ir, Keep::default(), &["and i32", "call spir_func"]);
+    assert!(left.contains("add i32 %0, 2"), "{left}");
+}
