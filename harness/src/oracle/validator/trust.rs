@@ -44,12 +44,16 @@ const CONTINUATIONS: [Op; 4] = [
     Op::CompositeConstructContinuedINTEL,
 ];
 
+/// The validator's own limits, which the specifications don't have. The last is Vulkan's, and OpenCL has 16 lanes.
+const OWN_LIMITS: &str =
+    "Invalid capability operand|Internal error|DebugTypeVector: Component Count must be .* less than or equal to 4";
+
 /// Why `complaint` about a module proves nothing, if it doesn't.
 pub(super) fn doubt(is_current: bool, words: &[u32], complaint: &str) -> Option<String> {
     let complaint = &*pattern!(r"^(error: (line )?\d+: )?(\[VUID[^\]]*\] )?").replace(complaint, "");
     let is_known =
         |name: &str| if is_current { knows_extension(name) } else { LONG_STANDING_EXTENSIONS.contains(&name) };
-    if pattern!("Invalid capability operand|Internal error").is_match(complaint) {
+    if pattern!(OWN_LIMITS).is_match(complaint) {
         Some(complaint.into())
     } else if let Some(name) = extensions(words).find(|name| !is_known(name)) {
         Some(format!("unknown extension {name}"))
@@ -73,6 +77,8 @@ mod tests {
             assert!(doubt(false, &[], complaint).is_some() && doubt(true, &[], complaint).is_none());
         }
         assert!(doubt(true, &[], "Internal error: Unhandled operand type: 98").is_some());
+        let of_int8 = "DebugTypeVector: Component Count must be positive integer less than or equal to 4";
+        assert!(doubt(true, &[], of_int8).is_some());
         assert_eq!(doubt(false, &[], "error: line 9: Expected int scalar or vector type as Result Type: IMul"), None);
     }
 }
