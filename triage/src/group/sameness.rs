@@ -122,10 +122,11 @@ impl Cause {
         self.footprint.as_ref()?.overlap(other.footprint.as_ref()?)
     }
 
-    /// Whether both reproducers hold the same few things, glue aside.
+    /// Whether both reproducers hold the same few things, glue aside. Two that hold nothing else may be about anything.
     fn is_made_like(&self, other: &Self) -> bool {
-        let both = self.ingredients.as_ref().zip(other.ingredients.as_ref());
-        both.is_some_and(|(ours, theirs)| ours.symmetric_difference(theirs).all(|it| it.role() == Role::Glue))
+        let [ours, theirs] = [self, other]
+            .map(|it| it.ingredients.iter().flatten().filter(|it| it.role() != Role::Glue).collect::<Vec<_>>());
+        !ours.is_empty() && ours == theirs
     }
 
     /// The families of what the reproducer is likely to be about.
@@ -296,6 +297,12 @@ mod tests {
         {
             assert_eq!(made_of(ours, "select", &[1]).explains(&made_of(theirs, "cmpxchg", &[7])), are_one);
         }
+    }
+
+    #[test]
+    fn two_reproducers_of_plain_accesses_are_not_alike_for_that() {
+        let plain = |op, blocks| made_of(&["zext"], through(blocks, cause("invalid: Too many indexes", op, None)));
+        assert!(!plain("byte-buffer/load", &[1]).explains(&plain("gep/local", &[7])));
     }
 
     #[test]
