@@ -1,8 +1,8 @@
 //! How many experiments triage may make for failures that have no new signature. Counts, unlike times, hold under load.
 
 /// While a campaign has run fewer programs than this, known bugs are reduced again for the rules that they teach.
-/// Afterwards that makes programs hardly any cleaner.
-const LEARNING_PROGRAMS: u64 = 16_000;
+/// Two cores reach it within five minutes. Going on makes programs a little cleaner, and finds no more.
+const LEARNING_PROGRAMS: u64 = 13_000;
 
 /// Up to so many programs, each earns so many experiments. The rows add up. An experiment costs a third of a program.
 const EARNINGS: [(u64, f64); 3] = [
