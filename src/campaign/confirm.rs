@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kernelsmith_harness::{Confirmation, Device, Isolation, LlvmBuild, Runner, StockCommand, Tools};
-use kernelsmith_model::{Failure, Guarantees, Level, Reproducer, Request, Signature, Verdict};
+use kernelsmith_model::{Failure, Guarantees, Level, Reproducer, Request, Signature, Stage, Verdict};
 use kernelsmith_triage::{Evidence, Likeness, Naming};
 
 use crate::source::{self, NoSource, Source};
@@ -20,6 +20,11 @@ pub trait Confirmer {
 
     /// OpenCL C that clang fails on in the same way. `stock` is what the stock commands called the failure.
     fn source(&mut self, _evidence: &Evidence, _stock: Option<&Signature>) -> Result<Option<Source>> {
+        Ok(None)
+    }
+
+    /// If the O2 passes break the IR, the first that does.
+    fn breaking_pass(&mut self, _evidence: &Evidence) -> Result<Option<String>> {
         Ok(None)
     }
 
@@ -61,6 +66,12 @@ impl Confirmer for StockTools<'_> {
             // A clang that can't run costs the finding only its source.
             found => Ok(found.ok()),
         }
+    }
+
+    fn breaking_pass(&mut self, Evidence { failure, level, reproducer, .. }: &Evidence) -> Result<Option<String>> {
+        let is_broken = matches!(failure.signature, Signature::BrokenIr(_)) && failure.stage == Some(Stage::Passes);
+        let Some(tools) = is_broken.then(|| self.build.tools().ok()).flatten() else { return Ok(None) };
+        Ok(StockCommand::new(reproducer, *level).breaking_pass(&tools, STOCK_TIME_LIMIT)?)
     }
 
     fn on_device(&mut self, evidence: &Evidence) -> Option<Confirmation> {

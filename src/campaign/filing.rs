@@ -117,7 +117,7 @@ impl Finding {
             output,
             optimized_ir: outcome.output(*level).and_then(|it| it.optimized.clone()).filter(|_| is_refused_after_o2),
             stack: failure.stack.clone(),
-            suspects: Vec::new(),
+            suspects: confirmer.breaking_pass(evidence)?.into_iter().collect(),
             suspect_lines: BTreeMap::new(),
             hits: 1,
             mismatch: wrong_code.map(|wrong_code| wrong_code.mismatch.clone()),
@@ -146,7 +146,7 @@ impl Filing<'_, '_> {
             Original::Module(module, _) => Finding { from: vec![module.source.clone()], ..finding },
         };
         Ok(Finding {
-            suspects: suspects.iter().map(|suspect| suspect.function.clone()).collect(),
+            suspects: finding.suspects.into_iter().chain(suspects.iter().map(|it| it.function.clone())).collect(),
             suspect_lines: suspects.iter().filter_map(with_line).collect(),
             baseline: self.campaign.baseline.clone().filter(|_| *baseline_passes),
             follows_fix: self.campaign.ledger().has_fixed(cause),

@@ -125,3 +125,25 @@ define spir_kernel void @k(ptr addrspace(1) %out, <4 x i64> %a) {
     let has_wide_integer = |text: &str| ["i128", "i256"].iter().any(|ty| text.contains(ty));
     assert!(!has_wide_integer(before) && has_wide_integer(after), "{report}");
 }
+
+#[test]
+fn a_pass_that_breaks_the_ir_is_named() {
+    let desk = Desk::new();
+    let table = "target triple = \"spirv64-unknown-unknown\"
+@table = internal addrspace(1) global [2 x ptr addrspace(2)] [ptr addrspace(2) @one, ptr addrspace(2) @two]
+@one = internal addrspace(2) constant i32 1
+@two = internal addrspace(2) constant i32 2
+define spir_kernel void @k(ptr addrspace(1) %out, i32 %a) {
+  %index = and i32 %a, 1
+  %entry = getelementptr inbounds [2 x ptr addrspace(2)], ptr addrspace(1) @table, i32 0, i32 %index
+  %place = load ptr addrspace(2), ptr addrspace(1) %entry
+  %value = load i32, ptr addrspace(2) %place
+  store i32 %value, ptr addrspace(1) %out
+  ret void
+}";
+    desk.write("table.ll", table);
+    desk.run("fuzz --jobs 1 -o out --count 0 --from table.ll").exits(0);
+    let findings = desk.list("out/findings").into_iter().map(|folder| desk.json(folder.join("finding.json")));
+    let of_passes: Vec<_> = findings.filter(|finding| finding["stage"] == "passes").collect();
+    assert_eq!(of_passes[0]["suspects"], serde_json::json!(["RelLookupTableConverterPass"]));
+}

@@ -122,6 +122,13 @@ impl StockCommand {
         self
     }
 
+    /// The pass of `opt` after which the module first fails to verify, if there is one.
+    pub fn breaking_pass(mut self, tools: &Tools, time_limit: Duration) -> io::Result<Option<String>> {
+        self.steps.iter_mut().filter(|(tool, _)| *tool == Tool::Opt).for_each(|(_, it)| it.push("-verify-each".into()));
+        let message = self.run(tools, time_limit)?.failure.map(|failure| failure.message).unwrap_or_default();
+        Ok(pattern!(r#"after pass "([^"]+)""#).captures(&message).map(|found| found[1].into()))
+    }
+
     /// Whether the module goes through `opt` before `llc`.
     pub fn needs_opt(&self) -> bool {
         self.steps.iter().any(|(tool, _)| *tool == Tool::Opt)

@@ -103,7 +103,9 @@ fn plain_call<'m>(call: Value<'m>, callee: Value) -> Part<'m> {
     let arguments = call.arguments();
     let passes_function = arguments.iter().any(|argument| argument.kind() == ValueKind::LLVMFunctionValueKind);
     let returned = Some(call.ty()).filter(|ty| is_notable(ty) || is_pointer(*ty));
+    let from_builtin = arguments.iter().filter(|it| is_aggregate(it.ty())).find_map(|&it| builtin_name(it));
     let notable = match (arguments.into_iter().map(Value::ty).find(is_notable), returned) {
+        _ if from_builtin.is_some() => from_builtin.map(|builtin| format!("passes the result of {builtin}")),
         (Some(passed), Some(ty)) if passed == ty && kind != BUILTIN => {
             Some(format!("passes and returns {}", in_words(ty)))
         }

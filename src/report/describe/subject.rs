@@ -88,6 +88,10 @@ fn wordings_of(module: Module, parts: &[Part], setting: &Setting) -> Vec<String>
     let phrase = match first.phrase.split_once(' ') {
         Some(("a" | "an", noun)) if is_repeated => format!("a second {noun}"),
         _ if is_repeated && first.name != CALL => format!("a second call of {}", first.name),
+        // The backend combines conversions, so the second may be needed as much as the first.
+        _ if is_conversion(&first.name) && !first.is_named => {
+            first.phrase.clone() + &next_conversion(parts).unwrap_or_default()
+        }
         _ => first.phrase.clone(),
     };
     let companions = companions(parts);
@@ -126,11 +130,9 @@ fn is_needed_beside(part: &Part, first: &Part) -> bool {
         // Addresses and accesses matter only to each other.
         _ if part.kind <= GLUE => first.kind <= GLUE && !first.is_named,
         // The operands of a builtin and the uses of its result are needed because it is.
-        _ if is_connected && first.kind == BUILTIN => false,
-        // A conversion makes an operand or a result, unless conversions are all there is to it.
-        name if is_connected && is_conversion(name) => is_conversion(&first.name) && !first.is_named,
-        // Glue that the failure names may only pass on what an unusual computation has spoilt.
-        _ if is_connected => !first.is_named || (first.kind <= GLUE && part.is_unusual()),
+        name if is_connected && (first.kind == BUILTIN || is_conversion(name)) => false,
+        // Glue or a phi that the failure names may only pass on what an unusual computation has spoilt.
+        _ if is_connected => !first.is_named || ((first.kind <= GLUE || first.name == "phi") && part.is_unusual()),
         _ => part.kind >= COMPUTATION,
     }
 }
@@ -152,19 +154,26 @@ fn feeds<'m>(value: Value<'m>, user: Value<'m>) -> bool {
 fn with_operands(module: Module, parts: &[Part], reproducer: &Reproducer, mismatch: &Mismatch) -> Option<String> {
     let part = parts.first().filter(|_| is_alone(parts) && mismatch.difference.is_some())?;
     let phrase = format!("{} of {}", part.name, values::operands(module, part.value, reproducer, &mismatch.launch)?);
-    let user = parts.iter().find(|next| next.value.operand(0) == Some(part.value));
     let has_odd_width = part.value.ty().integer_width().is_some_and(|width| ![1, 8, 16, 32, 64].contains(&width));
     // The operands don't tell of an unusual width of the result, nor of the way from that to what is stored.
     let shows_type =
         part.name == "trunc" || (has_odd_width && part.value.operands().all(|it| it.ty() != part.value.ty()));
     let to = if shows_type { format!(" to {}", part.value.ty().printed()) } else { String::new() };
-    Some(match user {
-        Some(next) if part.name.ends_with(".with.overflow") && next.value.indices() == [1] => {
+    Some(match (user_of_first(parts), next_conversion(parts)) {
+        (Some(next), _) if part.name.ends_with(".with.overflow") && next.value.indices() == [1] => {
             format!("the overflow bit of {phrase}")
         }
-        Some(next) if has_odd_width && is_conversion(&next.name) => {
-            format!("{phrase}{to} followed by {} to {}", next.name, next.value.ty().printed())
-        }
+        (_, Some(conversion)) if has_odd_width => phrase + &to + &conversion,
         _ => phrase + &to,
     })
+}
+
+fn user_of_first<'a, 'm>(parts: &'a [Part<'m>]) -> Option<&'a Part<'m>> {
+    parts.iter().find(|next| next.value.operand(0) == Some(parts[0].value))
+}
+
+/// ` followed by zext to i32`, if that is what becomes of the first part's result.
+fn next_conversion(parts: &[Part]) -> Option<String> {
+    let next = user_of_first(parts).filter(|next| is_conversion(&next.name))?;
+    Some(format!(" followed by {} to {}", next.name, next.value.ty().printed()))
 }

@@ -249,7 +249,7 @@ fn wrong_code_names_the_store_or_the_conversion_that_it_needs() {
     let odd = "  %x = sext i32 %a to i40\n  %r = zext i40 %x to i64";
     assert_eq!(title(odd, "", numbers), "sext of i32 0x80000000 to i40 followed by zext to i64 gives 2, not 1");
     let to_float = "  %x = trunc i32 %a to i7\n  %f = uitofp i7 %x to double\n  %r = bitcast double %f to i64";
-    assert!(title(to_float, "", numbers).starts_with("trunc of i32 to i7 together with uitofp "));
+    assert!(title(to_float, "", numbers).starts_with("trunc of i32 to i7 followed by uitofp to double "));
     let open = "  %p = alloca i64\n  %x = load i64, ptr %p\n  %r = udiv i64 %x, 3";
     assert!(title(open, "", numbers).starts_with("udiv on i64 "));
 }
@@ -287,6 +287,7 @@ fn what_survives_reduction_is_in_the_title() {
             whole("call void @_Z7barrierj(i32 %a)", "declare void @_Z7barrierj(i32)"),
             "OpenCL barrier with a variable argument",
         ),
+        (whole("%n = trunc i32 %a to i1\n %r = zext i1 %n to i64", ""), "trunc of i32 to i1 followed by zext to i64"),
         (whole("%r = udiv i32 %a, 3", unnamed), "A second unnamed function"),
         (whole("", no_constructors), "An empty llvm.global_ctors"),
         (whole(&format!("{place}\n %r = udiv i32 %a, 3"), ""), "udiv on i32"),
@@ -299,18 +300,23 @@ fn what_survives_reduction_is_in_the_title() {
 }
 
 #[test]
-fn a_constant_or_a_pun_is_the_subject_if_the_validator_points_at_it() {
+fn the_subject_is_what_made_the_value_that_the_validator_points_at() {
     let store = "store i32 %r, ptr addrspace(1) %out";
     let from_columns = |ty: &str| {
         let second = "%q = getelementptr [2 x <4 x i32>], ptr %p, i32 0, i32 1\n store <4 x i32> poison, ptr %q";
         format!("%p = alloca [2 x <4 x i32>]\n {second}\n %r = load {ty}, ptr %p")
     };
     let partial = "%r = extractvalue [2 x [1 x i32]] [[1 x i32] poison, [1 x i32] zeroinitializer], 1, 0";
+    let chosen = "entry:\n %f = freeze ptr addrspace(1) %out\n br label %end
+                  end:\n %r = phi ptr addrspace(1) [ %f, %entry ]";
+    let passed_on = "%s = call { i32, i1 } @llvm.uadd.with.overflow(i32 %a, i32 %a)\n call void @f({ i32, i1 } %s)";
     for (body, instruction, subject) in [
         (from_columns("<2 x i32>"), "OpAccessChain", "load of <2 x i32> from an alloca of [2 x <4 x i32>] gives"),
         (from_columns("<4 x i32>"), "OpAccessChain", "getelementptr of [2 x <4 x i32>] gives"),
         (format!("{partial}\n {store}"), "OpConstantComposite", "A partly poison constant array of arrays gives"),
         ("%w = load i65, ptr @g\n %r = trunc i65 %w to i32".into(), "OpConstant", "A global that holds i65 "),
+        (chosen.into(), "OpPhi", "phi of a pointer together with freeze of a pointer "),
+        (passed_on.into(), "OpFunctionCall", "An external call that passes the result of llvm.uadd.with.overflow "),
         ("%r = call { i32 } @f({ i32 } poison)".into(), "OpFunctionCall", "An external call that passes and returns"),
     ] {
         let rest = if body.contains("@g") { "@g = global i65 1" } else { "declare { i32 } @f({ i32 })" };
