@@ -36,7 +36,7 @@ const OTHER_NAMES: [(&str, &str); 35] = [
     (CONSTANT, "ConstantComposite|const.composite"),
     (GLOBAL, r"OpVariable|OpConstant\b|ConstantComposite|spec constant"),
     (INITIALIZER, "SpecConstantOp|OpVariable|ConstantComposite|spec constant"),
-    (RESOURCE, "OpTypeImage|OpTypeStruct|OpTypeRuntimeArray|OpTypeArray|PushConstantAccess"),
+    (RESOURCE, "OpTypeImage|OpTypeStruct|OpTypeRuntimeArray|OpTypeArray|PushConstantAccess|^array stride"),
     (SIGNATURE, "parameter$|MaxByteOffset|FuncParamAttr|OpReturnValue"),
     (SYMBOL, "Linkage|import|export"),
     (HANDLE, "Handle[A-Z]"),

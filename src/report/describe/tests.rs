@@ -329,6 +329,18 @@ fn the_subject_is_what_made_the_value_that_the_validator_points_at() {
 }
 
 #[test]
+fn a_wrong_stride_is_blamed_on_the_buffer_and_not_on_a_load() {
+    let handle = r#"target("spirv.VulkanBuffer", <{ [2 x <3 x i32>] }>, 2, 0)"#;
+    let bind = format!("%h = call {handle} @llvm.spv.resource.handlefrombinding(i32 0, i32 0, i32 1, i32 0, ptr null)");
+    let program =
+        kernel("ptr addrspace(12) %member", &format!("{bind}\n %r = load <3 x i32>, ptr addrspace(12) %member"));
+    let (kind, cause) = (MismatchKind::ChangedInterface, "array stride in a constant buffer".into());
+    let mismatch = Mismatch { kind, cause, launch: "kernel=k".parse().unwrap(), difference: None };
+    let title = describe(&program, &wrong_code(Signature::WrongCode { kind, hint: None }, mismatch)).title;
+    assert!(title.starts_with("A cbuffer with an array gets an ArrayStride "), "{title}");
+}
+
+#[test]
 fn a_title_keeps_the_gist_of_a_long_complaint_and_the_summary_all_of_it() {
     let program = kernel("i32 %a", "  %r = cmpxchg ptr addrspace(1) %out, i32 %a, i32 %a monotonic seq_cst");
     let complaint = "AtomicCompareExchange Unequal Memory Semantics must not use a stronger memory order than the \

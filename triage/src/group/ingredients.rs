@@ -104,6 +104,7 @@ pub fn ingredients(ir: &str) -> BTreeSet<Ingredient> {
         ("debug information", pattern!(r"(?m)^!llvm\.dbg\.cu ")),
         ("inline assembly", pattern!(r#" asm (\w+ )*""#)),
         ("unnamed function", pattern!(r"(?m)^define [^@]*@\d+\(")),
+        ("vector of pointers", pattern!(r"<\d+ x ptr\b")),
     ];
     names
         .chain(opaque_types)
@@ -194,6 +195,12 @@ declare i24 @llvm.sadd.sat.i24(i24, i24)";
             ingredients(ir),
             ["fabs", "llvm.sadd.sat", "odd-width integers"].map(|name| name.to_owned().into()).into()
         );
+    }
+
+    #[test]
+    fn a_vector_of_pointers_is_no_scaffolding() {
+        let ir = "  %1 = extractelement <2 x ptr> %0, i64 0";
+        assert_eq!(ingredients(ir), ["extractelement", "vector of pointers"].map(|name| name.to_owned().into()).into());
     }
 
     #[test]
