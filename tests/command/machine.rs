@@ -9,7 +9,12 @@ use crate::support::{CLEAN, Desk, Ran, WRONG_CODE, wait_until};
 
 /// Makes `patched/llc` run a line of shell on each module that has a kernel in it.
 fn on_each_kernel(desk: &Desk, line: &str) {
-    desk.patch_llc(&format!("if grep -qs '^define spir_kernel' reduced.ll; then {line}; fi"));
+    desk.write("line.sh", line);
+    // A new `llc` would be surveyed anew, which takes seconds.
+    if !desk.path("patched/llc").exists() {
+        let script = desk.path("line.sh");
+        desk.patch_llc(&format!("if grep -qs '^define spir_kernel' reduced.ll; then . '{}'; fi", script.display()));
+    }
 }
 
 fn start(desk: &Desk, arguments: &str) -> Child {
