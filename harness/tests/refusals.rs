@@ -3,7 +3,7 @@
 mod support;
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner};
@@ -68,8 +68,7 @@ fn assert_signature(runner: &mut Runner, request: &Request, start: &str) {
 fn wrapped(script: &str) -> (Runner, TempDir) {
     let (folder, real) = (tempfile::tempdir().unwrap(), Path::new(env!("LLVM_BIN_DIR")));
     let llc = folder.path().join("llc");
-    fs::write(&llc, format!("#!/bin/sh\nLLC='{}'\n{script}\n", real.join("llc").display())).unwrap();
-    fs::set_permissions(&llc, fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&llc, &format!("#!/bin/sh\nLLC='{}'\n{script}\n", real.join("llc").display()));
     symlink(real.join("opt"), folder.path().join("opt")).unwrap();
     (Runner::with_executable(WORKER, &LlvmBuild::executables(llc).unwrap(), Isolation::Fresh).unwrap(), folder)
 }

@@ -2,8 +2,8 @@
 #![allow(dead_code)]
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use kernelsmith_harness::{Isolation, LlvmBuild, Runner, StockCommand, Tools};
 use kernelsmith_model::{IrFile, Request};
@@ -23,8 +23,7 @@ pub fn planted(faulty: &str, edit: &str) -> (TempDir, Runner) {
     for tool in ["llc", "opt"] {
         let planted = if tool == faulty { &edit } else { "" };
         let script = format!("#!/bin/sh\n{planted}\nexec {} \"$@\"\n", stock.sibling(tool).display());
-        fs::write(folder.path().join(tool), script).unwrap();
-        fs::set_permissions(folder.path().join(tool), fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&folder.path().join(tool), &script);
     }
     let build = LlvmBuild::from(Tools::new(folder.path().join("llc")).unwrap());
     (folder, Runner::with_executable(WORKER, &build, Isolation::Fresh).unwrap())
@@ -62,4 +61,10 @@ pub fn case_names() -> Vec<String> {
 
 pub fn with_artefacts(request: Request) -> Request {
     Request { artefacts: true, ..request }
+}
+
+/// Another process writes it. If this one did, another test's fork could hold it open, and it could not be run.
+pub fn write_script(path: &Path, script: &str) {
+    let shell = Command::new("sh").args(["-c", r#"printf %s "$0" >"$1" && chmod +x "$1""#, script]).arg(path).status();
+    assert!(shell.unwrap().success());
 }
