@@ -28,7 +28,9 @@ const SMALLEST_MATRIX: u64 = 6;
 pub fn plainer_targets(reproducer: &Reproducer, _: Keep) -> Vec<Reproducer> {
     let context = Context::create();
     let draft = reproducer.target.is_for_offloading().then(|| Draft::read(reproducer, &context)).flatten();
-    let Some(draft) = draft.filter(|draft| suits_opencl(draft.view())) else { return Vec::new() };
+    let Some(draft) = draft.filter(|draft| suits_opencl(draft.view()) && has_only_common_scopes(&reproducer.ir)) else {
+        return Vec::new();
+    };
     let space = draft.view().functions().next().and_then(|function| function.ty().address_space());
     let of_functions = format!(" addrspace({})", space.unwrap_or(0));
     let without_space = |found: &Captures| if found[0] == of_functions { String::new() } else { found[0].into() };
@@ -37,6 +39,11 @@ pub fn plainer_targets(reproducer: &Reproducer, _: Keep) -> Vec<Reproducer> {
     let plain = Target::new(PLAIN_TRIPLE);
     let with_target = |target| Draft::reprint(&Reproducer { target, ..reproducer.with_ir(ir.clone()) });
     [plain.clone(), plain.with_version(LATEST_MINOR_VERSION)].into_iter().filter_map(with_target).collect()
+}
+
+/// Each target has its own names for the others.
+fn has_only_common_scopes(ir: &str) -> bool {
+    pattern!(r#"syncscope\("(.*?)"\)"#).captures_iter(ir).all(|found| COMMON_SCOPES.contains(&&found[1]))
 }
 
 fn suits_opencl(module: Module) -> bool {
@@ -48,11 +55,9 @@ fn suits_opencl(module: Module) -> bool {
             !is_by_reference(function, index) && (!function.is_entry_point() || is_kernel_parameter(parameter.ty()))
         }),
     };
-    // Each target has its own names for most scopes, and its own assembly.
-    let suits_instruction = |it: Value| {
-        pattern!(r#"syncscope\("(.*?)"\)"#).captures(&it.printed()).is_none_or(|it| COMMON_SCOPES.contains(&&it[1]))
-            && it.callee().is_none_or(|callee| callee.kind() == ValueKind::LLVMFunctionValueKind)
-    };
+    // Each target has its own assembly.
+    let suits_instruction =
+        |it: Value| it.callee().is_none_or(|callee| callee.kind() == ValueKind::LLVMFunctionValueKind);
     module.functions().all(suits_function)
         && instructions(module).all(suits_instruction)
         && !module.variables().any(Value::is_declaration)
